@@ -1,0 +1,24 @@
+"""Point-of-interest recommenders for RecBole, under one fair protocol."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from recbole_poi.errors import UserError
+
+if TYPE_CHECKING:
+    from recbole_poi.experiments.run import run
+    from recbole_poi.sources.convert import convert
+
+__all__ = ["UserError", "convert", "run"]
+
+# Imported on first use, so that `--help` and `convert` never wait for torch.
+_HOMES = {
+    "convert": "recbole_poi.sources.convert",
+    "run": "recbole_poi.experiments.run",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

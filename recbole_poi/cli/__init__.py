@@ -1,0 +1,48 @@
+"""The `recbole-poi` command. Each subcommand is a module that only parses and prints."""
+
+import argparse
+import logging
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from recbole_poi.errors import UserError
+
+COMMANDS = {
+    "run": "train and test models on a dataset",
+    "convert": "turn check-in files into atomic files",
+    "list": "show the models, datasets and formats",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="recbole-poi",
+        description="Point-of-interest recommenders for RecBole, under one fair protocol.",
+        epilog="commands:\n" + "\n".join(f"  {name:<10} {summary}" for name, summary in COMMANDS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="one of the commands below")
+    parser.add_argument("arguments", nargs=argparse.REMAINDER, help="see recbole-poi COMMAND --help")
+    chosen = parser.parse_args(argv)
+    command = import_module(f"{__name__}.{chosen.command}")
+    command_parser = argparse.ArgumentParser(
+        prog=f"recbole-poi {chosen.command}", description=COMMANDS[chosen.command], allow_abbrev=False
+    )
+
+    log = logging.getLogger("recbole_poi")
+    handler = logging.StreamHandler(sys.stderr)
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        return int(command.main(command_parser, chosen.arguments))
+    except UserError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return 130
+    finally:
+        log.removeHandler(handler)
+        log.propagate = True

@@ -1,0 +1,15 @@
+"""Errors that are the user's to fix. The command line prints them without a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UserError(Exception):
+    """Bad input or settings. The message says what, where and what to do."""
+
+
+def did_you_mean(name: str, options: Iterable[str]) -> str:
+    """A sentence, with its leading space, that offers the nearest option; empty if none is near."""
+    by_lower = {option.lower(): option for option in options}
+    matches = get_close_matches(name.lower(), by_lower, n=1, cutoff=0.5)
+    return f" Did you mean {by_lower[matches[0]]}?" if matches else ""
