@@ -1,0 +1,1 @@
+"""Raw files -> check-in table -> atomic files. Nothing here imports torch or RecBole."""
