@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+MAX_REJECTED = 0.05
+"""The share of unusable rows past which a conversion stops."""
+
 
 @dataclass(frozen=True)
 class Download:
@@ -20,7 +23,7 @@ class NamedDataset:
     member_sha256: str | None = None
     downloads: tuple[Download, ...] = ()
     """Tried in order."""
-    max_rejected: float = 0.05
+    max_rejected: float = MAX_REJECTED
 
 
 _NTU_ZIP = Download("https://personal.ntu.edu.sg/gaocong/data/poidata.zip", "poidata.zip")
@@ -39,7 +42,9 @@ def _ntu(description: str, member: str, sha256: str | None = None) -> NamedDatas
     return NamedDataset(description, "ntu", member, sha256, (_NTU_ZIP, Download(_NTU_MIRROR + member, member)))
 
 
-def _snap(description: str, member: str, checksum: str | None = None, max_rejected: float = 0.05) -> NamedDataset:
+def _snap(
+    description: str, member: str, checksum: str | None = None, max_rejected: float = MAX_REJECTED
+) -> NamedDataset:
     download = Download(f"https://snap.stanford.edu/data/{member}.gz", f"{member}.gz", checksum)
     return NamedDataset(description, "snap", member, None, (download,), max_rejected)
 

@@ -1,0 +1,71 @@
+"""`recbole-poi convert`."""
+
+import argparse
+from collections.abc import Sequence
+
+from recbole_poi.sources.archives import MAX_GIGABYTES
+from recbole_poi.sources.catalogue import MAX_REJECTED
+from recbole_poi.sources.formats import FORMATS
+
+
+def main(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
+    _add_arguments(parser)
+    arguments = parser.parse_intermixed_args(_tidy(argv))
+
+    from recbole_poi.sources.convert import convert
+
+    print(convert(**vars(arguments)))
+    return 0
+
+
+def _add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "files", nargs="*", metavar="FILE", help="check-ins: text, Parquet or xlsx; plain, gzipped or zipped"
+    )
+    parser.add_argument("--name", required=True, help="the dataset's name, for `run --dataset`")
+    parser.add_argument("--data_path", default="dataset_atomic", metavar="DIR", help="default: %(default)s")
+    parser.add_argument("--force", action="store_true", help="replace the folder even if it holds files made by hand")
+
+    add = parser.add_argument_group("reading the files").add_argument
+    add("--format", help=f"insist on a layout: {', '.join(FORMATS)}")
+    add("--columns", metavar="ROLE:COLUMN,...", help="such as user:uid,poi:id,time:at,latitude:y,longitude:x")
+    add("--time_format", metavar="F", help="day_first, month_first, seconds, milliseconds, or a strptime pattern")
+    add("--timezone", metavar="ZONE", help="of times without a zone, such as UTC; default: local to the POI")
+    add("--encoding", help="such as cp1252; default: UTF-8, or the layout's own")
+    add("--sheet", help="the workbook's sheet that holds the check-ins")
+
+    add = parser.add_argument_group("other tables").add_argument
+    add("--pois", metavar="FILE", help="POIs with their coordinates, categories or names")
+    add("--poi_columns", metavar="ROLE:COLUMN,...", help="as --columns, for the POI table")
+    add("--friends", metavar="FILE", help="pairs of user ids")
+    for part in ("train", "valid", "test"):
+        add(f"--{part}", metavar="FILE", help=f"the {part} part of a published split")
+
+    add = parser.add_argument_group("cuts and limits").add_argument
+    add("--bbox", metavar="SOUTH,WEST,NORTH,EAST", help="keep the POIs in this box")
+    add("--since", metavar="TIME", help="keep check-ins from this date or time on")
+    add("--until", metavar="TIME", help="keep check-ins up to and including this date or time")
+    add(
+        "--max_rejected",
+        type=float,
+        metavar="SHARE",
+        help=f"stop above this share of bad rows; default: {MAX_REJECTED}",
+    )
+    add(
+        "--max_gigabytes",
+        type=float,
+        default=MAX_GIGABYTES,
+        metavar="GB",
+        help="of input, unpacked; default: %(default)g",
+    )
+
+
+def _tidy(argv: Sequence[str]) -> list[str]:
+    """argparse would take the value in `--bbox -34,151,-33,152` for a flag, and refuse RecBole's `--force=True`."""
+    joined: list[str] = []
+    for argument in argv:
+        if joined and joined[-1] in ("--bbox", "--timezone"):
+            joined[-1] += f"={argument}"
+        elif argument.lower() != "--force=false":
+            joined.append("--force" if argument.lower() == "--force=true" else argument)
+    return joined

@@ -1,0 +1,187 @@
+"""Rows of text -> a dataset: typed, located, in UTC, cut, and in each user's order."""
+
+import datetime as dt
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from recbole_poi.errors import UserError
+from recbole_poi.sources import rejects as causes
+from recbole_poi.sources.atomic import CheckinData
+from recbole_poi.sources.cells import is_missing, to_numbers
+from recbole_poi.sources.checkins import RawRows, time_text
+from recbole_poi.sources.cuts import Box, Cut
+from recbole_poi.sources.layouts import VLDB17, Layout
+from recbole_poi.sources.places import commonest, commonest_text, locate_rows, swap_warning
+from recbole_poi.sources.rejects import Rejects
+from recbole_poi.sources.times import DAY, Times, parse_times
+from recbole_poi.sources.zones import Zones, resolve, stated_zones, zones_at
+
+_NEWEST_FIRST_SHARE = 0.9
+
+
+@dataclass(frozen=True)
+class Clock:
+    """The user's say in how times are read."""
+
+    time_format: str | None = None
+    timezone: dt.tzinfo | None = None
+
+
+@dataclass
+class Cleaner:
+    """Two steps, `check` and then `build`, so that the caller can stop between them over too many rejects."""
+
+    rows: RawRows
+    layout: Layout
+    poi_tables: Sequence[pd.DataFrame]
+    """Text columns by role. Coordinates come from the first."""
+    notes: list[str] = field(default_factory=list)
+    """What a run should say about the data."""
+    remarks: list[str] = field(default_factory=list)
+    """What only this conversion should say."""
+
+    def check(self, clock: Clock) -> Rejects:
+        cells = self.rows.cells
+        rejects = self._rejects = Rejects(self.rows)
+        rejects.add(causes.RAGGED, cells["ragged"])
+        rejects.add(causes.NO_USER, cells["user"] == "")
+        rejects.add(causes.NO_POI, cells["poi"] == "")
+        self._times, self._stated = read_times(self.rows, self.layout, clock, rejects)
+        self._timezone = clock.timezone or (dt.UTC if self.rows.in_utc else None)
+        if clock.timezone and not np.isnan(self._times.offset[rejects.usable]).any():
+            self.remarks.append("--timezone changed nothing: every time already has a zone, or is a Unix time.")
+        self._latitude, self._longitude = locate_rows(cells, next(iter(self.poi_tables), None), rejects)
+        return rejects
+
+    def build(self, cut: Cut) -> CheckinData:
+        cells, usable = self.rows.cells, self._rejects.usable
+        poi, poi_ids = pd.factorize(cells["poi"], sort=True)
+        latitude, longitude = self._poi_coordinates(poi, len(poi_ids))
+        inside = cut.box.holds(latitude, longitude) if cut.box else np.isfinite(latitude)
+        rows = np.flatnonzero(usable & inside[poi])
+        utc, offset = self._local_times(rows, poi, np.where(inside, latitude, np.nan), longitude)
+        in_period = cut.in_period(utc, offset)
+        if not in_period.any():
+            raise UserError(f"No check-in lies within {cut}. {self._reach(latitude, longitude)}")
+        rows, utc, offset = rows[in_period], utc[in_period], offset[in_period]
+
+        user, user_ids = pd.factorize(cells["user"], sort=True)
+        order = self._timeline_order(user[rows], utc, cells["file"].to_numpy()[rows])
+        rows = rows[order]
+        user, user_ids = _renumber(user[rows], user_ids)
+        used = np.bincount(poi[rows], minlength=len(poi_ids)) > 0
+        pois = pd.DataFrame({"poi": poi_ids, "latitude": latitude, "longitude": longitude})
+        pois = pois.assign(**self._descriptions(poi, poi_ids))[used].reset_index(drop=True)
+        checkins = pd.DataFrame(
+            {
+                "user": pd.Categorical.from_codes(user, user_ids),
+                "poi": pd.Categorical.from_codes(*_renumber(poi[rows], poi_ids)),
+                "timestamp": utc[order],
+                "file": cells["file"].to_numpy()[rows],
+            }
+        )
+        if self.layout.calendar:
+            checkins["utc_offset"] = offset[order]
+        if np.isfinite(ratings := self._ratings(rows, poi, poi_ids)).any():
+            checkins["rating"] = ratings
+        if warning := swap_warning(pois["latitude"].to_numpy(), pois["longitude"].to_numpy()):
+            self.notes.append(warning)
+        return CheckinData(checkins, pois)
+
+    def _poi_coordinates(self, poi: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        usable = self._rejects.usable
+        winners = commonest(poi, [self._latitude, self._longitude], usable, count)
+        latitude, longitude = (np.append(axis, np.nan)[winners] for axis in (self._latitude, self._longitude))
+        elsewhere = usable & ((latitude[poi] != self._latitude) | (longitude[poi] != self._longitude))
+        if moved := len(np.unique(poi[elsewhere])):
+            self.remarks.append(f"POIs with several coordinates, each given its commonest: {moved:,}.")
+        return latitude, longitude
+
+    def _local_times(
+        self, rows: np.ndarray, poi: np.ndarray, latitude: np.ndarray, longitude: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        times = Times(self._times.clock[rows], self._times.offset[rows])
+        dates_alone = len(rows) > 0 and not (times.clock % DAY).any()
+        if dates_alone:
+            self.notes.append("Times are dates without hours, so the order within a day is the file's.")
+        if not self.layout.calendar or (dates_alone and self.layout is VLDB17):
+            # No instant is meant, and a local offset would only move check-ins into another day.
+            return times.clock, np.zeros(len(rows))
+        if np.isnan(times.offset).any() and self._timezone is None:
+            self.remarks.append("Times without a zone were read as local to the POI. If they aren't, use --timezone.")
+        return resolve(times, zones_at(latitude, longitude).take(poi[rows]), self._stated.take(rows), self._timezone)
+
+    def _timeline_order(self, user: np.ndarray, utc: np.ndarray, file: np.ndarray) -> np.ndarray:
+        """By user and time. Ties keep the file's order, or its reverse where the file runs newest first."""
+        order = np.arange(len(user))
+        for number, label in enumerate(self.rows.labels):
+            rows = np.flatnonzero(file == number)
+            by_user = rows[np.argsort(user[rows], kind="stable")]
+            steps = np.diff(utc[by_user])[np.diff(user[by_user]) == 0]
+            if (steps < 0).sum() > _NEWEST_FIRST_SHARE * np.count_nonzero(steps):
+                order[rows] = rows[::-1]
+                self.remarks.append(f"{label} runs newest first, and was reversed.")
+        return order[np.lexsort((utc[order], user[order]))]
+
+    def _descriptions(self, poi: np.ndarray, poi_ids: pd.Index) -> dict[str, pd.Series]:
+        described: dict[str, pd.Series] = {}
+        sources = [(table, poi_ids.get_indexer(table["poi"]), np.ones(len(table), bool)) for table in self.poi_tables]
+        for role in ("category", "name"):
+            for table, groups, usable in [*sources, (self.rows.cells, poi, self._rejects.usable)]:
+                if role in table and ((text := commonest_text(groups, table[role], usable, len(poi_ids))) != "").any():
+                    described[role] = described[role].where(described[role] != "", text) if role in described else text
+        return described
+
+    def _ratings(self, rows: np.ndarray, poi: np.ndarray, poi_ids: pd.Index) -> np.ndarray:
+        rated = next((table for table in self.poi_tables if "rating" in table), None)
+        if "rating" in self.rows.cells:
+            text = self.rows.cells["rating"].take(rows)
+        elif rated is not None:
+            groups = poi_ids.get_indexer(rated["poi"])
+            text = commonest_text(groups, rated["rating"], np.ones(len(rated), bool), len(poi_ids)).take(poi[rows])
+            self.notes.append("Ratings come from the POI table: they belong to the place, not to the visit.")
+        else:
+            return np.array([])
+        ratings = to_numbers(text)
+        if (unread := np.isnan(ratings) & ~is_missing(text)).any():
+            example = text[unread].iloc[0][:40]
+            self.remarks.append(f"Ratings that aren't numbers, such as {example!r}, were left empty: {unread.sum():,}.")
+        return ratings
+
+    def _reach(self, latitude: np.ndarray, longitude: np.ndarray) -> str:
+        box = Box(np.nanmin(latitude), np.nanmin(longitude), np.nanmax(latitude), np.nanmax(longitude))
+        clock = self._times.clock[self._rejects.usable]
+        first, last = (np.datetime64(int(seconds // DAY), "D") for seconds in (clock.min(), clock.max()))
+        return f"The data spans {box}" + (f", from {first} to {last}." if self.layout.calendar else ".")
+
+
+def read_times(rows: RawRows, layout: Layout, clock: Clock, rejects: Rejects) -> tuple[Times, Zones]:
+    """Each row's time and the zone that the file states for it. Rows without a readable one are rejected."""
+    cells = rows.cells
+    if layout.own_times:
+        times = layout.own_times(cells)
+    else:
+        # Cells of a broken row have slipped into other columns, and must have no say in how this one is read.
+        text = time_text(cells)
+        times = parse_times(
+            text.where(~cells["ragged"], "") if cells["ragged"].any() else text, clock.time_format, rows.locate
+        )
+    unread = np.isnan(times.clock)
+    missing = unread.copy()
+    missing[unread] = is_missing(cells["time"][unread])
+    rejects.add(causes.NO_TIME, missing)
+    rejects.add(causes.BAD_TIME, unread)
+    if "utc_offset" not in cells:
+        return times, Zones.everywhere(None, len(cells))
+    stated, unreadable = stated_zones(cells["utc_offset"])
+    rejects.add(causes.BAD_OFFSET, unreadable)
+    return times, stated
+
+
+def _renumber(codes: np.ndarray, ids: pd.Index) -> tuple[np.ndarray, pd.Index]:
+    """Drop the ids that no code uses."""
+    used = np.bincount(codes, minlength=len(ids)) > 0
+    return (np.cumsum(used) - 1)[codes], ids[used]

@@ -1,0 +1,87 @@
+"""What a conversion read, kept and wrote."""
+
+import datetime as dt
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from recbole_poi.sources.atomic import CheckinData
+from recbole_poi.sources.cuts import Box
+from recbole_poi.sources.times import DAY
+
+
+@dataclass(frozen=True)
+class Summary:
+    name: str
+    folder: Path
+    format: str
+    columns: dict[str, str]
+    """The column that each role was read from, where the file has a header."""
+    rows_read: int
+    rows_kept: int
+    rejected: dict[str, int]
+    """Rows by cause."""
+    rejected_file: Path | None
+    users: int
+    pois: int
+    friendships: int | None
+    period: tuple[dt.date, dt.date] | None
+    """First and last local date; None where days are labels."""
+    extent: Box
+    revisit_share: float
+    """Of check-ins, those at a POI that the user had visited before."""
+    exact_repeats: int
+    parts: dict[str, int]
+    notes: list[str]
+
+    @property
+    def rows_rejected(self) -> int:
+        return sum(self.rejected.values())
+
+    @property
+    def rows_cut(self) -> int:
+        """Usable rows outside `bbox`, `since` or `until`."""
+        return self.rows_read - self.rows_kept - self.rows_rejected
+
+    def __str__(self) -> str:
+        rows = f"{self.rows_read:,} read, {self.rows_kept:,} kept, {self.rows_rejected:,} rejected"
+        causes = ", ".join(f"{count:,} {cause}" for cause, count in self.rejected.items())
+        repeats = f"; {self.exact_repeats:,} exact repeats kept" if self.exact_repeats else ""
+        lines = [
+            ("columns", ",".join(f"{role}:{column}" for role, column in self.columns.items())),
+            ("rows", rows + (f", {self.rows_cut:,} outside the cut" if self.rows_cut else "")),
+            ("rejected", causes and f"{causes}; see {self.rejected_file}"),
+            ("users", f"{self.users:,}"),
+            ("POIs", f"{self.pois:,}"),
+            ("friends", "" if self.friendships is None else f"{self.friendships:,} pairs"),
+            ("period", f"{self.period[0]} to {self.period[1]}" if self.period else "unknown"),
+            ("extent", str(self.extent)),
+            ("revisits", f"{self.revisit_share:.1%} of check-ins{repeats}"),
+            ("split", ", ".join(f"{count:,} {part}" for part, count in self.parts.items())),
+            *(("note", note) for note in self.notes),
+        ]
+        title = f"Converted {self.name} ({self.format} layout) to {self.folder}"
+        return "\n".join([title, *(f"  {label:<9} {text}" for label, text in lines if text)])
+
+
+def period_of(data: CheckinData) -> tuple[dt.date, dt.date]:
+    days = (data.checkins["timestamp"] + data.checkins["utc_offset"] * 60) // DAY
+    first, last = (np.datetime64(int(day), "D").item() for day in (days.min(), days.max()))
+    return first, last
+
+
+def extent_of(data: CheckinData) -> Box:
+    latitude, longitude = data.pois["latitude"], data.pois["longitude"]
+    return Box(float(latitude.min()), float(longitude.min()), float(latitude.max()), float(longitude.max()))
+
+
+def repeats_in(data: CheckinData) -> tuple[float, int]:
+    """The share of revisits, and the number of exact repeats, for check-ins in order of user and time."""
+    user, poi = (data.checkins[role].cat.codes.to_numpy(np.int64) for role in ("user", "poi"))
+    pairs = user * len(data.pois) + poi
+    moment = np.cumsum((np.diff(user, prepend=-1) != 0) | (np.diff(data.checkins["timestamp"], prepend=np.nan) != 0))
+    tied = np.bincount(moment)[moment] > 1
+    visits = (moment * len(data.pois) + poi)[tied]
+    return 1 - len(pd.unique(pairs)) / len(pairs), len(visits) - len(pd.unique(visits))
