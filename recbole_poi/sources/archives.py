@@ -75,10 +75,10 @@ class RawFile:
                     size = archive.getinfo(self.member).file_size
             if size > stop_after or not isinstance(stream, gzip.GzipFile):
                 return size
-            if self.member is None and (stated := _gzip_trailer_size(self.path)) > stop_after:
-                # The last bytes of a truncated file are noise, which deflate's best ratio mostly rules out.
-                if 20 * size < stated <= 1032 * size:
-                    return stated
+            # The last bytes of a truncated file are noise, which deflate's best ratio mostly rules out.
+            stated = _gzip_trailer_size(self.path) if self.member is None else 0
+            if stated > stop_after and 20 * size < stated <= 1032 * size:
+                return stated
             # The trailer counts only the last gzip member, and modulo 4 GB.
             size = 0
             while size <= stop_after and (block := stream.read(_BLOCK)):

@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 
 from recbole_poi.errors import UserError
-from recbole_poi.sources.archives import RawFile
 from recbole_poi.sources.cells import matches, split_pair
-from recbole_poi.sources.columns import CHECKIN_NAMES, Columns, assign_roles, header_score, plain_name
+from recbole_poi.sources.columns import CHECKIN_NAMES, Columns, header_score, plain_name
 from recbole_poi.sources.ids import unescape
 from recbole_poi.sources.layouts import HEADER_NAMES, RECBOLE, TABLE, Layout, tidy_categories
 from recbole_poi.sources.manifest import read_manifest
-from recbole_poi.sources.tables import Reading, Table, open_table
+from recbole_poi.sources.tables import Reading, Source, Table, open_table
 
 _ROUNDED_ID = r"^\d[.,]\d+[eE]\+\d+$"
 _TOKEN_ROLES = ("user", "poi", "category", "name", "source", "target")
@@ -32,12 +31,8 @@ class RawRows:
         return f"{self.labels[self.cells['file'].iloc[row]]}, line {self.cells['line'].iloc[row]}"
 
 
-def open_checkins(source: RawFile | pd.DataFrame, reading: Reading, columns: Columns) -> Table:
+def open_checkins(source: Source, reading: Reading, columns: Columns) -> Table:
     return open_table(source, reading, header_score(HEADER_NAMES, columns))
-
-
-def checkin_roles(table: Table, layout: Layout, columns: Columns, required: Sequence[str]) -> dict[str, int]:
-    return assign_roles(table, CHECKIN_NAMES, {**layout.columns(table), **columns}, required)
 
 
 def read_checkins(tables: Sequence[Table], roles: Sequence[Mapping[str, int]], layout: Layout) -> RawRows:
@@ -74,7 +69,7 @@ def read_cells(table: Table, positions: Mapping[str, int], layout: Layout) -> pd
                 f"{table.label}, line {row['line']}: the {role} id {row[role]} was stored as a rounded number, so "
                 "different ids may have merged. Export or read the ids as text."
             )
-    if layout is RECBOLE and table.file and read_manifest(table.file.path.resolve().parent):
+    if layout.name == RECBOLE.name and table.file and read_manifest(table.file.path.resolve().parent):
         for role in frame.columns.intersection(list(_TOKEN_ROLES)):
             frame[role] = unescape(frame[role])
     return frame

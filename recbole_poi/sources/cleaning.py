@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -12,12 +12,13 @@ from recbole_poi.sources import rejects as causes
 from recbole_poi.sources.atomic import CheckinData
 from recbole_poi.sources.cells import is_missing, to_numbers
 from recbole_poi.sources.checkins import RawRows, time_text
+from recbole_poi.sources.contents import Contents
 from recbole_poi.sources.cuts import Box, Cut
 from recbole_poi.sources.layouts import VLDB17, Layout
 from recbole_poi.sources.places import commonest, commonest_text, locate_rows, swap_warning
 from recbole_poi.sources.rejects import Rejects
-from recbole_poi.sources.times import DAY, Times, parse_times
-from recbole_poi.sources.zones import Zones, resolve, stated_zones, zones_at
+from recbole_poi.sources.times import DAY, Times, check_time_format, parse_times
+from recbole_poi.sources.zones import Zones, parse_zone, resolve, stated_zones, zones_at
 
 _NEWEST_FIRST_SHARE = 0.9
 
@@ -29,35 +30,35 @@ class Clock:
     time_format: str | None = None
     timezone: dt.tzinfo | None = None
 
+    @classmethod
+    def parse(cls, time_format: str | None, timezone: str | None) -> "Clock":
+        return cls(check_time_format(time_format), None if timezone is None else parse_zone(str(timezone)))
 
-@dataclass
+    def zone_for(self, rows: RawRows) -> dt.tzinfo | None:
+        """The zone of times that have none; None stands for each POI's own."""
+        return self.timezone or (dt.UTC if rows.in_utc else None)
+
+
 class Cleaner:
-    """Two steps, `check` and then `build`, so that the caller can stop between them over too many rejects."""
+    """Reads and checks every row when made, so that the caller can stop over too many `rejects` before `build`."""
 
-    rows: RawRows
-    layout: Layout
-    poi_tables: Sequence[pd.DataFrame]
-    """Text columns by role. Coordinates come from the first."""
-    notes: list[str] = field(default_factory=list)
-    """What a run should say about the data."""
-    remarks: list[str] = field(default_factory=list)
-    """What only this conversion should say."""
-
-    def check(self, clock: Clock) -> Rejects:
+    def __init__(self, contents: Contents, poi_tables: Sequence[pd.DataFrame], clock: Clock) -> None:
+        """`poi_tables` have text columns by role; coordinates come from the first."""
+        self.rows, self.layout, self.poi_tables = contents.read_rows(), contents.layout, poi_tables
+        self.notes, self.remarks = contents.notes, contents.remarks
         cells = self.rows.cells
-        rejects = self._rejects = Rejects(self.rows)
-        rejects.add(causes.RAGGED, cells["ragged"])
-        rejects.add(causes.NO_USER, cells["user"] == "")
-        rejects.add(causes.NO_POI, cells["poi"] == "")
-        self._times, self._stated = read_times(self.rows, self.layout, clock, rejects)
-        self._timezone = clock.timezone or (dt.UTC if self.rows.in_utc else None)
-        if clock.timezone and not np.isnan(self._times.offset[rejects.usable]).any():
+        self.rejects = Rejects(self.rows)
+        self.rejects.add(causes.RAGGED, cells["ragged"])
+        self.rejects.add(causes.NO_USER, cells["user"] == "")
+        self.rejects.add(causes.NO_POI, cells["poi"] == "")
+        self._times, self._stated = read_times(self.rows, self.layout, clock, self.rejects)
+        self._timezone = clock.zone_for(self.rows)
+        if clock.timezone and not np.isnan(self._times.offset[self.rejects.usable]).any():
             self.remarks.append("--timezone changed nothing: every time already has a zone, or is a Unix time.")
-        self._latitude, self._longitude = locate_rows(cells, next(iter(self.poi_tables), None), rejects)
-        return rejects
+        self._latitude, self._longitude = locate_rows(cells, next(iter(poi_tables), None), self.rejects)
 
     def build(self, cut: Cut) -> CheckinData:
-        cells, usable = self.rows.cells, self._rejects.usable
+        cells, usable = self.rows.cells, self.rejects.usable
         poi, poi_ids = pd.factorize(cells["poi"], sort=True)
         latitude, longitude = self._poi_coordinates(poi, len(poi_ids))
         inside = cut.box.holds(latitude, longitude) if cut.box else np.isfinite(latitude)
@@ -89,10 +90,12 @@ class Cleaner:
             checkins["rating"] = ratings
         if warning := swap_warning(pois["latitude"].to_numpy(), pois["longitude"].to_numpy()):
             self.notes.append(warning)
+        if str(cut):
+            self.notes.append(f"Cut to {cut}.")
         return CheckinData(checkins, pois)
 
     def _poi_coordinates(self, poi: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-        usable = self._rejects.usable
+        usable = self.rejects.usable
         winners = commonest(poi, [self._latitude, self._longitude], usable, count)
         latitude, longitude = (np.append(axis, np.nan)[winners] for axis in (self._latitude, self._longitude))
         elsewhere = usable & ((latitude[poi] != self._latitude) | (longitude[poi] != self._longitude))
@@ -119,9 +122,7 @@ class Cleaner:
         order = np.arange(len(user))
         for number, label in enumerate(self.rows.labels):
             rows = np.flatnonzero(file == number)
-            by_user = rows[np.argsort(user[rows], kind="stable")]
-            steps = np.diff(utc[by_user])[np.diff(user[by_user]) == 0]
-            if (steps < 0).sum() > _NEWEST_FIRST_SHARE * np.count_nonzero(steps):
+            if runs_newest_first(user[rows], utc[rows]):
                 order[rows] = rows[::-1]
                 self.remarks.append(f"{label} runs newest first, and was reversed.")
         return order[np.lexsort((utc[order], user[order]))]
@@ -130,7 +131,7 @@ class Cleaner:
         described: dict[str, pd.Series] = {}
         sources = [(table, poi_ids.get_indexer(table["poi"]), np.ones(len(table), bool)) for table in self.poi_tables]
         for role in ("category", "name"):
-            for table, groups, usable in [*sources, (self.rows.cells, poi, self._rejects.usable)]:
+            for table, groups, usable in [*sources, (self.rows.cells, poi, self.rejects.usable)]:
                 if role in table and ((text := commonest_text(groups, table[role], usable, len(poi_ids))) != "").any():
                     described[role] = described[role].where(described[role] != "", text) if role in described else text
         return described
@@ -153,7 +154,7 @@ class Cleaner:
 
     def _reach(self, latitude: np.ndarray, longitude: np.ndarray) -> str:
         box = Box(np.nanmin(latitude), np.nanmin(longitude), np.nanmax(latitude), np.nanmax(longitude))
-        clock = self._times.clock[self._rejects.usable]
+        clock = self._times.clock[self.rejects.usable]
         first, last = (np.datetime64(int(seconds // DAY), "D") for seconds in (clock.min(), clock.max()))
         return f"The data spans {box}" + (f", from {first} to {last}." if self.layout.calendar else ".")
 
@@ -179,6 +180,13 @@ def read_times(rows: RawRows, layout: Layout, clock: Clock, rejects: Rejects) ->
     stated, unreadable = stated_zones(cells["utc_offset"])
     rejects.add(causes.BAD_OFFSET, unreadable)
     return times, stated
+
+
+def runs_newest_first(user: np.ndarray, utc: np.ndarray) -> bool:
+    """Whether nearly every step from one of a user's rows to their next goes back in time."""
+    by_user = np.argsort(user, kind="stable")
+    steps = np.diff(utc[by_user])[np.diff(user[by_user]) == 0]
+    return bool((steps < 0).sum() > _NEWEST_FIRST_SHARE * np.count_nonzero(steps))
 
 
 def _renumber(codes: np.ndarray, ids: pd.Index) -> tuple[np.ndarray, pd.Index]:

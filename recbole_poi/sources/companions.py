@@ -6,13 +6,10 @@ import numpy as np
 import pandas as pd
 
 from recbole_poi.errors import UserError
-from recbole_poi.sources.archives import RawFile
 from recbole_poi.sources.checkins import read_cells
 from recbole_poi.sources.columns import POI_NAMES, Columns, assign_roles, header_score, plain_name
 from recbole_poi.sources.layouts import RECBOLE, TABLE, Layout
-from recbole_poi.sources.tables import Reading, Table, open_table
-
-Source = RawFile | pd.DataFrame
+from recbole_poi.sources.tables import Reading, Source, Table, open_table
 
 _FRIEND_NAMES = {
     "source": r"(user|uid|source|src|from)(user)?(id)?[1a]?(id)?",
@@ -24,8 +21,8 @@ def open_pois(source: Source, reading: Reading, columns: Columns) -> Table:
     return open_table(source, reading, header_score({**POI_NAMES, "_other": "id|geoid|coordinates"}, columns))
 
 
-def read_pois(table: Table, columns: Columns, need_coordinates: bool) -> pd.DataFrame:
-    """Text columns by role. Without a header, three columns are POI, latitude and longitude."""
+def poi_roles(table: Table, columns: Columns, need_coordinates: bool) -> dict[str, int]:
+    """The position of each role's column. Without a header, three columns are POI, latitude and longitude."""
     names = [plain_name(name) for name in table.header or []]
     usual: dict[str, str] = {}
     if table.header is None and table.width == 3:
@@ -35,7 +32,10 @@ def read_pois(table: Table, columns: Columns, need_coordinates: bool) -> pd.Data
     elif "id" in names and not any(re.fullmatch(POI_NAMES["poi"], name) for name in names):
         usual = {"poi": "id"}
     required = ["poi", "latitude", "longitude"] if need_coordinates else ["poi"]
-    positions = assign_roles(table, POI_NAMES, {**usual, **columns}, required, "--poi_columns")
+    return assign_roles(table, POI_NAMES, {**usual, **columns}, required, "--poi_columns")
+
+
+def read_pois(table: Table, positions: dict[str, int]) -> pd.DataFrame:
     pois = read_cells(table, positions, _layout_of(table))
     _refuse_ragged(table, pois)
     return pois[pois["poi"] != ""]

@@ -3,39 +3,27 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-
-import pandas as pd
 
 from recbole_poi.errors import UserError
 from recbole_poi.files import whole_file
 from recbole_poi.sources import companions
-from recbole_poi.sources.archives import MAX_GIGABYTES, RawFile, refuse_past_limit
-from recbole_poi.sources.atomic import PARTS, CheckinData, write_atomic
+from recbole_poi.sources.archives import MAX_GIGABYTES
+from recbole_poi.sources.atomic import CheckinData, write_atomic
 from recbole_poi.sources.catalogue import DATASETS, MAX_REJECTED
-from recbole_poi.sources.checkins import RawRows, checkin_roles, open_checkins, read_checkins
 from recbole_poi.sources.cleaning import Cleaner, Clock
-from recbole_poi.sources.columns import (
-    CHECKIN_NAMES,
-    POI_NAMES,
-    Columns,
-    find_column,
-    has_coordinates,
-    parse_columns,
-    require_roles,
-)
+from recbole_poi.sources.columns import CHECKIN_NAMES, POI_NAMES, parse_columns
+from recbole_poi.sources.contents import Choices, Contents, open_contents
 from recbole_poi.sources.cuts import Cut, Moment
-from recbole_poi.sources.inputs import Given, Inputs, Source, as_list, one_source, refuse_repeats, sort_files
-from recbole_poi.sources.layouts import VLDB17, Layout, check_format, choose_layout, table_notes
-from recbole_poi.sources.manifest import Input, Manifest, handmade_files, read_manifest
+from recbole_poi.sources.inputs import Given, sort_inputs
+from recbole_poi.sources.layouts import check_format
+from recbole_poi.sources.manifest import Input, Manifest, handmade_files
 from recbole_poi.sources.published_split import finish_split, parts_by_file, parts_by_pair
-from recbole_poi.sources.rejects import Rejects
-from recbole_poi.sources.summary import Summary, extent_of, period_of, repeats_in
-from recbole_poi.sources.tables import Reading, Table
-from recbole_poi.sources.times import check_time_format
-from recbole_poi.sources.upstream import download, is_as_published, pick_upstream
-from recbole_poi.sources.zones import parse_zone
+from recbole_poi.sources.rejects import Rejects, listing_name
+from recbole_poi.sources.summary import Summary, summarise
+from recbole_poi.sources.tables import Reading
+from recbole_poi.sources.upstream import is_as_published, pick_upstream
 
 ColumnChoice = str | Mapping[str, str | int]
 
@@ -49,6 +37,7 @@ def convert(
     columns: ColumnChoice | None = None,
     pois: Given | None = None,
     poi_columns: ColumnChoice | None = None,
+    poi_encoding: str | None = None,
     friends: Given | None = None,
     train: Given | None = None,
     valid: Given | None = None,
@@ -75,34 +64,41 @@ def convert(
     if not 0 < max_gigabytes < float("inf"):
         raise UserError(f"--max_gigabytes={max_gigabytes} must be a number above 0.")
     cut = Cut.parse(bbox, since, until)
-    clock = Clock(check_time_format(time_format), None if timezone is None else parse_zone(str(timezone)))
-    job = _Job(
-        folder,
+    clock = Clock.parse(time_format, timezone)
+    choices = Choices(
         Reading(encoding, sheet, max_gigabytes),
         check_format(format),
         parse_columns(columns, CHECKIN_NAMES),
         parse_columns(poi_columns, POI_NAMES, "--poi_columns"),
+        poi_encoding,
     )
-    job.choose_files(as_list(files), dict(zip(PARTS, (train, valid, test), strict=True)))
-    job.open(pois, friends)
-    layout = job.layout
-    if not layout.calendar and (cut.since or cut.until):
-        raise UserError(f"--since and --until need dates, and in the {layout.name} layout days are only labels.")
-    if layout.own_times and (time_format or timezone):
-        raise UserError(
-            f"The {layout.name} layout fixes its times. For --time_format or --timezone, add --format=table."
-        )
+    side_reading = replace(choices.reading, sheet=None)
 
-    rows, poi_tables = job.read()
-    cleaner = Cleaner(rows, layout, poi_tables, job.notes, job.remarks)
-    rejects = cleaner.check(clock)
-    source = job.source(cut)
-    default_limit = DATASETS[source].max_rejected if source in DATASETS else MAX_REJECTED
-    _stop_if_too_many(rejects, default_limit if max_rejected is None else max_rejected, folder)
-    data = job.add_friends(job.add_split(cleaner.build(cut)))
-    if str(cut):
-        job.notes.append(f"Cut to {cut}.")
-    return job.write(data, rejects, source)
+    split = {"train": train, "valid": valid, "test": test}
+    inputs = sort_inputs(files, {"pois": pois, "friends": friends}, split, folder)
+    contents = open_contents(inputs, choices)
+    _refuse_conflicts(contents, folder, cut, clock)
+    source = _source_name(contents, name, whole=not (str(cut) or choices.columns))
+    recorded = [Input.of(file.path, file.member) for file in contents.files]
+
+    cleaner = Cleaner(contents, contents.read_poi_tables(side_reading), clock)
+    usual_limit = DATASETS[source].max_rejected if source in DATASETS else MAX_REJECTED
+    _stop_if_too_many(cleaner.rejects, usual_limit if max_rejected is None else max_rejected, folder)
+    data = cleaner.build(cut)
+    data = _with_split(data, contents, list(inputs.split), side_reading)
+    data = _with_friends(data, contents, side_reading)
+
+    manifest = Manifest(
+        source=source,
+        simulated=bool(contents.origin and contents.origin.simulated),
+        calendar=contents.layout.calendar,
+        notes=list(dict.fromkeys(contents.notes)),
+        inputs=recorded,
+    )
+    rejected = cleaner.rejects.counts()
+    write_atomic(data, folder, manifest, {listing_name(folder): cleaner.rejects.as_csv()} if rejected else {})
+    folder.with_name(listing_name(folder)).unlink(missing_ok=True)  # Left by an attempt that stopped.
+    return summarise(data, folder, contents, cleaner.rejects)
 
 
 def _dataset_folder(data_path: str | os.PathLike[str], name: str, force: bool) -> Path:
@@ -119,11 +115,35 @@ def _dataset_folder(data_path: str | os.PathLike[str], name: str, force: bool) -
     return folder
 
 
+def _refuse_conflicts(contents: Contents, folder: Path, cut: Cut, clock: Clock) -> None:
+    layout = contents.layout
+    if not layout.calendar and (cut.since or cut.until):
+        raise UserError("--since and --until need a calendar, and in this data days are only labels.")
+    if layout.own_times and (clock.time_format or clock.timezone):
+        raise UserError(f"The {layout.name} layout fixes its times. To read them otherwise, add --format=table.")
+    for file in contents.files:
+        if file.path.resolve().is_relative_to(folder.resolve()):
+            raise UserError(f"{file} lies in {folder}, which would be replaced. Choose another --name.")
+
+
+def _source_name(contents: Contents, name: str, whole: bool) -> str:
+    """The named dataset, if this is its upstream file and all of it; else the layout."""
+    dataset, layout, file = DATASETS.get(name), contents.layout.name, contents.tables[0].file
+    if dataset is None:
+        return layout
+    if not (whole and dataset.layout == layout and len(contents.tables) == 1 and file and pick_upstream(name, [file])):
+        contents.remarks.append(f"This is not the named dataset {name}, so that dataset's properties won't apply.")
+        return layout
+    if not is_as_published(dataset, file):
+        contents.notes.append(f"{file.name} differs from the published {dataset.member}.")
+    return name
+
+
 def _stop_if_too_many(rejects: Rejects, max_share: float, folder: Path) -> None:
     rows, rejected = len(rejects.usable), sum(rejects.counts().values())
     if rejected < rows and rejected / rows <= max_share:
         return
-    listing = folder.with_name(f"{folder.name}.rejected.csv")
+    listing = folder.with_name(listing_name(folder))
     try:
         with whole_file(listing) as draft:
             draft.write_bytes(rejects.as_csv())
@@ -138,175 +158,23 @@ def _stop_if_too_many(rejects: Rejects, max_share: float, folder: Path) -> None:
     )
 
 
-@dataclass
-class _Job:
-    """One conversion's files, from choosing them to recording them."""
-
-    folder: Path
-    reading: Reading
-    format: str | None
-    columns: Columns
-    poi_columns: Columns
-
-    def __post_init__(self) -> None:
-        self.notes: list[str] = []
-        self.remarks: list[str] = []
-        self._used: list[Source] = []
-
-    def choose_files(self, files: list[Given], split: Mapping[str, Given | None]) -> None:
-        name = self.folder.name
-        self._split = {part: one_source(given) for part, given in split.items() if given is not None}
-        if self._split and not {"train", "test"} <= set(self._split):
-            raise UserError("A published split needs --train and --test. To pool files, list them without a flag.")
-        if not files and not self._split:
-            if name not in DATASETS or not DATASETS[name].downloads:
-                raise UserError("Name a file of check-ins, or give --train and --test.")
-            files = [download(name, self.folder.parent)]
-        self._inputs: Inputs = sort_files(files, name)
-        self._split_lists_pairs = bool(self._split and self._inputs.checkins)
-        self._inputs.checkins = self._inputs.checkins or list(self._split.values())
-        if not self._inputs.checkins:
-            raise UserError("None of these files holds check-ins: they are POI tables or friendships.")
-        refuse_repeats(self._inputs.checkins)
-
-    def open(self, pois: Given | None, friends: Given | None) -> None:
-        inputs = self._inputs
-        self._tables = [open_checkins(source, self.reading, self.columns) for source in inputs.checkins]
-        refuse_past_limit("The input", sum(table.size for table in self._tables), self.reading.max_gigabytes)
-        layouts = [choose_layout(table, self.format, self.columns) for table in self._tables]
-        self.layout: Layout = layouts[0]
-        for table, layout in zip(self._tables, layouts, strict=True):
-            if layout is not self.layout:
-                raise UserError(
-                    f"{self._tables[0].label} is in the {self.layout.name} layout, but {table.label} is not. "
-                    "Check-in files must be alike; give other files with --pois, --friends, --train, --valid or --test."
-                )
-        if self._split_lists_pairs and self.layout is not VLDB17:
-            raise UserError("Give the check-ins either as FILE, or as --train, --valid and --test; not as both.")
-        found = {kind: inputs.companion(kind, self.layout) for kind in ("pois", "categories", "friends")}
-        self._pois = found["pois"] if pois is None else one_source(pois)
-        self._friends = found["friends"] if friends is None else one_source(friends)
-        self._categories = found["categories"]
-        if self.poi_columns and self._pois is None:
-            raise UserError("--poi_columns describes the POI table. Give one with --pois.")
-        self.notes += table_notes(self.layout, self._tables[0])
-        self.remarks += [f"{file} was not used. Give it with --pois or --friends." for file in inputs.companions]
-        others = [source for source in (self._pois, self._categories, self._friends) if source is not None]
-        self.remarks += [f"Also read: {source}." for source in others if isinstance(source, RawFile)]
-        self._used = [*inputs.checkins, *others, *(self._split.values() if self._split_lists_pairs else ())]
-        files = [source for source in self._used if isinstance(source, RawFile)]
-        if inside := [file for file in files if file.path.resolve().is_relative_to(self.folder.resolve())]:
-            raise UserError(f"{inside[0]} lies in {self.folder}, which would be replaced. Choose another --name.")
-        self._recorded = [Input.of(file.path, file.member) for file in files]
-
-    def read(self) -> tuple[RawRows, list[pd.DataFrame]]:
-        columns, poi_tables = self.columns, []
-        poi_table = None
-        if self._pois is not None:
-            poi_table = companions.open_pois(
-                self._pois, self._other_reading(self._pois), {**columns, **self.poi_columns}
-            )
-            columns, poi_columns = _share_columns(columns, self._tables[0], poi_table)
-        self._roles = [checkin_roles(table, self.layout, columns, ["user", "poi", "time"]) for table in self._tables]
-        if poi_table is not None:
-            need_coordinates = not all(map(has_coordinates, self._roles))
-            poi_tables.append(companions.read_pois(poi_table, {**poi_columns, **self.poi_columns}, need_coordinates))
-        for table, roles in zip(self._tables, self._roles, strict=True) if poi_table is None else ():
-            require_roles(table, roles, ["latitude", "longitude"], "--columns", ", or give a table of POIs with --pois")
-        if self._categories is not None:
-            poi_tables.append(companions.read_categories(self._categories, self._other_reading(self._categories)))
-            self.remarks.append("A POI with several categories was given the first.")
-        rows = read_checkins(self._tables, self._roles, self.layout)
-        if rows.cells.empty:
-            raise UserError(f"{self._tables[0].label} has a header but no check-ins.")
-        return rows, poi_tables
-
-    def _other_reading(self, source: Source) -> Reading:
-        """--sheet is about the check-ins."""
-        return replace(self.reading, sheet=None)
-
-    def source(self, cut: Cut) -> str:
-        """The named dataset, if these are its files and all of them; else the layout."""
-        name, (first, *others) = self.folder.name, self._inputs.checkins
-        dataset = DATASETS.get(name)
-        if dataset is None:
-            return self.layout.name
-        plain = not (others or str(cut) or self.columns) and dataset.layout == self.layout.name
-        if not (plain and isinstance(first, RawFile) and pick_upstream(name, [first])):
-            self.remarks.append(f"This is not the named dataset {name}, so that dataset's properties won't apply.")
-            return self.layout.name
-        if not is_as_published(dataset, first):
-            self.notes.append(f"{first.name} differs from the published {dataset.member}.")
-        return name
-
-    def add_split(self, data: CheckinData) -> CheckinData:
-        if not self._split:
-            return data
-        if self._split_lists_pairs:
-            pairs = {part: companions.read_visited_pairs(file, self.reading) for part, file in self._split.items()}
-            parts = parts_by_pair(data.checkins, pairs)
-        else:
-            parts = parts_by_file(data.checkins, list(self._split))
-        column, notes = finish_split(data.checkins, parts, "valid" in self._split)
-        self.notes += notes
-        return replace(data, checkins=data.checkins.assign(part=column))
-
-    def add_friends(self, data: CheckinData) -> CheckinData:
-        if self._friends is None:
-            return data
-        users = data.checkins["user"].cat.categories
-        friends, left_out = companions.read_friends(self._friends, self._other_reading(self._friends), users)
-        if left_out:
-            self.remarks.append(f"Friendships left out as repeated, or not between two of these users: {left_out:,}.")
-        return replace(data, friends=friends if len(friends) else None)
-
-    def write(self, data: CheckinData, rejects: Rejects, source: str) -> Summary:
-        folder, rejected = self.folder, rejects.counts()
-        listing = f"{folder.name}.rejected.csv"
-        origins = [read_manifest(Path(recorded.path).parent) for recorded in self._recorded[:1]]
-        origin = origins[0] if origins and self.layout.name == "recbole" else None
-        manifest = Manifest(
-            source=source,
-            simulated=bool(origin and origin.simulated),
-            calendar=self.layout.calendar and (origin is None or origin.calendar),
-            notes=list(dict.fromkeys([*(origin.notes if origin else []), *self.notes])),
-            inputs=self._recorded,
-        )
-        write_atomic(data, folder, manifest, {listing: rejects.as_csv()} if rejected else {})
-        folder.with_name(listing).unlink(missing_ok=True)  # Left by an attempt that stopped.
-        header = self._tables[0].header
-        revisit_share, exact_repeats = repeats_in(data)
-        return Summary(
-            name=folder.name,
-            folder=folder,
-            format=self.layout.name,
-            columns={role: header[self._roles[0][role]] for role in CHECKIN_NAMES if header and role in self._roles[0]},
-            rows_read=len(rejects.usable),
-            rows_kept=len(data.checkins),
-            rejected=rejected,
-            rejected_file=folder / listing if rejected else None,
-            users=len(data.checkins["user"].cat.categories),
-            pois=len(data.pois),
-            friendships=None if data.friends is None else len(data.friends),
-            period=period_of(data) if manifest.calendar else None,
-            extent=extent_of(data),
-            revisit_share=revisit_share,
-            exact_repeats=exact_repeats,
-            parts=data.checkins["part"].value_counts(sort=False).to_dict() if "part" in data.checkins else {},
-            notes=[*manifest.notes, *self.remarks],
-        )
+def _with_split(data: CheckinData, contents: Contents, given_parts: list[str], reading: Reading) -> CheckinData:
+    if not given_parts:
+        return data
+    if contents.pair_split:
+        pairs = {part: companions.read_visited_pairs(file, reading) for part, file in contents.pair_split.items()}
+        parts = parts_by_pair(data.checkins, pairs)
+    else:
+        parts = parts_by_file(data.checkins, given_parts)
+    column, notes = finish_split(data.checkins, parts, has_valid="valid" in given_parts)
+    contents.notes += notes
+    return replace(data, checkins=data.checkins.assign(part=column))
 
 
-def _share_columns(columns: Columns, checkins: Table, pois: Table) -> tuple[Columns, Columns]:
-    """An entry of --columns holds for whichever of the two tables has a column of that name."""
-    for_pois = {
-        role: column
-        for role, column in columns.items()
-        if role in POI_NAMES and (not column or (not column.isdigit() and find_column(pois, column) is not None))
-    }
-    for_checkins = {
-        role: column
-        for role, column in columns.items()
-        if role not in for_pois or not column or find_column(checkins, column) is not None
-    }
-    return for_checkins, for_pois
+def _with_friends(data: CheckinData, contents: Contents, reading: Reading) -> CheckinData:
+    if contents.friends is None:
+        return data
+    friends, left_out = companions.read_friends(contents.friends, reading, data.checkins["user"].cat.categories)
+    if left_out:
+        contents.remarks.append(f"Friendships left out as repeated, or not between two of these users: {left_out:,}.")
+    return replace(data, friends=friends if len(friends) else None)

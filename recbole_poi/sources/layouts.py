@@ -54,12 +54,11 @@ class Layout:
             role: name for role, names in self.named_columns.items() for name in names if plain_name(name) in present
         }
 
-    def companion(self, kind: str, checkins: RawFile, among: list[RawFile]) -> RawFile | None:
-        if kind not in self.companions:
-            return None
+    def companion(self, kind: str, checkins: RawFile) -> RawFile | None:
+        """The file of this kind that lies beside the check-ins."""
         stem = re.sub(r"(?i)(_?check_?ins.*|(\.(train|valid|test))?\.\w+)$", "", checkins.name)
         pattern = self.companions[kind].format(re.escape(stem))
-        return next((file for file in among if re.fullmatch(pattern, file.name, re.IGNORECASE)), None)
+        return next((file for file in checkins.siblings() if re.fullmatch(pattern, file.name, re.IGNORECASE)), None)
 
 
 def _ntu_times(rows: pd.DataFrame) -> Times:
@@ -151,8 +150,8 @@ def choose_layout(table: Table, format: str | None, columns: Columns) -> Layout:
     for layout in options:
         if bool(layout.cells) == (table.header is None) and len(layout.cells) in (0, table.width):
             return layout
-    if options == [TABLE] or (table.header is not None and len(options[0].cells) == table.width and options == [SNAP]):
-        return options[0]
+    if options == [TABLE]:
+        return TABLE
     start = ", ".join(table.header or table.sample[0])[:200]
     raise UserError(f"{table.label} is not in the {format} layout ({FORMATS[format]}). It starts: {start}.")
 
@@ -162,9 +161,7 @@ def _recognises(layout: Layout, table: Table) -> bool:
         return table.header is not None and all(re.search(r":(token|float)(_seq)?$", name) for name in table.header)
     if layout is VLDB17 and layout.fits(table) and table.file is not None:
         # Anybody's file may have these three columns, and only this collection's times are to be shifted.
-        return (
-            layout.companion("pois", table.file, table.file.siblings()) is not None or table.sample[0][2][-2:] == ".0"
-        )
+        return layout.companion("pois", table.file) is not None or table.sample[0][2][-2:] == ".0"
     return layout.fits(table)
 
 
@@ -174,7 +171,7 @@ def table_notes(layout: Layout, table: Table) -> list[str]:
     if layout is RECBOLE and {"clicktimes", "numrepeat"} & set(map(plain_name, table.header or [])):
         notes.append(
             "This is RecBole's merged version, which keeps one row per user and POI, so the revisits are lost. "
-            "Convert its not_merged download instead, or use the dataset foursquare-nyc, foursquare-tky or gowalla-snap."
+            "Convert its not_merged download instead, or use foursquare-nyc, foursquare-tky or gowalla-snap."
         )
     return notes
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -43,6 +44,10 @@ _SHOWN = {
     OUT_OF_RANGE: ("latitude", "longitude"),
 }
 _CAUSES = list(_ADVICE)
+
+
+def listing_name(folder: Path) -> str:
+    return f"{folder.name}.rejected.csv"
 
 
 class Rejects:

@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from recbole_poi.sources.atomic import CheckinData
+from recbole_poi.sources.contents import Contents
 from recbole_poi.sources.cuts import Box
+from recbole_poi.sources.rejects import Rejects, listing_name
 from recbole_poi.sources.times import DAY
 
 
@@ -66,18 +68,37 @@ class Summary:
         return "\n".join([title, *(f"  {label:<9} {text}" for label, text in lines if text)])
 
 
-def period_of(data: CheckinData) -> tuple[dt.date, dt.date]:
-    days = (data.checkins["timestamp"] + data.checkins["utc_offset"] * 60) // DAY
+def summarise(data: CheckinData, folder: Path, contents: Contents, rejects: Rejects) -> Summary:
+    checkins, latitude, longitude = data.checkins, data.pois["latitude"], data.pois["longitude"]
+    revisit_share, exact_repeats = _repeats(data)
+    return Summary(
+        name=folder.name,
+        folder=folder,
+        format=contents.layout.name,
+        columns=contents.column_names,
+        rows_read=len(rejects.usable),
+        rows_kept=len(checkins),
+        rejected=rejects.counts(),
+        rejected_file=folder / listing_name(folder) if rejects.counts() else None,
+        users=len(checkins["user"].cat.categories),
+        pois=len(data.pois),
+        friendships=None if data.friends is None else len(data.friends),
+        period=_period(checkins) if contents.layout.calendar else None,
+        extent=Box(float(latitude.min()), float(longitude.min()), float(latitude.max()), float(longitude.max())),
+        revisit_share=revisit_share,
+        exact_repeats=exact_repeats,
+        parts=checkins["part"].value_counts(sort=False).to_dict() if "part" in checkins else {},
+        notes=list(dict.fromkeys([*contents.notes, *contents.remarks])),
+    )
+
+
+def _period(checkins: pd.DataFrame) -> tuple[dt.date, dt.date]:
+    days = (checkins["timestamp"] + checkins["utc_offset"] * 60) // DAY
     first, last = (np.datetime64(int(day), "D").item() for day in (days.min(), days.max()))
     return first, last
 
 
-def extent_of(data: CheckinData) -> Box:
-    latitude, longitude = data.pois["latitude"], data.pois["longitude"]
-    return Box(float(latitude.min()), float(longitude.min()), float(latitude.max()), float(longitude.max()))
-
-
-def repeats_in(data: CheckinData) -> tuple[float, int]:
+def _repeats(data: CheckinData) -> tuple[float, int]:
     """The share of revisits, and the number of exact repeats, for check-ins in order of user and time."""
     user, poi = (data.checkins[role].cat.codes.to_numpy(np.int64) for role in ("user", "poi"))
     pairs = user * len(data.pois) + poi

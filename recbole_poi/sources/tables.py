@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ from recbole_poi.errors import UserError, did_you_mean
 from recbole_poi.sources.archives import MAX_GIGABYTES, ZIP_MAGIC, RawFile, refuse_past_limit
 from recbole_poi.sources.cells import cell_as_text, column_as_text, text_series
 
+Source: TypeAlias = RawFile | pd.DataFrame
 Row = list[str]
 NumberedRow = tuple[int, Row]
 HeaderScore = Callable[[Row], int]
@@ -49,6 +51,7 @@ class Reading:
     encoding: str | None = None
     sheet: str | None = None
     max_gigabytes: float = MAX_GIGABYTES
+    encoding_flag: str = "--encoding"
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,7 @@ class Table:
         return len(self.header or self.sample[0])
 
 
-def open_table(source: RawFile | pd.DataFrame, reading: Reading, header_score: HeaderScore) -> Table:
+def open_table(source: Source, reading: Reading, header_score: HeaderScore) -> Table:
     """Look at the start of `source`. The header is the row that scores highest, if any names two columns."""
     if isinstance(source, pd.DataFrame):
         return _frame_table(source)
@@ -166,7 +169,7 @@ def _collect(rows: Iterator[NumberedRow], shape: _Shape, positions: Mapping[str,
 
 def _text_table(file: RawFile, start: bytes, reading: Reading, header_score: HeaderScore) -> Table:
     # This first look only finds the layout, which may name its own encoding. The reading proper is strict.
-    head = start.decode(_codec(reading.encoding or "utf-8"), errors="replace")
+    head = start.decode(_codec(reading), errors="replace")
     if len(start) == _HEAD_BYTES:
         head = head[: max(head.rfind("\n"), head.rfind("\r")) + 1]
     shapes = {
@@ -178,7 +181,7 @@ def _text_table(file: RawFile, start: bytes, reading: Reading, header_score: Hea
     if "\0" in head[:200] or (
         shape.header is None and "\ufffd" in "".join(shape.sample[0][:1] if shape.sample else "")
     ):
-        raise _undecodable(file, 1, reading.encoding or "utf-8")
+        raise _undecodable(file, 1, reading)
     if not shape.width:
         raise UserError(f"{file} is empty." if len(start) < _HEAD_BYTES else f"{file} doesn't start with a table.")
 
@@ -186,7 +189,12 @@ def _text_table(file: RawFile, start: bytes, reading: Reading, header_score: Hea
         # A spreadsheet that saves a published file again adds a byte-order mark, or quotes, of its own.
         encoding = reading.encoding or ("utf-8" if start.startswith(codecs.BOM_UTF8) else dialect.encoding)
         quoted = dialect.quoted or delimiter != "\t" or '"\t"' in head or head.count('\t"') > len(shape.sample) // 2
-        return _collect(_text_rows(file, encoding, delimiter, quoted, shape.width), shape, positions, pad=False)
+        return _collect(
+            _text_rows(file, replace(reading, encoding=encoding), delimiter, quoted, shape.width),
+            shape,
+            positions,
+            pad=False,
+        )
 
     return Table(str(file), shape.header, shape.sample, read, file)
 
@@ -197,10 +205,11 @@ def _head_rows(head: str, delimiter: str) -> Iterator[NumberedRow]:
         yield reader.line_num, row
 
 
-def _text_rows(file: RawFile, encoding: str, delimiter: str, quoted: bool, width: int) -> Iterator[NumberedRow]:
-    with file.open() as stream, io.TextIOWrapper(stream, _codec(encoding), newline="") as text:
-        quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-        reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True, quoting=quoting)
+def _text_rows(file: RawFile, reading: Reading, delimiter: str, quoted: bool, width: int) -> Iterator[NumberedRow]:
+    with file.open() as stream, io.TextIOWrapper(stream, _codec(reading), newline="") as text:
+        reader = csv.reader(
+            text, delimiter=delimiter, skipinitialspace=True, quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+        )
         line = 1
         try:
             for row in reader:
@@ -215,9 +224,9 @@ def _text_rows(file: RawFile, encoding: str, delimiter: str, quoted: bool, width
             ) from error
         except UnicodeDecodeError as error:
             line = reader.line_num + 1 + error.object[: error.start].count(b"\n")
-            raise _undecodable(file, line, encoding) from error
+            raise _undecodable(file, line, reading) from error
         except UnicodeError as error:
-            raise _undecodable(file, line, encoding) from error
+            raise _undecodable(file, line, reading) from error
 
 
 def _swallows_rows(row: Row, delimiter: str, width: int) -> bool:
@@ -228,7 +237,8 @@ def _swallows_rows(row: Row, delimiter: str, width: int) -> bool:
     )
 
 
-def _codec(encoding: str) -> str:
+def _codec(reading: Reading) -> str:
+    encoding = reading.encoding or "utf-8"
     try:
         "".encode(encoding)
     except LookupError as error:
@@ -236,10 +246,11 @@ def _codec(encoding: str) -> str:
     return "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
 
 
-def _undecodable(file: RawFile, line: int, encoding: str) -> UserError:
+def _undecodable(file: RawFile, line: int, reading: Reading) -> UserError:
+    others = "" if reading.encoding_flag == "--encoding" else f", or {reading.encoding_flag} for this file alone"
     return UserError(
-        f"{file}, line {line}: the text is not {encoding}. Name its encoding with --encoding, such as "
-        "--encoding=cp1252 (Western Windows), --encoding=latin-1 or --encoding=utf-16."
+        f"{file}, line {line}: the text is not {reading.encoding or 'utf-8'}. Name its encoding with --encoding"
+        f"{others}: for instance cp1252 (Western Windows), latin-1 or utf-16."
     )
 
 
@@ -278,10 +289,14 @@ def _choose_sheet(file: RawFile, shapes: Mapping[str, _Shape], wanted: str | Non
         if wanted not in shapes:
             raise UserError(f"{file} has no sheet {wanted}.{did_you_mean(wanted, shapes)} It has: {', '.join(shapes)}.")
         return wanted
-    with_header = [title for title, shape in shapes.items() if shape.score >= 3]
-    candidates = with_header or [title for title, shape in shapes.items() if shape.width > 1] or list(shapes)
+    # A sheet with three known names outranks one with two, and any table outranks a sheet of notes.
+    rank = {title: (min(shape.score, 3), shape.width > 1) for title, shape in shapes.items()}
+    candidates = [title for title in shapes if rank[title] == max(rank.values())]
     if len(candidates) > 1:
-        raise UserError(f"{file} has tables on several sheets: {', '.join(candidates)}. Choose one with --sheet.")
+        raise UserError(
+            f"{file} has tables on several sheets: {', '.join(candidates)}. Name the check-ins' sheet with --sheet; "
+            "save any other table as a file of its own."
+        )
     return candidates[0]
 
 
@@ -326,4 +341,5 @@ def _frame_table(frame: pd.DataFrame) -> Table:
 
 def _frame_columns(frame: pd.DataFrame, positions: Mapping[str, int], _: Dialect) -> pd.DataFrame:
     columns = {name: column_as_text(frame.iloc[:, position]) for name, position in positions.items()}
-    return pd.DataFrame({"line": np.arange(1, len(frame) + 1), **columns, "ragged": False})
+    rows = pd.DataFrame({"line": np.arange(1, len(frame) + 1), **columns, "ragged": False})
+    return rows[frame.notna().any(axis="columns").to_numpy()].reset_index(drop=True)

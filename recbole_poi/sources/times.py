@@ -54,7 +54,7 @@ def check_time_format(time_format: str | None) -> str | None:
     name = {"s": "seconds", "unix": "seconds", "ms": "milliseconds", "iso": "year_first"}.get(name, name)
     if name not in TIME_FORMATS:
         raise UserError(
-            f"--time_format={time_format} is unknown. Use {', '.join(TIME_FORMATS)}, or a pattern like '%d/%m/%Y %H:%M'."
+            f"--time_format={time_format} is unknown. Use {', '.join(TIME_FORMATS)}, or a pattern like '%d/%m/%Y'."
         )
     return name
 
@@ -114,7 +114,7 @@ def _counted_times(text: pd.Series, unit: str | None, locate: Locate) -> Times:
     row = int(np.isfinite(numbers).argmax())
     if unit is None and not fitting[best].any():
         raise UserError(
-            f"{locate(row)}: the time {text.iloc[row]} is no Unix time between 1973 and 2100. Use --time_format=seconds "
+            f"{locate(row)}: the time {text.iloc[row]} is no Unix time from 1973 to 2100. Use --time_format=seconds "
             "to take it as it is, --time_format=excel for a spreadsheet's day numbers, or a pattern like '%Y%m%d'."
         )
     if unit is None and matches(text, r"^20[0-3]\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d$").all():

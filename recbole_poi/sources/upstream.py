@@ -52,8 +52,11 @@ def is_as_published(dataset: NamedDataset, file: RawFile) -> bool:
     """False only where the published file's checksum is known, and this file's differs."""
     if dataset.member_sha256 is None:
         return True
+    digest = hashlib.sha256()
     with file.open() as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest() == dataset.member_sha256  # type: ignore[arg-type]
+        while block := stream.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest() == dataset.member_sha256
 
 
 def download(name: str, data_path: Path) -> RawFile:

@@ -79,7 +79,7 @@ def zones_at(latitude: np.ndarray, longitude: np.ndarray) -> Zones:
 
 
 def stated_zones(text: pd.Series) -> tuple[Zones, np.ndarray]:
-    """A column of offsets (minutes, hours, seconds or `+08:00`) or zone names, and which cells are neither nor empty."""
+    """A column of offsets (minutes, hours, seconds, `+08:00`) or zone names, and which of its cells are unreadable."""
     codes, distinct = pd.factorize(text)
     cells = pd.Series(distinct)
     numbers = np.where(cells.str.fullmatch(r"[+-](0\d|1[0-4])(00|30|45)"), np.nan, to_numbers(cells))
