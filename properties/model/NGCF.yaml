@@ -1,0 +1,1 @@
+class: recbole_poi.models.stock:NGCF

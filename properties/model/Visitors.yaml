@@ -1,0 +1,2 @@
+class: recbole_poi.models.counting:Visitors
+summary: POIs by their distinct training visitors

@@ -1,0 +1,38 @@
+"""`recbole-poi run`."""
+
+import os
+from argparse import ArgumentParser
+from collections.abc import Sequence
+
+from recbole_poi.cli.properties import parse_properties, true_or_false
+
+
+def main(parser: ArgumentParser, argv: Sequence[str]) -> int:
+    parser.epilog = (
+        "Any property is a flag too: --seeds=1,2,3, --epochs 5, or --MTPR.epochs=5 for one model. "
+        "properties/overall.yaml lists them all."
+    )
+    parser.add_argument("--model", "-m", help="names or module:Class, with commas between (default: MTPR)")
+    parser.add_argument("--dataset", "-d", help="a named dataset or a folder in --data_path (default: demo)")
+    parser.add_argument("--output", help="folder for results and saved models (default: a new one under runs/)")
+    parser.add_argument("--config_files", nargs="+", action="extend", default=[], help="property files, weakest first")
+    parser.add_argument("--resume", nargs="?", const=True, default=False, type=true_or_false, help="continue --output")
+    named, rest = parser.parse_known_args(argv)
+    properties = parse_properties(rest)
+
+    from recbole_poi.experiments.results import ModelsFailed
+    from recbole_poi.experiments.run import run
+
+    failed = None
+    try:
+        results = run(**vars(named), **properties)
+    except ModelsFailed as error:
+        results, failed = error.results, error
+    if os.environ.get("RANK", "0") == "0":
+        from recbole_poi.report.console import print_results
+
+        print_results(results)
+        print(f"Results and saved models: {results.output}")
+    if failed and not any(failure["crashed"] for failure in results.failures):
+        raise failed
+    return 1 if failed else 0

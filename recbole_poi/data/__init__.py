@@ -1,0 +1,1 @@
+"""Atomic files -> timelines, split, queries and training batches."""

@@ -1,0 +1,119 @@
+"""A dataset after the protocol's ordering, filter and split. Prepared once, and shared by every model of a run."""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from recbole_poi.data.timelines import Timelines
+
+FitOn = Literal["train", "valid", "all"]
+
+
+@dataclass(frozen=True)
+class Places:
+    """What is known of POIs before anybody visits them. Row 0 is padding."""
+
+    coordinates: Tensor | None  # [N, 2], latitude and longitude; the padding row holds the first POI's
+    category: Tensor  # [N], numbered from 1; 0 where unknown
+    n_categories: int  # with the 0
+
+    def __len__(self) -> int:
+        return len(self.category)
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A further column that `load_col` names."""
+
+    source: str  # inter, item or user
+    type: str  # RecBole's: token, float, token_seq or float_seq
+    tokens: list[str]  # of a token column, by number
+    values: Tensor | None  # by POI or user; a check-in's are in the timelines
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Users below `n_users` and POIs below `n_pois` passed the filter; the removed ones are numbered after them.
+
+    Both counts include the padding id 0, as RecBole's do.
+    """
+
+    name: str
+    user_ids: np.ndarray  # the data's own id of every user
+    pois: pd.DataFrame  # every POI's id, latitude, longitude, category and name
+    n_users: int
+    n_pois: int
+    complete: Timelines  # every check-in of the atomic files
+    kept: Tensor  # which of them the protocol uses
+    train_end: Tensor  # [n_users], in check-ins
+    valid_end: Tensor
+    cold: Tensor  # [n_users], kept out of training
+    friendships: Tensor  # [pairs, 2], both ways round, among all users
+    features: dict[str, Feature] = field(default_factory=dict)
+    simulated: bool = False
+    calendar: bool = True
+    notes: list[str] = field(default_factory=list)
+    removed: dict[str, int] = field(default_factory=dict)
+
+    @cached_property
+    def timelines(self) -> Timelines:
+        if self.n_users == len(self.user_ids) and self.kept.all():
+            return self.complete
+        return self.complete.select(self.kept, self.n_users)
+
+    def ends(self, fit_on: FitOn) -> Tensor:
+        """How many of each user's check-ins a fit may see."""
+        if fit_on == "all":
+            return self.timelines.lengths
+        return self.train_end if fit_on == "train" else self.valid_end * ~self.cold
+
+    @cached_property
+    def categories(self) -> list[str]:
+        return sorted(set(self.pois["category"].unique()) | {""})
+
+    def places(self, everything: bool = False) -> Places:
+        """The POIs that passed the filter, or all. Coordinates are given only if every one that passed has them.
+
+        A removed POI without coordinates then has NaN.
+        """
+        pois = self.pois if everything else self.pois.iloc[: self.n_pois]
+        coordinates = torch.tensor(pois[["latitude", "longitude"]].to_numpy(np.float32)).contiguous()
+        coordinates[0] = coordinates[1]
+        category = torch.tensor(pd.Index(self.categories).get_indexer(pois["category"]), dtype=torch.long)
+        located = bool(coordinates[: self.n_pois].isfinite().all())
+        return Places(coordinates if located else None, category, len(self.categories))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal for two corpora only if a model would be shown, and asked, the same."""
+        digest = hashlib.sha256()
+        for ids in (self.user_ids[: self.n_users], self.pois["id"].iloc[: self.n_pois]):
+            digest.update("\0".join(ids).encode())
+        places = self.places()
+        arrays = [self.timelines.offsets, *self.timelines.fields.values(), self.train_end, self.valid_end]
+        arrays += [places.coordinates, places.category, self.friendships]  # type: ignore[list-item]
+        for array in [*arrays, *(feature.values for feature in self.features.values())]:
+            if array is not None:
+                digest.update(array.contiguous().numpy().tobytes())
+        return digest.hexdigest()[:16]
+
+    def summary(self) -> dict[str, Any]:
+        train, valid = int(self.train_end.sum()), int(self.valid_end.sum())
+        return {
+            "name": self.name,
+            "users": self.n_users - 1,
+            "pois": self.n_pois - 1,
+            "checkins": len(self.timelines),
+            "fingerprint": self.fingerprint,
+            "simulated": self.simulated,
+            "calendar": self.calendar,
+            "parts": {"train": train, "valid": valid - train, "test": len(self.timelines) - valid},
+            "removed": self.removed,
+            "notes": self.notes,
+        }

@@ -1,0 +1,30 @@
+"""Further columns of atomic files, named by `load_col`, as tensors for a researcher's own model."""
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from recbole_poi.errors import UserError
+
+PADDING = "[PAD]"
+
+
+def encode(column: pd.Series, kind: str, separator: str) -> tuple[list[str], Tensor]:
+    """A column's tokens and values. Tokens are numbered from 1 in sorted order; a missing value is 0."""
+    if kind == "float":
+        return [], torch.tensor(column.fillna(0).to_numpy(np.float32))
+    text = column.astype("str").fillna("")
+    if kind == "token":
+        tokens = sorted(set(text.unique()) - {""})
+        return [PADDING, *tokens], torch.tensor(pd.Index(tokens).get_indexer(text) + 1, dtype=torch.long)
+    cells = [[part for part in cell.split(separator) if part] for cell in text]
+    if kind == "float_seq":
+        try:
+            return [], pad_sequence([torch.tensor([float(part) for part in cell] or [0.0]) for cell in cells], True)
+        except ValueError as error:
+            raise UserError(f"The column {column.name} must hold lists of numbers: {error}.") from error
+    tokens = sorted({part for cell in cells for part in cell})
+    number = {token: index for index, token in enumerate(tokens, 1)}
+    return [PADDING, *tokens], pad_sequence([torch.tensor([number[p] for p in cell] or [0]) for cell in cells], True)

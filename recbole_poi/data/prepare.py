@@ -1,0 +1,245 @@
+"""Atomic files -> corpus: order, drop double taps, filter, number and split."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from pandas.api.types import union_categoricals
+from torch import Tensor
+
+from recbole_poi.data.atomic import AtomicFile, read_atomic
+from recbole_poi.data.corpus import Corpus, Feature
+from recbole_poi.data.features import encode
+from recbole_poi.data.filtering import double_taps, passes_filter
+from recbole_poi.data.splits import TEST, TRAIN, VALID, assign_parts, thin
+from recbole_poi.data.timelines import Timelines
+from recbole_poi.errors import UserError
+from recbole_poi.settings.schema import RunSettings
+from recbole_poi.sources.manifest import read_manifest
+
+_OFFSET_FIELDS = ("utc_offset", "timezone_offset")  # ours, and RecBole's Foursquare files'
+
+
+def prepare(folder: Path, settings: RunSettings) -> Corpus:
+    manifest = read_manifest(folder)
+    if manifest and not manifest.calendar and settings.split == "global":
+        raise UserError(f"split: global needs dates, and a day in {folder.name} is only a label. Use split: user.")
+    files = _Files(folder, settings, escaped=manifest is not None)
+    checkins, given_parts = files.checkins()
+    items, users = files.side("item", settings.ITEM_ID_FIELD), files.side("user", settings.USER_ID_FIELD)
+    user_column, poi_column = (checkins.rows[field].array for field in (settings.USER_ID_FIELD, settings.ITEM_ID_FIELD))
+
+    user_rank = user_column.categories.argsort().argsort()
+    time = checkins.rows[settings.TIME_FIELD].to_numpy()
+    order = _order(user_rank[user_column.codes], given_parts, time)
+    user, poi = user_column.codes[order], poi_column.codes[order]
+    taps = double_taps(user, poi, time[order], settings.repeat_seconds)
+    kept = ~taps
+    kept[kept] = passes_filter(user[kept], poi[kept], settings)
+    if not kept.any():
+        raise UserError(_nothing_left(folder.name, user, poi, settings))
+
+    unvisited = items.rows.index.difference(poi_column.categories) if items else pd.Index([], dtype="str")
+    user_ids, n_users, user_number = _number(user_column.categories, user[kept])
+    poi_ids, n_pois, poi_number = _number(poi_column.categories.append(unvisited), poi[kept])
+    if n_users < len(user_ids):  # the removed users' check-ins move to the end
+        regrouped = np.argsort(user_number[user] >= n_users, kind="stable")
+        order, kept = order[regrouped], kept[regrouped]
+    fields, features = _checkin_fields(checkins, order, settings)
+    fields = {"poi": torch.from_numpy(poi_number[poi_column.codes[order]])} | fields
+    complete = Timelines.of(torch.from_numpy(user_number[user_column.codes[order]]), len(user_ids), fields)
+
+    used = torch.from_numpy(kept)
+    timelines = complete if kept.all() else complete.select(used, n_users)
+    parts = assign_parts(timelines, settings) if given_parts is None else torch.from_numpy(given_parts[order][kept])
+    stays, cold = thin(timelines, parts, settings)
+    used = used.clone().masked_scatter_(used, stays)
+    train_end, valid_end = (
+        timelines.user[stays & (parts <= part)].bincount(minlength=n_users) for part in (TRAIN, VALID)
+    )
+    if not (train_end * ~cold).any():
+        raise UserError(f"split: {settings.split} leaves no check-in of {folder.name} for training.")
+
+    features |= _side_features(items, "item", poi_ids[:n_pois], settings)
+    features |= _side_features(users, "user", user_ids[:n_users], settings)
+    corpus = Corpus(
+        name=folder.name,
+        user_ids=user_ids.to_numpy(dtype=object),
+        pois=_poi_table(poi_ids, items, checkins, settings),
+        n_users=n_users,
+        n_pois=n_pois,
+        complete=complete,
+        kept=used,
+        train_end=train_end * ~cold,
+        valid_end=valid_end,
+        cold=cold,
+        friendships=files.friendships(user_ids),
+        features=features,
+        notes=[*(manifest.notes if manifest else ()), *_notes(settings)],
+        removed={
+            "double_taps": int(taps.sum()),
+            "checkins": int((~kept).sum() - taps.sum()),
+            "users": len(user_ids) - n_users,
+            "pois": len(poi_column.categories) - (n_pois - 1),
+        },
+    )
+    return replace(corpus, simulated=manifest.simulated, calendar=manifest.calendar) if manifest else corpus
+
+
+class _Files:
+    """The atomic files of one dataset."""
+
+    def __init__(self, folder: Path, settings: RunSettings, escaped: bool) -> None:
+        self.folder, self.settings, self.escaped = folder, settings, escaped
+        self.coordinates = [settings.LATITUDE_FIELD, settings.LONGITUDE_FIELD]
+
+    def path(self, suffix: str) -> Path:
+        return self.folder / f"{self.folder.name}.{suffix}"
+
+    def checkins(self) -> tuple[AtomicFile, np.ndarray | None]:
+        """All check-ins, and under `split: given` the part of each."""
+        if self.settings.split != "given":
+            return self._inter("inter"), None
+        names = self.settings.benchmark_filename or ["train", "valid", "test"]
+        if not self.settings.benchmark_filename and not self.path("valid.inter").exists():
+            names = ["train", "test"]
+        if not self.path(f"{names[0]}.inter").exists():
+            raise UserError(
+                f"split: given needs {self.path(f'{names[0]}.inter')}. "
+                "Make it with `recbole-poi convert --train --valid --test`, or set benchmark_filename."
+            )
+        files = [self._inter(f"{name}.inter") for name in names]
+        for file in files:
+            if file.types != files[0].types:
+                raise UserError(f"{file.path} and {files[0].path} have different columns.")
+        rows = {
+            field: np.concatenate(columns) if kind == "float" else union_categoricals(columns)
+            for field, kind in files[0].types.items()
+            for columns in [[file.rows[field] for file in files]]
+        }
+        labels = np.array([TRAIN, VALID, TEST] if len(files) == 3 else [TRAIN, TEST], dtype=np.int8)
+        return replace(files[0], rows=pd.DataFrame(rows)), labels.repeat([len(file.rows) for file in files])
+
+    def _inter(self, suffix: str) -> AtomicFile:
+        settings = self.settings
+        ids = [settings.USER_ID_FIELD, settings.ITEM_ID_FIELD]
+        numbers = [settings.TIME_FIELD, settings.RATING_FIELD, *_OFFSET_FIELDS, *self.coordinates]
+        file = read_atomic(self.path(suffix), "inter", settings, self.escaped, ids, numbers)
+        for key in ("USER_ID_FIELD", "ITEM_ID_FIELD", "TIME_FIELD"):
+            file.require(getattr(settings, key), key)
+        return file
+
+    def side(self, source: str, id_field: str) -> AtomicFile | None:
+        """The .item or .user file, indexed by id. As in RecBole, an id's first row counts."""
+        if not self.path(source).exists():
+            return None
+        text, numbers = ([self.settings.CATEGORY_FIELD, "name"], self.coordinates) if source == "item" else ([], [])
+        file = read_atomic(self.path(source), source, self.settings, self.escaped, [id_field, *text], numbers)
+        file.require(id_field, f"{source.upper()}_ID_FIELD")
+        file.rows = file.rows.astype({id_field: "str"}).drop_duplicates(id_field).set_index(id_field)
+        return file
+
+    def friendships(self, user_ids: pd.Index) -> Tensor:
+        if not self.path("net").exists():
+            return torch.zeros(0, 2, dtype=torch.long)
+        ends = ["source_id", "target_id"]
+        file = read_atomic(self.path("net"), "net", self.settings, self.escaped, ends)
+        if not set(ends) <= set(file.rows):
+            raise UserError(f"{file.path} needs the columns source_id:token and target_id:token.")
+        one, other = (user_ids.get_indexer(file.rows[end].astype("str")).astype(np.int64) for end in ends)
+        known = (one > 0) & (other > 0) & (one != other)
+        keys = np.union1d(one[known] * len(user_ids) + other[known], other[known] * len(user_ids) + one[known])
+        return torch.from_numpy(np.stack(np.divmod(keys, len(user_ids)), axis=1))
+
+
+def _order(user: np.ndarray, parts: np.ndarray | None, time: np.ndarray) -> np.ndarray:
+    """By user, given part and time; ties keep the file's order."""
+    group = user if parts is None else user * 3 + parts
+    by_group = np.argsort(group, kind="stable")
+    # Files usually list each user oldest first, and then the costly sort by time isn't needed.
+    if ((np.diff(time[by_group]) >= 0) | (np.diff(group[by_group]) > 0)).all():
+        return by_group
+    return np.lexsort((time, group))
+
+
+def _number(ids: pd.Index, kept_codes: np.ndarray) -> tuple[pd.Index, int, np.ndarray]:
+    """Number the kept ids from 1 in sorted order, then the rest: ids by number, kept count + 1, number by code."""
+    removed = np.bincount(kept_codes, minlength=len(ids)) == 0
+    by_id = ids.argsort()
+    order = by_id[np.argsort(removed[by_id], kind="stable")]
+    return ids[order].insert(0, ""), int((~removed).sum()) + 1, order.argsort().astype(np.int64) + 1
+
+
+def _checkin_fields(
+    file: AtomicFile, order: np.ndarray, settings: RunSettings
+) -> tuple[dict[str, Tensor], dict[str, Feature]]:
+    rows = file.rows
+    offset = next((rows[name].fillna(0) for name in _OFFSET_FIELDS if name in rows), pd.Series(0, rows.index))
+    fields = {
+        "time": torch.from_numpy(rows[settings.TIME_FIELD].to_numpy()[order]),
+        "utc_offset": torch.from_numpy(offset.to_numpy(np.float32)[order]),
+    }
+    if settings.RATING_FIELD in rows:
+        fields["rating"] = torch.from_numpy(rows[settings.RATING_FIELD].to_numpy(np.float32)[order])
+    taken = {value for key, value in settings if key.endswith("_FIELD")} | set(_OFFSET_FIELDS)
+    features = {}
+    for name in [name for name in file.types if name not in taken]:
+        if file.types[name].endswith("_seq") or name in ("poi", "time", "rating"):
+            raise UserError(f"load_col can't load {name} from {file.path}: it is a list, or its name is reserved.")
+        tokens, values = encode(rows[name], file.types[name], settings.seq_separator)
+        fields[name], features[name] = values[order], Feature("inter", file.types[name], tokens, None)
+    return fields, features
+
+
+def _side_features(file: AtomicFile | None, source: str, ids: pd.Index, settings: RunSettings) -> dict[str, Feature]:
+    if file is None:
+        return {}
+    standard = (settings.LATITUDE_FIELD, settings.LONGITUDE_FIELD, settings.CATEGORY_FIELD, "name")
+    return {
+        name: Feature(
+            source, file.types[name], *encode(file.rows[name].reindex(ids), file.types[name], settings.seq_separator)
+        )
+        for name in file.rows
+        if source == "user" or name not in standard
+    }
+
+
+def _poi_table(ids: pd.Index, items: AtomicFile | None, checkins: AtomicFile, settings: RunSettings) -> pd.DataFrame:
+    names = {settings.LATITUDE_FIELD: "latitude", settings.LONGITUDE_FIELD: "longitude"}
+    known = items.rows if items else pd.DataFrame()
+    table = known.reindex(index=ids, columns=[*names, settings.CATEGORY_FIELD, "name"])
+    source = items
+    if not set(names) <= set(known) and set(names) <= set(checkins.rows):
+        # RecBole's Gowalla files give coordinates with each check-in; the commonest wins.
+        spots = checkins.rows.groupby([settings.ITEM_ID_FIELD, *names], observed=True).size()
+        commonest = spots.sort_values(ascending=False, kind="stable").reset_index(list(names))
+        table[list(names)] = commonest[~commonest.index.duplicated()].reindex(ids)[list(names)].to_numpy()
+        source = checkins
+    table = table.set_axis([*names.values(), "category", "name"], axis=1).rename_axis("id").reset_index()
+    for column, limit in (("latitude", 90), ("longitude", 180)):
+        if source and len(outside := table[table[column].abs() > limit]):
+            raise UserError(
+                f"{source.path}: {column} {outside[column].iloc[0]} of POI {outside['id'].iloc[0]} is outside "
+                f"-{limit}..{limit}. Are latitude and longitude swapped? Set LATITUDE_FIELD and LONGITUDE_FIELD."
+            )
+    return table.astype({"category": "str", "name": "str"}).fillna({"category": "", "name": ""})
+
+
+def _nothing_left(name: str, user: np.ndarray, poi: np.ndarray, settings: RunSettings) -> str:
+    if not len(user):
+        return f"{name} has no check-ins."
+    keys = ("min_poi_users", "min_user_checkins", "user_inter_num_interval", "item_inter_num_interval")
+    limits = ", ".join(f"{key}={getattr(settings, key)}" for key in keys if getattr(settings, key))
+    visitors = pd.Series(user).groupby(poi).nunique().max()
+    return (
+        f"The filter ({limits}) leaves nothing of {name}'s {len(user):,} check-ins. Its most visited POI has "
+        f"{visitors} users, and its busiest user {np.bincount(user).max()} check-ins. Lower those limits."
+    )
+
+
+def _notes(settings: RunSettings) -> list[str]:
+    if settings.min_poi_users > 1 or settings.item_inter_num_interval not in (None, "[0,inf)"):
+        return ["POIs are filtered on all check-ins, which hints at the future: a rare POI survives if more will come."]
+    return []

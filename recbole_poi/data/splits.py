@@ -1,0 +1,45 @@
+"""Where each timeline's training and validation parts end."""
+
+from fractions import Fraction
+
+import torch
+from torch import Tensor
+
+from recbole_poi.data.timelines import Timelines
+from recbole_poi.settings.schema import ProtocolSettings
+
+TRAIN, VALID, TEST = range(3)
+DEFAULT_RATIOS: dict[str, list[float]] = {"user": [70, 15, 15], "global": [80, 10, 10]}
+
+
+def assign_parts(timelines: Timelines, settings: ProtocolSettings) -> Tensor:
+    """TRAIN, VALID or TEST for every check-in, under the splits user, global and last."""
+    parts = torch.zeros(len(timelines), dtype=torch.int8)
+    if settings.split == "last":
+        for held_out in (2, 1):
+            # A user's first check-in always trains, as in RecBole.
+            parts += timelines.position >= (timelines.lengths - held_out).clamp(min=1)[timelines.user]
+        return parts
+    # Fractions, since 0.7 * 90 is 62.99... in floating point.
+    train, valid, test = (Fraction(str(ratio)) for ratio in settings.split_ratios or DEFAULT_RATIOS[settings.split])
+    for end in (train, train + valid):
+        share = (end / (train + valid + test)).limit_denominator(10**9)
+        if settings.split == "user":
+            parts += timelines.position >= (timelines.lengths * share.numerator // share.denominator)[timelines.user]
+        else:
+            parts += timelines.time >= timelines.time.kthvalue(int(len(timelines) * share) + 1).values
+    return parts
+
+
+def thin(timelines: Timelines, parts: Tensor, settings: ProtocolSettings) -> tuple[Tensor, Tensor]:
+    """Apply `train_fraction` and `cold_users`: which check-ins stay, and which users are kept out of training."""
+    random = torch.Generator().manual_seed(settings.sample_seed)
+    n_users = len(timelines.lengths)
+    cold = torch.zeros(n_users, dtype=torch.bool)
+    cold[torch.randperm(n_users - 1, generator=random)[: round(settings.cold_users * (n_users - 1))] + 1] = True
+    stays = torch.ones(len(timelines), dtype=torch.bool)
+    if settings.train_fraction < 1:
+        stays = (parts != TRAIN) | (torch.rand(len(timelines), generator=random) < settings.train_fraction)
+    if cold.any():
+        stays = torch.where(cold[timelines.user], (parts == TEST) | (timelines.position < settings.cold_history), stays)
+    return stays, cold

@@ -1,0 +1,180 @@
+"""All check-ins in one array, user by user, and histories as slices of it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+HOUR, DAY = 3600, 86400
+
+
+def expand_ranges(start: Tensor, stop: Tensor) -> tuple[Tensor, Tensor]:
+    """For every index inside each [start, stop): which range it is in, and the index."""
+    lengths = stop - start
+    rows = torch.repeat_interleave(lengths)
+    shift = start - (lengths.cumsum(0) - lengths)
+    return rows, torch.arange(len(rows), device=start.device) + shift[rows]
+
+
+def places_in_rows(rows: Tensor, n_rows: int) -> Tensor:
+    """0, 1, 2... within each run of the sorted `rows`."""
+    sizes = rows.bincount(minlength=n_rows)
+    return torch.arange(len(rows), device=rows.device) - (sizes.cumsum(0) - sizes)[rows]
+
+
+def pair_keys(first: Tensor, second: Tensor) -> Tensor:
+    """One integer per pair of ids, which sorts as the pairs do."""
+    return (first << 32) + second
+
+
+def split_keys(keys: Tensor) -> tuple[Tensor, Tensor]:
+    return keys >> 32, keys & 0xFFFFFFFF
+
+
+def is_among(keys: Tensor, sorted_keys: Tensor) -> Tensor:
+    if not len(sorted_keys):
+        return torch.zeros_like(keys, dtype=torch.bool)
+    return sorted_keys[torch.searchsorted(sorted_keys, keys).clamp_(max=len(sorted_keys) - 1)] == keys
+
+
+@dataclass(frozen=True)
+class Timelines:
+    """User u's check-ins, oldest first, are `offsets[u]:offsets[u + 1]` of every field. User 0 is padding.
+
+    The fields are `poi`, `time` (UTC seconds, float64), `utc_offset` (minutes), `rating` where the data has
+    ratings (NaN for a check-in without one), and whatever else `load_col` names.
+    """
+
+    offsets: Tensor
+    fields: dict[str, Tensor]
+
+    @classmethod
+    def of(cls, user: Tensor, n_users: int, fields: dict[str, Tensor]) -> "Timelines":
+        """From rows that are already ordered by user and time."""
+        sizes = user.bincount(minlength=n_users)
+        return cls(torch.cat([sizes.new_zeros(1), sizes.cumsum(0)]), fields)
+
+    def __len__(self) -> int:
+        return len(self.poi)
+
+    @property
+    def poi(self) -> Tensor:
+        return self.fields["poi"]
+
+    @property
+    def time(self) -> Tensor:
+        return self.fields["time"]
+
+    @cached_property
+    def lengths(self) -> Tensor:
+        return self.offsets.diff()
+
+    @cached_property
+    def user(self) -> Tensor:
+        return torch.repeat_interleave(self.lengths)
+
+    @cached_property
+    def position(self) -> Tensor:
+        """How many of its user's check-ins come before each one."""
+        return torch.arange(len(self), device=self.offsets.device) - self.offsets[self.user]
+
+    def select(self, keep: Tensor, n_users: int | None = None) -> "Timelines":
+        fields = {name: values[keep] for name, values in self.fields.items()}
+        return Timelines.of(self.user[keep], n_users or len(self.lengths), fields)
+
+    def head(self, lengths: Tensor) -> "Timelines":
+        """A copy that holds only each user's first `lengths[u]` check-ins."""
+        return self.select(self.position < lengths[self.user])
+
+    def to(self, device: torch.device) -> "Timelines":
+        if self.offsets.device == device:
+            return self
+        return Timelines(self.offsets.to(device), {name: values.to(device) for name, values in self.fields.items()})
+
+    def histories(self, users: Tensor, lengths: Tensor | None = None) -> "Histories":
+        """The users' first `lengths` check-ins; all of them by default."""
+        start = self.offsets[users]
+        return Histories(self, start, self.offsets[users + 1] if lengths is None else start + lengths)
+
+
+class Visits(NamedTuple):
+    """One entry per history and distinct POI in it, ordered by history, then POI."""
+
+    row: Tensor
+    poi: Tensor
+    times: Tensor  # how often it was visited
+    latest: Tensor  # position of the last visit in that history
+
+
+class Histories:
+    """A batch of timeline prefixes. Nothing is copied until asked for, and nothing past a prefix is given out."""
+
+    def __init__(self, timelines: Timelines, start: Tensor, stop: Tensor) -> None:
+        self._timelines, self._start, self._stop = timelines, start, stop
+        self.lengths = stop - start
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def __getitem__(self, rows: Tensor | slice) -> "Histories":
+        return Histories(self._timelines, self._start[rows], self._stop[rows])
+
+    @property
+    def field_names(self) -> list[str]:
+        return list(self._timelines.fields)
+
+    def latest(self, field: str = "poi") -> Tensor:
+        """[batch]: the field at each history's last check-in. Histories must not be empty."""
+        return self._timelines.fields[field][self._stop - 1]
+
+    def tail(self, length: int) -> "Histories":
+        """Only the last `length` check-ins of each history."""
+        return Histories(self._timelines, torch.maximum(self._start, self._stop - length), self._stop)
+
+    def padded(self, width: int, field: str = "poi", pad_left: bool = False) -> Tensor:
+        """[batch, width]: the last `width` check-ins, oldest first, with zeros after them (as in RecBole) or before."""
+        first = self._stop - width if pad_left else torch.maximum(self._start, self._stop - width)
+        index = first[:, None] + torch.arange(width, device=first.device)
+        outside = (index < self._start[:, None]) | (index >= self._stop[:, None])
+        return self._timelines.fields[field][index.masked_fill_(outside, 0)].masked_fill_(outside, 0)
+
+    @cached_property
+    def _expanded(self) -> tuple[Tensor, Tensor]:
+        return expand_ranges(self._start, self._stop)
+
+    @property
+    def rows(self) -> Tensor:
+        """Which history each entry of `flat` belongs to."""
+        return self._expanded[0]
+
+    @property
+    def positions(self) -> Tensor:
+        """Where in its history each entry of `flat` stands."""
+        return self._expanded[1] - self._start[self.rows]
+
+    def flat(self, field: str = "poi") -> Tensor:
+        """The field at every check-in of every history, one history after another."""
+        return self._timelines.fields[field][self._expanded[1]]
+
+    @cached_property
+    def visits(self) -> Visits:
+        keys, inverse, times = pair_keys(self.rows, self.flat()).unique(return_inverse=True, return_counts=True)
+        latest = torch.zeros_like(keys).scatter_reduce_(0, inverse, self.positions, "amax")
+        return Visits(*split_keys(keys), times, latest)
+
+    def recent_distinct(self, limit: int) -> tuple[Tensor, Tensor]:
+        """Up to `limit` distinct POIs, last visited first, and their visit counts: both [batch, <= limit], 0-padded."""
+        visits = self.visits
+        order = pair_keys(visits.row, -visits.latest).argsort()
+        column = places_in_rows(visits.row, len(self))
+        kept = column < limit
+        table = visits.poi.new_zeros(2, len(self), int(column[kept].max()) + 1 if len(column) else 1)
+        table[:, visits.row[kept], column[kept]] = torch.stack([visits.poi, visits.times])[:, order[kept]]
+        return table[0], table[1]
+
+    def counts(self, n_pois: int) -> Tensor:
+        """[batch, n_pois]: visit counts, as floats."""
+        counts = torch.zeros(len(self), n_pois, device=self.lengths.device)
+        return counts.index_put_((self.rows, self.flat()), counts.new_ones(()), accumulate=True)

@@ -1,0 +1,165 @@
+"""Queries -> top-k lists. Evaluation and serving both ask a model through here."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import torch
+from recbole.model.abstract_recommender import AbstractRecommender
+from torch import Tensor
+
+from recbole_poi.data.batches import Fields
+from recbole_poi.data.dataset import POIDataset
+from recbole_poi.data.eligibility import Eligibility, Shortlist
+from recbole_poi.data.queries import Batch, Queries
+from recbole_poi.data.timelines import places_in_rows
+from recbole_poi.errors import UserError
+from recbole_poi.models.counting import OwnVisits
+from recbole_poi.models.traits import traits_of
+
+_MOST_QUERIES = 1024  # per batch, for a model that reads their histories
+_MOST_HISTORY = 2_000_000  # check-ins behind one batch
+_MOST_PAIRS = 32_768  # per call of `predict`
+
+
+class Lists(NamedTuple):
+    poi: Tensor  # [queries, k], best first; 0 where fewer than k are eligible
+    score: Tensor  # [queries, k], float64
+    fallback: Tensor  # [queries]; True where OwnVisits answered
+
+
+class Ranker:
+    def __init__(self, model: Any, dataset: POIDataset) -> None:
+        self.model, self.dataset, self.config = model, dataset, dataset.config
+        self.traits = traits_of(type(model))
+        self.fields = Fields(dataset)
+        self.known = (dataset.visitors > 0).to(self.config["device"])
+        self.trained_users = (dataset.timelines.lengths > 0).to(self.config["device"])
+
+    @cached_property
+    def fallback(self) -> "Ranker":
+        return Ranker(OwnVisits(self.config, self.dataset), self.dataset)
+
+    @torch.no_grad()
+    def top_k(self, queries: Queries, k: int, eligibility: Eligibility | None = None) -> Lists:
+        """By default the protocol's rule holds: POIs of the training part or the history, and for `new` no visited one."""
+        eligibility = eligibility or Eligibility(self.known, new_only=queries.task == "new")
+        self.model.eval()
+        unknown = ~self.trained_users[queries.user] & self.traits.needs_trained_user
+        pois = queries.user.new_zeros(len(queries), k)
+        scores = pois.new_full(pois.shape, -torch.inf, dtype=torch.float64)
+        if unknown.any():
+            pois[unknown], scores[unknown], _ = self.fallback.top_k(queries[unknown], k, eligibility)
+        answered = (~unknown).nonzero()[:, 0]
+        for rows in answered.split(self._batch_sizes(queries[answered])) if len(answered) else ():
+            pois[rows], scores[rows] = self._rank(queries[rows], k, eligibility)
+        return Lists(pois.cpu(), scores.cpu(), unknown.cpu())
+
+    def _batch_sizes(self, queries: Queries) -> list[int]:
+        direct = hasattr(self.model, "shortlist")
+        limit = _MOST_QUERIES if direct else max(1, self.config["eval_batch_size"] // self.dataset.item_num)
+        if self.traits.reads_history or direct:
+            by_scores = torch.arange(len(queries), device=queries.user.device) // min(limit, _MOST_QUERIES)
+        else:
+            by_scores = queries.user.unique_consecutive(return_inverse=True)[1] // limit
+        by_history = queries.history.lengths.cumsum(0) // _MOST_HISTORY
+        return (by_scores + by_history).unique_consecutive(return_counts=True)[1].tolist()
+
+    def _rank(self, queries: Queries, k: int, eligibility: Eligibility) -> tuple[Tensor, Tensor]:
+        if hasattr(self.model, "shortlist"):
+            row, poi, score = self.model.shortlist(self.fields.batch(queries), k, eligibility)
+            admitted = eligibility.admits(queries.history, row, poi)
+            pois, scores = _best_of_pairs(Shortlist(row[admitted], poi[admitted], score[admitted]), len(queries), k)
+        else:
+            pois, scores = self._rank_catalogue(queries, k, eligibility)
+        if scores.isnan().any():
+            raise UserError(f"{self.config['model']} gave a NaN score. If it diverged, lower learning_rate.")
+        return pois, scores
+
+    def _rank_catalogue(self, queries: Queries, k: int, eligibility: Eligibility) -> tuple[Tensor, Tensor]:
+        history = queries.history
+        owner = torch.arange(len(queries), device=queries.user.device)  # each query's row of scores
+        if self.traits.reads_history:
+            raw = self.scores(queries)
+        else:
+            _, owner, sizes = queries.user.unique_consecutive(return_inverse=True, return_counts=True)
+            raw = self.scores(queries[sizes.cumsum(0) - sizes])
+            if eligibility.new_only and len(raw) < len(queries):  # the masks differ by query
+                raw, owner = raw[owner], torch.arange(len(queries), device=owner.device)
+        # A copy, in which -inf is left to mean "not eligible".
+        masked = raw.clamp(min=torch.finfo(raw.dtype).min)
+        masked.index_fill_(1, (~eligibility.if_unvisited).nonzero()[:, 0], -torch.inf)
+        if eligibility.new_only:
+            masked[history.rows, history.flat()] = -torch.inf
+        pois, scores = (values[owner] for values in _best_of_rows(masked, k))
+        if eligibility.new_only or eligibility.known[1:].all():
+            return pois, scores
+
+        # POIs that are eligible only through a query's own history.
+        own = ~eligibility.known[history.flat()] & eligibility.if_visited(history.flat())
+        if own.any():
+            rows, own_pois = torch.stack([history.rows[own], history.flat()[own]]).unique(dim=1)
+            touched, rows_among_touched = rows.unique_consecutive(return_inverse=True)
+            listed = pois[touched] > 0
+            merged = Shortlist(
+                torch.cat([listed.nonzero()[:, 0], rows_among_touched]),
+                torch.cat([pois[touched][listed], own_pois]),
+                torch.cat([scores[touched][listed], raw[owner[rows], own_pois].double()]),
+            )
+            pois[touched], scores[touched] = _best_of_pairs(merged, len(touched), k)
+        return pois, scores
+
+    def scores(self, queries: Queries) -> Tensor:
+        """[queries, POIs], from the model's `full_sort_predict`, or else its `predict`."""
+        if type(self.model).full_sort_predict is not AbstractRecommender.full_sort_predict:
+            scores = self.model.full_sort_predict(self._batch(queries)).reshape(len(queries), -1)
+            scores = scores[:, : self.model.n_items].to(queries.user.device)
+            return scores if scores.dtype == torch.float64 else scores.float()
+        n_pois, pieces = self.dataset.item_num, []
+        for pairs in torch.arange(len(queries) * n_pois, device=queries.user.device).split(_MOST_PAIRS):
+            batch = self._batch(queries[pairs // n_pois])
+            batch.interaction.update(self.fields.of_pois(pairs % n_pois))
+            pieces.append(self.model.predict(batch).reshape(-1))
+        return torch.cat(pieces).view(len(queries), n_pois).float()
+
+    def _batch(self, queries: Queries) -> Batch:
+        if self.traits.reads_history:
+            return self.fields.batch(queries)
+        # One score serves all of a user's queries, so no one history may shape it.
+        return Batch(self.fields.of_users(queries.user), _NoHistory(self.config["model"]), queries.task)  # type: ignore[arg-type]
+
+
+class _NoHistory:
+    def __init__(self, model: str) -> None:
+        self.model = model
+
+    def __getattr__(self, name: str) -> Any:
+        raise UserError(f"{self.model} reads a query's history, so its class must say `reads_history = True`.")
+
+
+def _best_of_rows(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """The top k of each row, equal scores in order of POI number."""
+    if scores.size(1) <= k:
+        scores = torch.nn.functional.pad(scores, (0, k + 1 - scores.size(1)), value=-torch.inf)
+    top, pois = scores.topk(k + 1)
+    tied = ((top[:, k - 1] == top[:, k]) & (top[:, k] > -torch.inf) & ~top[:, 0].isnan()).nonzero()[:, 0]
+    pois = pois[:, :k].sort().values
+    if len(tied):  # at the cut, where topk chose arbitrarily
+        rows, cut = scores[tied], top[tied, k : k + 1]
+        level, places_left = rows == cut, (top[tied, :k] == cut).sum(1, keepdim=True)
+        chosen = (rows > cut) | (level & (level.cumsum(1, dtype=torch.int32) <= places_left))
+        pois[tied] = chosen.nonzero()[:, 1].view(-1, k)
+    top, order = scores.gather(1, pois).sort(descending=True, stable=True)
+    return pois.gather(1, order).masked_fill_(top == -torch.inf, 0), top.double()
+
+
+def _best_of_pairs(pairs: Shortlist, n_queries: int, k: int) -> tuple[Tensor, Tensor]:
+    order = pairs.poi.argsort(stable=True)
+    order = order[pairs.score[order].argsort(descending=True, stable=True)]
+    rows, by_row = pairs.row[order].sort(stable=True)
+    rank = places_in_rows(rows, n_queries)
+    best = rank < k
+    rows, rank, source = rows[best], rank[best], order[by_row[best]]
+    pois = rows.new_zeros(n_queries, k)
+    scores = pois.new_full(pois.shape, -torch.inf, dtype=torch.float64)
+    pois[rows, rank], scores[rows, rank] = pairs.poi[source], pairs.score[source].double()
+    return pois, scores

@@ -1,0 +1,149 @@
+"""Every model and seed of a plan on one corpus. Each is saved as it finishes, and one's failure stops no other."""
+
+import logging
+import platform
+import shutil
+from contextlib import ExitStack
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from recbole_poi import processes
+from recbole_poi.data.corpus import Corpus
+from recbole_poi.data.prepare import prepare
+from recbole_poi.errors import UserError
+from recbole_poi.experiments import output
+from recbole_poi.experiments.exports import write_lists, write_split
+from recbole_poi.experiments.results import FORMAT_VERSION, ModelsFailed, Results
+from recbole_poi.experiments.trial import Exams, refit, run_trial
+from recbole_poi.files import whole_folder
+from recbole_poi.settings.plan import ModelPlan, Plan
+from recbole_poi.training.build import all_values, check_own_keys
+from recbole_poi.training.saved import write_model
+
+log = logging.getLogger(__name__)
+
+# These may differ between a run and its continuation.
+_FREE_ON_RESUME = {"seeds", "data_path", "raw_path", "show_progress", "counting_models", "save_split"}
+
+
+def prepare_exams(plan: Plan) -> Exams:
+    """Prepare the data, say what became of it, and refuse what can be seen not to work."""
+    corpus = prepare(plan.folder, plan.settings)
+    log.info("%s", _describe(corpus))
+    if (longest := max(plan.settings.topk)) > corpus.n_pois - 1:
+        raise UserError(f"topk asks for {longest} POIs, and {corpus.name} has only {corpus.n_pois - 1}. Lower --topk.")
+    check_own_keys(plan.models, plan.settings, corpus)
+    return Exams(corpus, plan.settings)
+
+
+def compare(plan: Plan, folder: Path | None, resume: bool) -> Results:
+    _log_overrides(plan)
+    exams = prepare_exams(plan)
+    content = _heading(plan, exams.corpus)
+    with processes.joined(), ExitStack() as stack:
+        processes.from_all(None)  # every process has seen the folder unused before the first one writes to it
+
+        def begin() -> tuple[Path, dict[str, Any]]:
+            claimed = output.claim(folder, plan.dataset, resume)
+            stack.enter_context(output.working_in(claimed))
+            begun = _continued(claimed, content)
+            if plan.settings.save_split:
+                write_split(claimed / "split", exams.corpus)
+            return claimed, begun
+
+        results = Results(*processes.on_first(begin))
+        done = {(run["model"], run["seed"]) for run in results.runs}
+        missing = [
+            (model, seed) for model in plan.models for seed in plan.settings.seeds if (model.name, seed) not in done
+        ]
+        for position, (model, seed) in enumerate(missing, 1):
+            _attempt(model, seed, exams, results)
+            results.content["pending"] = [{"model": each.name, "seed": seed} for each, seed in missing[position:]]
+            processes.on_first(lambda: output.write_json(results.output / output.RESULTS, results.content))
+            if processes.rank() == 0:
+                shutil.rmtree(_checkpoints(results, model, seed), ignore_errors=True)
+    if results.failures:
+        raise ModelsFailed(results)
+    return results
+
+
+def _checkpoints(results: Results, model: ModelPlan, seed: int) -> Path:
+    return results.output / output.UNFINISHED / f"{model.name}-{seed}"
+
+
+def _attempt(model: ModelPlan, seed: int, exams: Exams, results: Results) -> None:
+    try:
+        results.runs.append(_run_and_save(model, seed, exams, results))
+    except Exception as error:
+        mistake = isinstance(error, UserError)
+        if not mistake and processes.count() > 1:
+            raise  # the other processes may be waiting for this one
+        message = str(error) if mistake else f"{model.name} crashed: {type(error).__name__}: {error}"
+        log.error("%s with seed %d failed.", model.name, seed, exc_info=not mistake)
+        results.failures.append({"model": model.name, "seed": seed, "error": message, "crashed": not mistake})
+
+
+def _run_and_save(model: ModelPlan, seed: int, exams: Exams, results: Results) -> dict[str, Any]:
+    settings, corpus, checkpoints = exams.settings, exams.corpus, _checkpoints(results, model, seed)
+    trial = run_trial(model, seed, exams, checkpoints)
+    final = refit(trial.tested, "all", exams, checkpoints) if settings.refit == "all" else None
+    if processes.rank() == 0:
+        values = all_values(model, settings, seed)
+        with whole_folder(results.output / f"{model.name}-{seed}") as draft:
+            write_model(draft, trial.tested, corpus, values)
+            for task, outcome in trial.outcomes.items() if settings.save_lists else ():
+                write_lists(draft / f"lists-{task}.tsv", outcome, corpus)
+        if final:
+            with whole_folder(results.output / f"{model.name}-{seed}-all") as draft:
+                write_model(draft, final, corpus, values)
+    return trial.record
+
+
+def _heading(plan: Plan, corpus: Corpus) -> dict[str, Any]:
+    packages = ("recbole-poi", "recbole", "torch", "numpy")
+    return {
+        "format_version": FORMAT_VERSION,
+        "dataset": corpus.summary(),
+        "settings": plan.settings.model_dump(exclude=_FREE_ON_RESUME),
+        "overridden": [key for key in plan.overridden if key not in _FREE_ON_RESUME],
+        "models": {model.name: model.values for model in plan.models},
+        "environment": {name: version(name) for name in packages}
+        | {"python": platform.python_version(), "threads": torch.get_num_threads(), "processes": processes.count()},
+        "runs": [],
+        "failures": [],
+        "pending": [],
+    }
+
+
+def _continued(folder: Path, content: dict[str, Any]) -> dict[str, Any]:
+    """`content` with the finished runs of an earlier attempt in `folder`, whose data and settings must be the same."""
+    begun = folder / output.UNFINISHED / "settings.json"
+    for path in (begun, folder / output.RESULTS):
+        if path.exists():
+            earlier = output.read_json(path)
+            for name in {each["model"] for each in earlier["failures"]} - {run["model"] for run in earlier["runs"]}:
+                del earlier["models"][name]  # a model that only failed may come back with better settings
+            output.require_same(folder, earlier, content)
+            content = content | {"runs": earlier["runs"], "models": earlier["models"] | content["models"]}
+    output.write_json(begun, content | {"runs": []})
+    return content
+
+
+def _describe(corpus: Corpus) -> str:
+    summary, removed = corpus.summary(), corpus.removed
+    size = f"{summary['users']:,} users, {summary['pois']:,} POIs, {summary['checkins']:,} check-ins"
+    gone = (
+        f"Removed: {removed['double_taps']:,} double taps; by the filter {removed['users']:,} users, "
+        f"{removed['pois']:,} POIs and {removed['checkins']:,} check-ins."
+    )
+    return "\n".join([f"{corpus.name}{' (simulated)' * corpus.simulated}: {size}. {gone}", *corpus.notes])
+
+
+def _log_overrides(plan: Plan) -> None:
+    changes = [f"{key}={value}" for key, value in plan.overridden.items()]
+    changes += [f"{model.name}.{key}={value}" for model in plan.models for key, value in model.overridden.items()]
+    if changes:
+        log.info("Overridden defaults: %s", ", ".join(changes))

@@ -1,0 +1,41 @@
+"""Files for other tools: a model's test lists, and the split."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from recbole_poi.data.corpus import Corpus
+from recbole_poi.evaluation.examiner import Outcome
+from recbole_poi.sources.atomic import PARTS, CheckinData, write_atomic
+from recbole_poi.sources.manifest import Manifest
+
+
+def write_lists(path: Path, outcome: Outcome, corpus: Corpus) -> None:
+    queries, lists = outcome.exam.queries, outcome.lists
+    row, place = lists.poi.nonzero().unbind(1)
+    table = {
+        "user": corpus.user_ids[queries.user.cpu()[row].numpy()],
+        "position": queries.history.lengths.cpu()[row].numpy(),
+        "rank": place.numpy() + 1,
+        "poi": corpus.pois["id"].to_numpy()[lists.poi[row, place].numpy()],
+        "score": lists.score[row, place].numpy(),
+    }
+    pd.DataFrame(table).to_csv(path, sep="\t", index=False, lineterminator="\n")
+
+
+def write_split(folder: Path, corpus: Corpus) -> None:
+    """The filtered check-ins as atomic files with .train, .valid and .test parts, for `split: given` or RecBole."""
+    timelines, user = corpus.timelines, corpus.timelines.user
+    part = (timelines.position >= corpus.train_end[user]).long() + (timelines.position >= corpus.valid_end[user])
+    columns = {"timestamp": "time", "utc_offset": "utc_offset", "rating": "rating"}
+    checkins = pd.DataFrame(
+        {"user": corpus.user_ids[user.numpy()], "poi": corpus.pois["id"].to_numpy()[timelines.poi.numpy()]}
+        | {column: timelines.fields[field].numpy() for column, field in columns.items() if field in timelines.fields}
+        | {"part": np.array(PARTS)[part.numpy()]}
+    )
+    pois = corpus.pois.iloc[1 : corpus.n_pois].rename(columns={"id": "poi"}).replace("", None).dropna(axis=1, how="all")
+    pairs = corpus.friendships[(corpus.friendships < corpus.n_users).all(1)].numpy()
+    friends = pd.DataFrame(corpus.user_ids[pairs], columns=["source", "target"]) if len(pairs) else None
+    manifest = Manifest(source="saved split", simulated=corpus.simulated, calendar=corpus.calendar, notes=corpus.notes)
+    write_atomic(CheckinData(checkins, pois, friends), folder, manifest)

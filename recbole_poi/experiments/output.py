@@ -1,0 +1,103 @@
+"""A run's output folder: claimed once, added to as each model finishes, and never overwritten."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from recbole_poi.errors import UserError
+from recbole_poi.files import whole_file
+
+RESULTS = "results.json"
+UNFINISHED = ".unfinished"  # checkpoints, and the settings that they were made with
+
+
+def claim(output: Path | None, dataset: str, resume: bool) -> Path:
+    """The folder to write to. By default a new one under runs/."""
+    try:
+        if output is None:
+            return _new_folder(Path("runs") / f"{Path(dataset).name}-{datetime.now():%Y%m%d-%H%M%S}")
+        output.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UserError(f"Can't make {output or 'runs'}: {error.strerror}. Choose another --output.") from error
+    check_unused(output, resume)
+    return output
+
+
+def check_unused(output: Path | None, resume: bool) -> None:
+    if output is None and resume:
+        raise UserError("--resume needs the --output of the run to continue.")
+    if output is None or not output.is_dir() or not any(output.iterdir()):
+        return
+    if not ((output / RESULTS).exists() or (output / UNFINISHED).exists()):
+        raise UserError(f"{output} isn't empty. Choose another --output.")
+    if not resume:
+        raise UserError(f"{output} holds an earlier run. Choose another --output, or add --resume to continue it.")
+
+
+def _new_folder(wanted: Path) -> Path:
+    names = (wanted if number == 1 else wanted.with_name(f"{wanted.name}-{number}") for number in count(1))
+    while True:
+        try:
+            (folder := next(names)).mkdir(parents=True)
+            return folder
+        except FileExistsError:
+            continue
+
+
+def write_json(path: Path, content: Any) -> None:
+    with whole_file(path) as draft:
+        draft.write_text(json.dumps(content, indent=1, default=str, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise UserError(f"Can't read {path}: {error}") from error
+
+
+@contextmanager
+def working_in(folder: Path) -> Iterator[None]:
+    """Keep other runs out, and afterwards keep only the checkpoints that there is something to resume from."""
+    unfinished = folder / UNFINISHED
+    unfinished.mkdir(exist_ok=True)
+    lock = FileLock(unfinished / "lock", timeout=0)
+    try:
+        lock.acquire()
+    except Timeout as error:
+        raise UserError(f"Another run is writing to {folder}.") from error
+    try:
+        for draft in folder.glob(".*.tmp"):  # of a run that was killed
+            shutil.rmtree(draft) if draft.is_dir() else draft.unlink()
+        yield
+    finally:
+        lock.release()
+        if not any(unfinished.glob("*/*.safetensors")):
+            shutil.rmtree(unfinished)
+
+
+def require_same(folder: Path, earlier: dict[str, Any], now: dict[str, Any]) -> None:
+    """Refuse to resume with other data or settings."""
+    now = json.loads(json.dumps(now, default=str))
+    if earlier["dataset"]["fingerprint"] != now["dataset"]["fingerprint"] and earlier["settings"] == now["settings"]:
+        raise UserError(f"Can't resume {folder}: the data has changed since. Choose another --output.")
+    pairs = [("", earlier["settings"], now["settings"])]
+    pairs += [
+        (f"{name}.", earlier["models"][name], values)
+        for name, values in now["models"].items()
+        if name in earlier["models"]
+    ]
+    for prefix, before, after in pairs:
+        for key in after:
+            if before.get(key) != after[key]:
+                raise UserError(
+                    f"Can't resume {folder}: {prefix}{key} was {before.get(key)}, and is now {after[key]}. "
+                    "Repeat its settings, or choose another --output."
+                )

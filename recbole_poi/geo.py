@@ -1,0 +1,57 @@
+"""Distances, neighbour tables and regions. Coordinates are [..., 2] tensors of latitude and longitude in degrees."""
+
+import torch
+from sklearn.neighbors import BallTree
+from torch import Tensor
+
+EARTH_RADIUS_KM = 6371.0088
+
+
+def haversine_km(a: Tensor, b: Tensor) -> Tensor:
+    """Great-circle distance; the leading dimensions broadcast."""
+    half = torch.deg2rad(a - b) / 2
+    spread = torch.deg2rad(a[..., 0]).cos() * torch.deg2rad(b[..., 0]).cos()
+    chord = (half[..., 0].sin().square() + spread * half[..., 1].sin().square()).sqrt()
+    return 2 * EARTH_RADIUS_KM * chord.clamp(0, 1).asin()
+
+
+def cartesian_km(coordinates: Tensor) -> Tensor:
+    """Points in space [..., 3], in float64. Within a region, straight lines between them are as good as arcs."""
+    latitude, longitude = torch.deg2rad(coordinates.double()).unbind(-1)
+    unit = [latitude.cos() * longitude.cos(), latitude.cos() * longitude.sin(), latitude.sin()]
+    return EARTH_RADIUS_KM * torch.stack(unit, -1)
+
+
+def pairwise_km(a: Tensor, b: Tensor) -> Tensor:
+    """Great-circle distances [A, B] by one matrix product, which is several times faster than `haversine_km`."""
+    chords = torch.cdist(cartesian_km(a), cartesian_km(b)).to(a.dtype)
+    return chords.div_(2 * EARTH_RADIUS_KM).clamp_(max=1).asin_().mul_(2 * EARTH_RADIUS_KM)
+
+
+def nearest_neighbours(coordinates: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """Each POI's k nearest others, nearest first: ids and km, both [N, k].
+
+    Row 0 of `coordinates` is padding. It is nobody's neighbour, and its own row is all zeros.
+    """
+    points = torch.deg2rad(coordinates[1:].double()).cpu().numpy()
+    count = len(points)
+    k = min(k, count - 1)
+    radians, found = map(torch.from_numpy, BallTree(points, metric="haversine").query(points, k + 1))
+    # Among POIs at one spot, a POI needn't be its own nearest, or be found at all.
+    others_first = (found == torch.arange(count)[:, None]).argsort(dim=1, stable=True)[:, :k]
+    ids, km = found.gather(1, others_first) + 1, radians.gather(1, others_first).float() * EARTH_RADIUS_KM
+    padded = (torch.cat([table.new_zeros(1, k), table]).to(coordinates.device) for table in (ids, km))
+    return next(padded), next(padded)
+
+
+def unit_square(coordinates: Tensor) -> Tensor:
+    """Each axis scaled to 0..1 over the real POIs."""
+    low, high = coordinates[1:].aminmax(dim=0)
+    return (coordinates - low) / (high - low).clamp(min=1e-9)
+
+
+def grid_cells(coordinates: Tensor, side_km: float) -> Tensor:
+    """Row and column [N, 2] of each POI in a grid of squares, counted from the south-west."""
+    latitude, longitude = torch.deg2rad(coordinates.double()).unbind(-1)
+    km = EARTH_RADIUS_KM * torch.stack([latitude, longitude * latitude[1:].mean().cos()], -1)
+    return ((km - km[1:].amin(0)) / side_km).floor().long()

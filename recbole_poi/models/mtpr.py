@@ -1,0 +1,215 @@
+"""MTPR: an adversarial, multi-task LSTM.
+
+Xia, Bai, Yin, Li and Xu, "MTPR: A Multi-Task Learning Based POI Recommendation Considering Temporal Check-Ins and
+Geographical Locations", Applied Sciences 10(19):6664, 2020. Equation numbers are the paper's.
+
+The defaults depart from the paper, whose recipe (MTPR-Paper) learns far more slowly: Adam with large batches, small
+initial embeddings, rescaled attention, dropout in the POI head, and training on windows that aren't yet full.
+"""
+
+from typing import Literal, NamedTuple, Self
+
+import torch
+from pydantic import PositiveFloat, PositiveInt, model_validator
+from recbole.config import Config
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from recbole_poi.data.dataset import POIDataset
+from recbole_poi.data.queries import Batch
+from recbole_poi.geo import unit_square
+from recbole_poi.models.base import SequentialPOIModel
+from recbole_poi.models.sampling import sample_columns
+from recbole_poi.settings.schema import Checked, Dropout, Share
+from recbole_poi.training.objective import Losses
+
+
+class MTPRSettings(Checked):
+    window: PositiveInt  # check-ins of context
+    full_windows: bool  # train only where the history fills the window
+    embedding_size: PositiveInt  # d
+    hidden_size: PositiveInt  # h, of each LSTM
+    poi_head_size: PositiveInt
+    location_head_size: PositiveInt
+    discriminator_head_size: PositiveInt
+    init_std: PositiveFloat  # of the embeddings
+    rescale_attention: bool
+    dropout_prob: Dropout  # before both layers of the POI head
+    alpha: Share  # weight of the prediction loss
+    beta: Share  # of the location loss; the adversarial loss has the rest
+    use_geography: bool
+    use_discriminator: bool
+    prediction_loss: Literal["binary", "softmax"]  # Eq. 5, or the cross-entropy of the authors' code
+    generator_loss: Literal["minimax", "non_saturating"]  # Eq. 7, or the authors' code's -ln D
+    alternate: Literal["batch", "epoch"]
+    sample_above: PositiveInt  # with more POIs than this, each step scores only a sample of them...
+    sampled_pois: PositiveInt  # ...of this size, besides the batch's targets
+
+    @model_validator(mode="after")
+    def _weights_sum_to_one(self) -> Self:
+        if self.alpha + self.beta > 1 + 1e-9:
+            raise ValueError(f"MTPR's alpha + beta must be at most 1, not {self.alpha} + {self.beta}")
+        return self
+
+
+class Context(NamedTuple):
+    user: Tensor  # [batch]
+    pois: Tensor  # [batch, window]
+    places: Tensor | None  # [batch, window, 2], scaled to 0..1
+
+
+class Generated(NamedTuple):
+    context: Context
+    log_p: Tensor  # [batch, columns]
+    p: Tensor
+    columns: Tensor | None  # the POIs scored; None for all but the padding
+    target: Tensor  # [batch], the true POI's column
+    place: Tensor | None  # [batch, 2]
+
+
+def _table(rows: int, width: int, std: float, sparse: bool) -> nn.Embedding:
+    table = nn.Embedding(rows, width, sparse=sparse)
+    nn.init.normal_(table.weight, std=std)
+    return table
+
+
+def _rows(table: nn.Embedding, columns: Tensor | None) -> Tensor:
+    return table.weight[1:] if columns is None else table(columns)
+
+
+class Encoder(nn.Module):
+    """Reweights a user's taste by where they have just been (Eq. 1)."""
+
+    def __init__(self, settings: MTPRSettings, n_users: int, n_pois: int, sparse: bool) -> None:
+        super().__init__()
+        width, hidden = settings.embedding_size, settings.hidden_size
+        self.users = _table(n_users, width, settings.init_std, sparse)
+        self.pois = _table(n_pois, width, settings.init_std, sparse)
+        self.checkin_lstm = nn.LSTM(width, hidden, batch_first=True)
+        self.location_lstm = nn.LSTM(2, hidden, batch_first=True) if settings.use_geography else None
+        self.attention = nn.Linear(hidden * (1 + settings.use_geography), width)
+        # Softmax weights average 1/width, which would shrink the gradient by as much.
+        self.scale = width if settings.rescale_attention else 1
+
+    def forward(self, context: Context) -> tuple[Tensor, Tensor | None]:
+        """The attended taste o_a [batch, d], and the location LSTM's state [batch, h]."""
+        state, where = self.checkin_lstm(self.pois(context.pois))[1][0][0], None
+        if self.location_lstm is not None:
+            where = self.location_lstm(context.places)[1][0][0]
+            state = torch.cat([state, where], dim=1)
+        return self.scale * self.attention(state).softmax(dim=1) * self.users(context.user), where
+
+
+class Generator(nn.Module):
+    """Predicts the next POI (Eq. 2) and its coordinates (Eq. 3)."""
+
+    def __init__(self, settings: MTPRSettings, n_users: int, n_pois: int, sparse: bool) -> None:
+        super().__init__()
+        self.encoder = Encoder(settings, n_users, n_pois, sparse)
+        width, dropout = settings.poi_head_size, settings.dropout_prob
+        self.poi_head = nn.Sequential(
+            nn.Dropout(dropout), nn.Linear(settings.embedding_size, width), nn.ReLU(), nn.Dropout(dropout)
+        )
+        # The last layer is a table, so that a step on sampled POIs touches only their rows.
+        self.poi_weights = _table(n_pois, width, (3 * width) ** -0.5, sparse)
+        self.poi_biases = _table(n_pois, 1, 0.0, sparse)
+        self.location_head = None
+        if settings.use_geography:
+            width = settings.location_head_size
+            self.location_head = nn.Sequential(
+                nn.Linear(settings.hidden_size, width), nn.ReLU(), nn.Linear(width, 2), nn.Sigmoid()
+            )
+
+    def forward(self, context: Context, columns: Tensor | None = None) -> tuple[Tensor, Tensor | None]:
+        taste, where = self.encoder(context)
+        logits = F.linear(self.poi_head(taste), _rows(self.poi_weights, columns), _rows(self.poi_biases, columns)[:, 0])
+        return logits, None if self.location_head is None else self.location_head(where)
+
+
+class Discriminator(nn.Module):
+    """Tells a real check-in vector from a predicted one, in the light of its own encoder (Eq. 4). Gives logits."""
+
+    def __init__(self, settings: MTPRSettings, n_users: int, n_pois: int, sparse: bool) -> None:
+        super().__init__()
+        self.encoder = Encoder(settings, n_users, n_pois, sparse)
+        width, head = settings.embedding_size, settings.discriminator_head_size
+        self.projection = _table(n_pois, width, (3 * n_pois) ** -0.5, sparse)  # W_v
+        self.from_checkin = nn.Linear(width, head, bias=False)
+        self.from_taste = nn.Linear(width, head)  # its bias also stands for b_v
+        self.verdict = nn.Sequential(nn.ReLU(), nn.Linear(head, 1), nn.Flatten(0))
+
+    def forward(self, context: Context, columns: Tensor | None) -> tuple[Tensor, Tensor]:
+        """The two halves of the first layer: the taste's [batch, head], and each POI's [columns, head].
+
+        No activation parts W_v from that layer, so multiplying the two first gives the same for a third of the work.
+        """
+        return self.from_taste(self.encoder(context)[0]), self.from_checkin(_rows(self.projection, columns))
+
+
+class MTPR(SequentialPOIModel):
+    Settings = MTPRSettings
+    needs_trained_user = True
+
+    def __init__(self, config: Config, dataset: POIDataset) -> None:
+        super().__init__(config, dataset)
+        settings = self.settings
+        self.alternate = settings.alternate
+        self.min_history = settings.window if settings.full_windows else 1
+        self.sampled = self.n_items - 1 > settings.sample_above
+        places = unit_square(dataset.coordinates) if settings.use_geography else None
+        self.register_buffer("places", places, persistent=False)
+        sizes = (settings, self.n_users, self.n_items, self.sampled)
+        self.generator = Generator(*sizes)
+        self.discriminator = Discriminator(*sizes) if settings.use_discriminator else None
+
+    def _context(self, batch: Batch) -> Context:
+        pois = self.last_pois(batch, self.settings.window)
+        return Context(batch[self.USER_ID], pois, None if self.places is None else self.places[pois])
+
+    def generate(self, batch: Batch) -> Generated:
+        context, true_pois = self._context(batch), batch[self.ITEM_ID]
+        if self.sampled:
+            columns, stands_for = sample_columns(true_pois, self.n_items, self.settings.sampled_pois)
+            logits, place = self.generator(context, columns)
+            log_p, target = (logits + stands_for.log()).log_softmax(dim=1), torch.searchsorted(columns, true_pois)
+        else:
+            logits, place = self.generator(context)
+            log_p, target, columns = logits.log_softmax(dim=1), true_pois - 1, None
+        return Generated(context, log_p, log_p.exp(), columns, target, place)
+
+    def discriminator_losses(self, batch: Batch, generated: Generated) -> Losses:
+        assert self.discriminator is not None
+        taste, of_pois = self.discriminator(generated.context, generated.columns)
+        real = self.discriminator.verdict(taste + of_pois[generated.target])
+        fake = self.discriminator.verdict(taste + generated.p.detach() @ of_pois)
+        return {"discriminator": -(F.logsigmoid(real) + F.logsigmoid(-fake)).mean()}  # Eq. 9
+
+    def generator_losses(self, batch: Batch, generated: Generated) -> Losses:
+        settings = self.settings
+        parts = {"prediction": self._prediction_loss(generated)}
+        if generated.place is not None:
+            parts["location"] = (
+                0.5 * (generated.place - self.places[batch[self.ITEM_ID]]).square().sum(1).mean()
+            )  # Eq. 6
+        if self.discriminator is not None:
+            taste, of_pois = self.discriminator(generated.context, generated.columns)
+            fake = self.discriminator.verdict(taste + generated.p @ of_pois)
+            minimax = settings.generator_loss == "minimax"
+            parts["adversarial"] = (F.logsigmoid(-fake) if minimax else -F.logsigmoid(fake)).mean()  # Eq. 7
+        weights = {"prediction": settings.alpha, "location": settings.beta}
+        weights["adversarial"] = 1 - settings.alpha - settings.beta
+        total = torch.stack([weights[name] * loss for name, loss in parts.items()]).sum()  # Eq. 8
+        return {"generator": total} | parts
+
+    def _prediction_loss(self, generated: Generated) -> Tensor:
+        loss = F.nll_loss(generated.log_p, generated.target)
+        if self.settings.prediction_loss == "binary":  # Eq. 5
+            log_not = torch.log1p(generated.p.float() * -(1 - 1e-6))  # p stays below 1
+            loss = loss - log_not.sum() / len(log_not) - F.nll_loss(log_not, generated.target)
+        return loss
+
+    def calculate_loss(self, batch: Batch) -> Tensor:
+        return self.generator_losses(batch, self.generate(batch))["generator"]
+
+    def full_sort_predict(self, batch: Batch) -> Tensor:
+        return F.pad(self.generator(self._context(batch))[0], (1, 0))

@@ -1,0 +1,49 @@
+"""RecBole's sequential models, without the work that they spend on padding."""
+
+import torch
+from recbole.model.sequential_recommender import gru4rec, narm, sasrec
+from torch import Tensor
+
+_ROWS_PER_GROUP = 128
+
+
+class _SkipsPadding:
+    """Encodes rows of like length together, each group cut to its longest. The batch and its loss stay the same."""
+
+    def forward(self, item_seq: Tensor, item_seq_len: Tensor) -> Tensor:
+        order = item_seq_len.argsort(stable=True)
+        # A GPU gains more from one large call than it loses to padding.
+        groups = [order] if item_seq.is_cuda else order.split(_ROWS_PER_GROUP)
+        outputs = [self.encode(item_seq[rows, : item_seq_len[rows[-1]]], item_seq_len[rows]) for rows in groups]
+        return torch.cat(outputs)[order.argsort()]
+
+    def encode(self, item_seq: Tensor, item_seq_len: Tensor) -> Tensor:
+        return super().forward(item_seq, item_seq_len)  # type: ignore[misc]
+
+
+class GRU4Rec(_SkipsPadding, gru4rec.GRU4Rec):
+    pass
+
+
+class NARM(_SkipsPadding, narm.NARM):
+    pass
+
+
+class SASRec(_SkipsPadding, sasrec.SASRec):
+    def encode(self, item_seq: Tensor, item_seq_len: Tensor) -> Tensor:
+        """As RecBole's, except that the last layer works out only the last position, which is all that is used."""
+        positions = self.position_embedding.weight[: item_seq.size(1)]
+        hidden = self.dropout(self.LayerNorm(self.item_embedding(item_seq) + positions))
+        *earlier, last = self.trm_encoder.layer
+        mask = self.get_attention_mask(item_seq)
+        for layer in earlier:
+            hidden = layer(hidden, mask)
+
+        attention, final = last.multi_head_attention, self.gather_indexes(hidden, item_seq_len - 1)
+        heads = (len(hidden), -1, attention.num_attention_heads, attention.attention_head_size)
+        query = attention.query(final).view(heads)  # [batch, 1, heads, size]
+        keys, values = attention.key(hidden).view(heads), attention.value(hidden).view(heads)
+        scores = (query * keys).sum(3) / attention.sqrt_attention_head_size  # [batch, length, heads]
+        weights = attention.attn_dropout(scores.masked_fill(item_seq[..., None] == 0, -torch.inf).softmax(1))
+        attended = attention.dense((weights[..., None] * values).sum(1).flatten(1))
+        return last.feed_forward(attention.LayerNorm(attention.out_dropout(attended) + final))

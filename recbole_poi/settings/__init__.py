@@ -1,0 +1,1 @@
+"""Property files and flags, merged and checked before any work starts."""

@@ -1,0 +1,136 @@
+"""Which models exist: one per file in properties/model, RecBole's own, and a user's by `module:Class`."""
+
+import sys
+from dataclasses import dataclass, field, replace
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from recbole_poi.errors import UserError, did_you_mean
+from recbole_poi.settings.files import PROPERTIES, read_properties, recbole_properties
+
+COUNTING_MODELS = ("Visitors", "OwnVisits")
+
+
+@dataclass(frozen=True)
+class ModelEntry:
+    """A model by name. Looking one up imports nothing."""
+
+    name: str
+    class_path: str
+    summary: str = ""
+    approximation: bool = False
+    recbole_defaults: dict[str, Any] = field(default_factory=dict)
+    defaults: dict[str, Any] = field(default_factory=dict)
+    search_space: dict[str, Any] = field(default_factory=dict)
+    origin: str | None = None  # the packaged model that this is, or is a user's variant of
+    given_class: type | None = None
+
+    @property
+    def packaged(self) -> bool:
+        """False for a user's own class."""
+        return self.origin is not None
+
+    def variant(self, name: str, values: dict[str, Any]) -> "ModelEntry":
+        return replace(self, name=name, defaults=self.defaults | values)
+
+    def load_class(self) -> type:
+        return self.given_class or import_class(self.class_path, from_working_folder=not self.packaged)
+
+
+def spelling(name: str) -> str:
+    """Names match in any case, with or without hyphens."""
+    return name.lower().replace("-", "").replace("_", "")
+
+
+def import_class(path: str, from_working_folder: bool = False) -> type:
+    module_name, _, class_name = path.partition(":")
+    # An installed command, unlike a script, doesn't look in the working folder by itself.
+    extra = [str(Path.cwd())] if from_working_folder else []
+    sys.path[:0] = extra
+    try:
+        module = import_module(module_name)
+    except ModuleNotFoundError as error:
+        if not from_working_folder:
+            raise
+        raise UserError(
+            f"Can't import {path}: {error}. Write module:Class, with the module in this folder or on PYTHONPATH."
+        ) from error
+    finally:
+        for folder in extra:
+            sys.path.remove(folder)
+    if not isinstance(getattr(module, class_name, None), type):
+        raise UserError(f"{module_name} has no class {class_name}.{did_you_mean(class_name, dir(module))}")
+    return getattr(module, class_name)
+
+
+@cache
+def _recbole_models() -> dict[str, Any]:
+    return read_properties(PROPERTIES / "recbole_models.yaml")
+
+
+def refused_models() -> dict[str, str]:
+    """RecBole's models that can't run here, each with the reason."""
+    return {name: group["reason"] for group in _recbole_models()["refused"] for name in group["models"]}
+
+
+@cache
+def _recbole_classes() -> dict[str, str]:
+    models = _recbole_models()
+    return {
+        name: f"recbole.model.{family}_recommender.{name.lower()}:{name}"
+        for family in ("general", "sequential")
+        for name in models[family]
+    }
+
+
+@cache
+def model_names() -> list[str]:
+    ours = sorted((path.stem for path in (PROPERTIES / "model").glob("*.yaml")), key=str.lower)
+    return list(dict.fromkeys([*ours, *_recbole_classes()]))
+
+
+@cache
+def packaged_model(name: str) -> ModelEntry:
+    """The entry for a name spelt as `model_names` spells it."""
+    ours, theirs = (folder / "model" / f"{name}.yaml" for folder in (PROPERTIES, recbole_properties()))
+    values = read_properties(ours) if ours.exists() else {}
+    if "variant_of" in values:
+        entry = packaged_model(values.pop("variant_of"))
+    elif name in _recbole_classes():
+        defaults = read_properties(theirs) if theirs.exists() else {}
+        entry = ModelEntry(name, _recbole_classes()[name], recbole_defaults=defaults)
+    else:
+        entry = ModelEntry(name, values["class"])
+    about = {
+        "class_path": values.pop("class", entry.class_path),
+        "summary": values.pop("summary", entry.summary),
+        "approximation": values.pop("approximation", entry.approximation),
+        "search_space": values.pop("search_space", entry.search_space),
+    }
+    return replace(entry.variant(name, values), origin=name, **about)
+
+
+def known_model(name: str) -> ModelEntry | None:
+    wanted = spelling(name)
+    for candidate in model_names():
+        if spelling(candidate) == wanted:
+            return packaged_model(candidate)
+    for alias, candidate in _recbole_models()["aliases"].items():
+        if spelling(alias) == wanted:
+            return packaged_model(candidate)
+    return None
+
+
+def find_model(model: str | type) -> ModelEntry:
+    if isinstance(model, type):
+        return ModelEntry(model.__name__, f"{model.__module__}:{model.__name__}", given_class=model)
+    if ":" in model:
+        return ModelEntry(model.partition(":")[2], model)
+    if entry := known_model(model):
+        return entry
+    for name, reason in refused_models().items():
+        if spelling(name) == spelling(model):
+            raise UserError(f"RecBole's {name} can't run here: {reason}.")
+    raise UserError(f"There is no model {model}.{did_you_mean(model, model_names())} See `recbole-poi list`.")

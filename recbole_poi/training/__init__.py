@@ -1,0 +1,1 @@
+"""Trainers, and the state of a fitted model."""

@@ -1,0 +1,77 @@
+"""One set of weights with its optimiser. An adversarial model has two."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from recbole.config import Config
+from torch import Tensor, nn, optim
+from torch.nn.parallel import DistributedDataParallel
+
+from recbole_poi import processes
+
+# By name. The first is minimised; the rest are its parts, for the log.
+Losses = dict[str, Tensor]
+
+
+class _Caller(nn.Module):
+    """DistributedDataParallel watches `forward`, and RecBole's models compute their losses elsewhere."""
+
+    def __init__(self, weights: nn.Module) -> None:
+        super().__init__()
+        self.weights = weights
+
+    def forward(self, compute: Callable[[], Losses]) -> Losses:
+        return compute()
+
+
+class Objective:
+    def __init__(self, weights: nn.Module, config: Config) -> None:
+        self.weights, self.clip, self.device = weights, config["clip_grad_norm"], config["device"]
+        self.optimizers = _optimizers(weights, config)
+        self.mixed_precision = config["enable_amp"]
+        self.scaler = torch.GradScaler(enabled=config["enable_scaler"] and self.device.type == "cuda")
+        self.caller: nn.Module = _Caller(weights)
+        if processes.count() > 1:
+            self.caller = DistributedDataParallel(self.caller, find_unused_parameters=True, broadcast_buffers=False)
+
+    def autocast(self) -> Any:
+        # bfloat16 needs no loss scaling; float16 is for those who ask for the scaler.
+        precision = torch.float16 if self.scaler.is_enabled() else torch.bfloat16
+        return torch.autocast(self.device.type, precision, enabled=self.mixed_precision)
+
+    def step(self, compute: Callable[[], Losses]) -> Losses:
+        with self.autocast():
+            losses = self.caller(compute)
+        loss = next(iter(losses.values()))
+        self.weights.zero_grad()
+        if not loss.requires_grad:  # a model that only counts as the batches go by
+            return losses
+        self.scaler.scale(loss).backward()
+        if self.clip:
+            for optimizer in self.optimizers:
+                self.scaler.unscale_(optimizer)
+            dense = [each for each in self.weights.parameters() if each.grad is not None and not each.grad.is_sparse]
+            nn.utils.clip_grad_norm_(dense, **self.clip)
+        for optimizer in self.optimizers:
+            self.scaler.step(optimizer)
+        self.scaler.update()
+        return {name: value.detach() for name, value in losses.items()}
+
+
+def _optimizers(weights: nn.Module, config: Config) -> list[optim.Optimizer]:
+    rate, learner = config["learning_rate"], config["learner"]
+    # Sparse tables get lazy Adam, which touches only a batch's rows.
+    sparse = [module.weight for module in weights.modules() if isinstance(module, nn.Embedding) and module.sparse]
+    dense = [each for each in weights.parameters() if not any(each is table for table in sparse)]
+    options = {
+        "adam": (optim.Adam, {"fused": True}),
+        "sparse_adam": (optim.Adam, {"fused": True}),
+        "adamw": (optim.AdamW, {"fused": True}),
+        "sgd": (optim.SGD, {"momentum": config["momentum"], "fused": True}),
+        "adagrad": (optim.Adagrad, {}),
+        "rmsprop": (optim.RMSprop, {}),
+    }
+    kind, extra = options[learner]
+    optimizers = [kind(dense, lr=rate, weight_decay=config["weight_decay"], **extra)] if dense else []
+    return optimizers + ([optim.SparseAdam(sparse, lr=rate)] if sparse else [])

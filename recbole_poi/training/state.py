@@ -1,0 +1,31 @@
+"""A model's weights, taken out and put back."""
+
+from torch import Tensor, nn
+
+State = dict[str, Tensor]
+
+# RecBole's graph models keep their last output in these, and would go on scoring with it.
+_CACHES = ("restore_user_e", "restore_item_e", "i_embedding")
+
+
+def snapshot(model: nn.Module) -> State:
+    return {name: values.detach().to("cpu", copy=True).contiguous() for name, values in model.state_dict().items()}
+
+
+def restore(model: nn.Module, state: State) -> None:
+    for name, buffer in model.named_buffers():
+        # What a model fits without gradients may take any size.
+        if name in state and state[name].shape != buffer.shape:
+            owner, _, attribute = name.rpartition(".")
+            setattr(model.get_submodule(owner), attribute, buffer.new_empty(state[name].shape))
+    model.load_state_dict(state)
+    forget_caches(model)
+
+
+def forget_caches(model: nn.Module) -> None:
+    """Call after the weights have changed. A model with caches of its own clears them in `weights_changed`."""
+    for name in _CACHES:
+        if isinstance(vars(model).get(name), Tensor):
+            setattr(model, name, None)
+    if hook := getattr(model, "weights_changed", None):
+        hook()

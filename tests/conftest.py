@@ -1,0 +1,20 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.cities import write_planted_city
+
+# Tiny models gain nothing from threads, and the test workers would fight over the cores.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def planted(tmp_path_factory):
+    """The properties that run on the planted city."""
+    data_path = tmp_path_factory.mktemp("atomic")
+    write_planted_city(data_path)
+    return {"dataset": "planted", "data_path": str(data_path)}
