@@ -6,10 +6,15 @@ from recbole_poi.settings.schema import ProtocolSettings
 
 
 def double_taps(user: np.ndarray, poi: np.ndarray, time: np.ndarray, repeat_seconds: float) -> np.ndarray:
-    """True where a check-in follows its user's previous one, kept or not, at the same POI and soon enough."""
+    """True where a check-in comes soon enough after its user's previous one at that POI, kept or not."""
     taps = np.zeros(len(user), dtype=bool)
-    if repeat_seconds:
-        taps[1:] = (user[1:] == user[:-1]) & (poi[1:] == poi[:-1]) & (np.abs(np.diff(time)) <= repeat_seconds)
+    if repeat_seconds and len(user):
+        soon = (np.diff(user) == 0) & (np.abs(np.diff(time)) <= repeat_seconds)
+        # Only check-ins with a close neighbour in time can be involved, and they are few.
+        close = np.flatnonzero(np.append(soon, False) | np.append(False, soon))
+        close = close[np.lexsort((poi[close], user[close]))]
+        same = (np.diff(user[close]) == 0) & (np.diff(poi[close]) == 0)
+        taps[close[1:]] = same & (np.abs(np.diff(time[close])) <= repeat_seconds)
     return taps
 
 

@@ -41,7 +41,7 @@ class Ranker:
 
     @torch.no_grad()
     def top_k(self, queries: Queries, k: int, eligibility: Eligibility | None = None) -> Lists:
-        """By default the protocol's rule holds: POIs of the training part or the history, and for `new` no visited one."""
+        """By default, eligible POIs are those of the training part or the history; for `new`, no visited one."""
         eligibility = eligibility or Eligibility(self.known, new_only=queries.task == "new")
         self.model.eval()
         unknown = ~self.trained_users[queries.user] & self.traits.needs_trained_user

@@ -20,7 +20,7 @@ def save_checkpoint(path: Path, model: nn.Module, objectives: list[Objective], p
     epoch = len(progress.epochs)
     states = progress.states | {epoch: progress.states.get(epoch) or model.state_dict()}
     tensors = {f"weights/{at}/{name}": values for at, state in states.items() for name, values in state.items()}
-    plain = {}
+    plain: dict[str, object] = {}
     for number, optimizer in enumerate(each for objective in objectives for each in objective.optimizers):
         for index, moments in optimizer.state_dict()["state"].items():
             for name, values in moments.items():

@@ -125,6 +125,8 @@ def _entry(folder: Path, description: dict[str, Any], model_class: str | type | 
 def _corpus(folder: Path, description: dict[str, Any]) -> Corpus:
     tensors = load_file(folder / "checkins.safetensors")
     fields = {name.removeprefix("field/"): values for name, values in tensors.items() if name.startswith("field/")}
+    stored = {name: description["dataset"][name] for name in _CORPUS_FACTS}
+    stored |= {name: tensors[name] for name in _CORPUS_TENSORS}
     return Corpus(
         user_ids=pd.read_parquet(folder / "users.parquet")["id"].to_numpy(dtype=object),
         pois=pd.read_parquet(folder / "pois.parquet"),
@@ -133,6 +135,5 @@ def _corpus(folder: Path, description: dict[str, Any]) -> Corpus:
             name: Feature(source, kind, tokens, tensors.get(f"feature/{name}"))
             for name, (source, kind, tokens) in description["features"].items()
         },
-        **{name: tensors[name] for name in _CORPUS_TENSORS},
-        **{name: description["dataset"][name] for name in _CORPUS_FACTS},
+        **stored,
     )

@@ -149,7 +149,7 @@ class POITrainer(Trainer):
         if not isinstance(loss, tuple):
             return {"loss": loss}
         names = getattr(self.model, "loss_names", [f"loss{number}" for number in range(1, len(loss) + 1)])
-        return {"loss": sum(loss)} | dict(zip(names, loss, strict=True))
+        return {"loss": sum(loss[1:], loss[0])} | dict(zip(names, loss, strict=True))
 
 
 class DirectTrainer(POITrainer):
@@ -172,9 +172,9 @@ class DirectTrainer(POITrainer):
 @contextmanager
 def _steady_arithmetic(reproducible: bool) -> Iterator[None]:
     """Sums in a fixed order, so that a seed gives one result; and no denormals, which slow a CPU manyfold."""
-    before = torch.are_deterministic_algorithms_enabled(), torch.is_deterministic_algorithms_warn_only_enabled()
+    before = torch.get_deterministic_debug_mode()
     filling = torch.utils.deterministic.fill_uninitialized_memory  # type: ignore[attr-defined]
-    torch.use_deterministic_algorithms(reproducible, warn_only=True)
+    torch.set_deterministic_debug_mode("warn" if reproducible else "default")
     torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
     torch.set_flush_denormal(True)
     try:
@@ -182,4 +182,4 @@ def _steady_arithmetic(reproducible: bool) -> Iterator[None]:
     finally:
         torch.set_flush_denormal(False)
         torch.utils.deterministic.fill_uninitialized_memory = filling  # type: ignore[attr-defined]
-        torch.use_deterministic_algorithms(before[0], warn_only=before[1])
+        torch.set_deterministic_debug_mode(before)
