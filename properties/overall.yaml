@@ -43,6 +43,7 @@ metrics: [precision, recall, hit, ndcg, mrr, map, pooledrecall, pooledf1, f1, co
 metric_decimal_place: 4         # in tables; results.json keeps every digit
 counting_models: true           # add Visitors and OwnVisits to the table
 skip_test: false                # score the validation part only, while choosing settings
+report: true                    # also write the tables, plots, report.html and TensorBoard logs
 save_lists: false
 save_split: false
 show_progress: true

@@ -15,6 +15,7 @@ from recbole_poi.data.corpus import Corpus
 from recbole_poi.data.prepare import prepare
 from recbole_poi.errors import UserError
 from recbole_poi.experiments import output
+from recbole_poi.experiments.details import write_details
 from recbole_poi.experiments.exports import write_lists, write_split
 from recbole_poi.experiments.results import FORMAT_VERSION, ModelsFailed, Results
 from recbole_poi.experiments.trial import Exams, refit, run_trial
@@ -26,7 +27,7 @@ from recbole_poi.training.saved import write_model
 log = logging.getLogger(__name__)
 
 # These may differ between a run and its continuation.
-_FREE_ON_RESUME = {"seeds", "data_path", "raw_path", "show_progress", "counting_models", "save_split"}
+_FREE_ON_RESUME = {"seeds", "data_path", "raw_path", "show_progress", "counting_models", "save_split", "report"}
 
 
 def prepare_exams(plan: Plan) -> Exams:
@@ -94,6 +95,8 @@ def _run_and_save(model: ModelPlan, seed: int, exams: Exams, results: Results) -
         values = all_values(model, settings, seed)
         with whole_folder(results.output / f"{model.name}-{seed}") as draft:
             write_model(draft, trial.tested, corpus, values)
+            if trial.outcomes:
+                write_details(draft, trial.outcomes, corpus, settings)
             for task, outcome in trial.outcomes.items() if settings.save_lists else ():
                 write_lists(draft / f"lists-{task}.tsv", outcome, corpus)
         if final:

@@ -15,6 +15,7 @@ from recbole_poi.errors import UserError
 from recbole_poi.files import whole_file
 
 RESULTS = "results.json"
+SUMS, EXAMPLES = "user_sums.npz", "examples.json"  # in each saved model's folder
 UNFINISHED = ".unfinished"  # checkpoints, and the settings that they were made with
 
 

@@ -12,6 +12,7 @@ import torch
 from recbole_poi.data.corpus import Corpus, FitOn
 from recbole_poi.data.queries import Exam, Part, Unsupported, make_exam
 from recbole_poi.evaluation.examiner import Outcome
+from recbole_poi.evaluation.slices import slice_outcome
 from recbole_poi.settings.plan import ModelPlan
 from recbole_poi.settings.schema import RunSettings, Task
 from recbole_poi.training.build import build_trainer
@@ -83,6 +84,7 @@ def run_trial(plan: ModelPlan, seed: int, exams: Exams, checkpoints: Path | None
         "class": plan.entry.class_path,
         "approximation": plan.entry.approximation,
         "reads_history": first.trainer.ranker.traits.reads_history,
+        "needs_trained_user": first.trainer.ranker.traits.needs_trained_user,
         "device": device.type,
         "seconds": time.perf_counter() - started,
         "best_epoch": {task: progress.best_epoch[task] for task in settings.tasks},
@@ -90,6 +92,10 @@ def run_trial(plan: ModelPlan, seed: int, exams: Exams, checkpoints: Path | None
         "settings": plan.values,
         "valid": exams.report("valid", device, progress.best_figures),
         "test": {} if settings.skip_test else exams.report("test", device, test),
+        "slices": {
+            task: slice_outcome(outcome, tested.trainer.dataset.visitors, exams.corpus.cold, settings.topk)
+            for task, outcome in outcomes.items()
+        },
         "epochs": progress.epochs,
     }
     return Trial(tested, outcomes, record)

@@ -134,6 +134,7 @@ class RunSettings(DataSettings, ProtocolSettings):
     metric_decimal_place: NonNegativeInt
     counting_models: bool
     skip_test: bool
+    report: bool
     save_lists: bool
     save_split: bool
     show_progress: bool
