@@ -54,14 +54,14 @@ class MTPRSettings(Checked):
 
 class Context(NamedTuple):
     user: Tensor  # [batch]
-    pois: Tensor  # [batch, window]
-    places: Tensor | None  # [batch, window, 2], scaled to 0..1
+    pois: Tensor  # the batch's distinct POIs
+    places: Tensor | None  # [distinct, 2], their coordinates scaled to 0..1
+    steps: Tensor  # [window, batch], each an index into those
 
 
 class Generated(NamedTuple):
     context: Context
-    log_p: Tensor  # [batch, columns]
-    p: Tensor
+    p: Tensor  # [batch, columns]
     columns: Tensor | None  # the POIs scored; None for all but the padding
     target: Tensor  # [batch], the true POI's column
     place: Tensor | None  # [batch, 2]
@@ -77,6 +77,32 @@ def _rows(table: nn.Embedding, columns: Tensor | None) -> Tensor:
     return table.weight[1:] if columns is None else table(columns)
 
 
+def _tanh(x: Tensor) -> Tensor:
+    """By way of the sigmoid, which torch computes several times faster on a CPU."""
+    return torch.rsub((-2 * x).sigmoid(), 1, alpha=2)
+
+
+class WindowLSTM(nn.LSTMCell):
+    """An LSTM's last hidden state, from a zero start.
+
+    Unrolled here because over three steps `nn.LSTM` takes several times as long on a CPU, and because each distinct
+    input then needs projecting only once.
+    """
+
+    def last_state(self, inputs: Tensor, steps: Tensor) -> Tensor:
+        projected = F.linear(inputs, self.weight_ih, self.bias_ih + self.bias_hh)
+        hidden = cell = None
+        for gates in F.embedding(steps, projected):
+            if hidden is not None:
+                gates = torch.addmm(gates, hidden, self.weight_hh.T)
+            keep, forget, candidate, show = gates.chunk(4, dim=1)
+            update = keep.sigmoid() * _tanh(candidate)
+            cell = update if cell is None else torch.addcmul(update, forget.sigmoid(), cell)
+            hidden = show.sigmoid() * _tanh(cell)
+        assert hidden is not None
+        return hidden
+
+
 class Encoder(nn.Module):
     """Reweights a user's taste by where they have just been (Eq. 1)."""
 
@@ -85,17 +111,17 @@ class Encoder(nn.Module):
         width, hidden = settings.embedding_size, settings.hidden_size
         self.users = _table(n_users, width, settings.init_std, sparse)
         self.pois = _table(n_pois, width, settings.init_std, sparse)
-        self.checkin_lstm = nn.LSTM(width, hidden, batch_first=True)
-        self.location_lstm = nn.LSTM(2, hidden, batch_first=True) if settings.use_geography else None
+        self.checkin_lstm = WindowLSTM(width, hidden)
+        self.location_lstm = WindowLSTM(2, hidden) if settings.use_geography else None
         self.attention = nn.Linear(hidden * (1 + settings.use_geography), width)
         # Softmax weights average 1/width, which would shrink the gradient by as much.
         self.scale = width if settings.rescale_attention else 1
 
     def forward(self, context: Context) -> tuple[Tensor, Tensor | None]:
         """The attended taste o_a [batch, d], and the location LSTM's state [batch, h]."""
-        state, where = self.checkin_lstm(self.pois(context.pois))[1][0][0], None
+        state, where = self.checkin_lstm.last_state(self.pois(context.pois), context.steps), None
         if self.location_lstm is not None:
-            where = self.location_lstm(context.places)[1][0][0]
+            where = self.location_lstm.last_state(context.places, context.steps)
             state = torch.cat([state, where], dim=1)
         return self.scale * self.attention(state).softmax(dim=1) * self.users(context.user), where
 
@@ -146,6 +172,20 @@ class Discriminator(nn.Module):
         return self.from_taste(self.encoder(context)[0]), self.from_checkin(_rows(self.projection, columns))
 
 
+def prediction_loss(p: Tensor, target: Tensor, binary: bool) -> Tensor:
+    """Eq. 5, with p kept inside 0..1; or without its terms for the other POIs, plain cross-entropy."""
+    of_target = p.gather(1, target[:, None])
+    loss = -(of_target + 1e-30).log().sum()
+    if binary:
+        almost_one = 1 - 1e-6
+        loss = (
+            loss
+            - torch.rsub(p, 1, alpha=almost_one).log().sum()
+            + torch.rsub(of_target, 1, alpha=almost_one).log().sum()
+        )
+    return loss / len(p)
+
+
 class MTPR(SequentialPOIModel):
     Settings = MTPRSettings
     needs_trained_user = True
@@ -163,19 +203,19 @@ class MTPR(SequentialPOIModel):
         self.discriminator = Discriminator(*sizes) if settings.use_discriminator else None
 
     def _context(self, batch: Batch) -> Context:
-        pois = self.last_pois(batch, self.settings.window)
-        return Context(batch[self.USER_ID], pois, None if self.places is None else self.places[pois])
+        pois, steps = self.last_pois(batch, self.settings.window).T.unique(return_inverse=True)
+        return Context(batch[self.USER_ID], pois, None if self.places is None else self.places[pois], steps)
 
     def generate(self, batch: Batch) -> Generated:
         context, true_pois = self._context(batch), batch[self.ITEM_ID]
         if self.sampled:
             columns, stands_for = sample_columns(true_pois, self.n_items, self.settings.sampled_pois)
             logits, place = self.generator(context, columns)
-            log_p, target = (logits + stands_for.log()).log_softmax(dim=1), torch.searchsorted(columns, true_pois)
+            logits, target = logits + stands_for.log(), torch.searchsorted(columns, true_pois)
         else:
             logits, place = self.generator(context)
-            log_p, target, columns = logits.log_softmax(dim=1), true_pois - 1, None
-        return Generated(context, log_p, log_p.exp(), columns, target, place)
+            target, columns = true_pois - 1, None
+        return Generated(context, logits.softmax(dim=1, dtype=torch.float32), columns, target, place)
 
     def discriminator_losses(self, batch: Batch, generated: Generated) -> Losses:
         assert self.discriminator is not None
@@ -186,7 +226,7 @@ class MTPR(SequentialPOIModel):
 
     def generator_losses(self, batch: Batch, generated: Generated) -> Losses:
         settings = self.settings
-        parts = {"prediction": self._prediction_loss(generated)}
+        parts = {"prediction": prediction_loss(generated.p, generated.target, settings.prediction_loss == "binary")}
         if generated.place is not None:
             parts["location"] = (
                 0.5 * (generated.place - self.places[batch[self.ITEM_ID]]).square().sum(1).mean()
@@ -200,13 +240,6 @@ class MTPR(SequentialPOIModel):
         weights["adversarial"] = 1 - settings.alpha - settings.beta
         total = torch.stack([weights[name] * loss for name, loss in parts.items()]).sum()  # Eq. 8
         return {"generator": total} | parts
-
-    def _prediction_loss(self, generated: Generated) -> Tensor:
-        loss = F.nll_loss(generated.log_p, generated.target)
-        if self.settings.prediction_loss == "binary":  # Eq. 5
-            log_not = torch.log1p(generated.p.float() * -(1 - 1e-6))  # p stays below 1
-            loss = loss - log_not.sum() / len(log_not) - F.nll_loss(log_not, generated.target)
-        return loss
 
     def calculate_loss(self, batch: Batch) -> Tensor:
         return self.generator_losses(batch, self.generate(batch))["generator"]
