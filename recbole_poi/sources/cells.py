@@ -37,12 +37,19 @@ def is_missing(text: pd.Series) -> np.ndarray:
     return matches(text, _MISSING)
 
 
+def half_width(text: pd.Series) -> pd.Series:
+    """Full-width digits and signs as ASCII, and no-break spaces as spaces."""
+    values = pa.array(text, pa.large_string())
+    plain = pc.all(pc.string_is_ascii(values)).as_py()
+    return text if plain else text_series(pc.utf8_normalize(values, "NFKC"), text.index)
+
+
 def to_numbers(text: pd.Series) -> np.ndarray:
     """Floats, with NaN for what isn't a number. Takes decimal commas and typographic minus signs."""
     plain = matches(text, _NUMBER)
     numbers = _cast(text, plain)
     if not plain.all():
-        respelt = text[~plain].str.replace("−", "-").str.replace(",", ".")
+        respelt = half_width(text[~plain]).str.replace("−", "-").str.replace(",", ".")
         numbers[~plain] = _cast(respelt, matches(respelt, _NUMBER))
     return np.where(np.isfinite(numbers), numbers, np.nan)
 
@@ -52,7 +59,7 @@ def to_degrees(text: pd.Series) -> np.ndarray:
     degrees = to_numbers(text)
     unread = np.isnan(degrees)
     if unread.any():
-        parts = extract(text[unread], r"^(?P<number>[^°\s]+?)\s*°?$|^(?P<size>[\d.,]+)\s*°?\s*(?P<side>[NSEW])$")
+        parts = extract(text[unread], r"^(?P<number>[^°\s]+)\s*°$|^(?P<size>[\d.,]+)\s*°?\s*(?P<side>[NSEW])$")
         sign = np.where(parts["side"].isin(["S", "W"]), -1, 1)
         degrees[unread] = sign * to_numbers(parts["number"] + parts["size"])
     return degrees

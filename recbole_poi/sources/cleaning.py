@@ -21,6 +21,8 @@ from recbole_poi.sources.times import DAY, Times, check_time_format, parse_times
 from recbole_poi.sources.zones import Zones, parse_zone, resolve, stated_zones, zones_at
 
 _NEWEST_FIRST_SHARE = 0.9
+_ODD_OFFSET_SHARE = 0.1
+_OFFSET_SAMPLE = 10_000
 
 
 @dataclass(frozen=True)
@@ -115,7 +117,15 @@ class Cleaner:
             return times.clock, np.zeros(len(rows))
         if np.isnan(times.offset).any() and self._timezone is None:
             self.remarks.append("Times without a zone were read as local to the POI. If they aren't, use --timezone.")
-        return resolve(times, zones_at(latitude, longitude).take(poi[rows]), self._stated.take(rows), self._timezone)
+        local = zones_at(latitude, longitude).take(poi[rows])
+        utc, offset = resolve(times, local, self._stated.take(rows), self._timezone)
+        sample = np.arange(0, len(rows), max(1, len(rows) // _OFFSET_SAMPLE))
+        if (local.take(sample).offsets_at(utc[sample]) != offset[sample]).sum() > _ODD_OFFSET_SHARE * len(sample):
+            self.remarks.append(
+                f"Over {_ODD_OFFSET_SHARE:.0%} of the file's UTC offsets are not those of the POI's time zone. "
+                "They were kept, and decide each check-in's hour of day."
+            )
+        return utc, offset
 
     def _timeline_order(self, user: np.ndarray, utc: np.ndarray, file: np.ndarray) -> np.ndarray:
         """By user and time. Ties keep the file's order, or its reverse where the file runs newest first."""

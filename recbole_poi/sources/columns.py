@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from itertools import combinations
 
 from recbole_poi.errors import UserError, did_you_mean
 from recbole_poi.sources.tables import HeaderScore, Row, Table
@@ -96,6 +97,9 @@ def assign_roles(
 ) -> dict[str, int]:
     """The position of each role's column."""
     positions = {role: _chosen(table, role, column, flag) for role, column in columns.items() if column}
+    for first, second in combinations(("user", "poi", "time", "latitude", "longitude"), 2):
+        if first in positions and positions[first] == positions.get(second):
+            raise UserError(f"{flag} gives the column {columns[first]} to both {first} and {second}.")
     free = {at: plain_name(name) for at, name in enumerate(table.header or []) if at not in positions.values()}
     candidates = {}
     for role in names:

@@ -154,7 +154,7 @@ def _stop_if_too_many(rejects: Rejects, max_share: float, folder: Path) -> None:
     override = f" To convert the rest, raise --max_rejected (now {max_share:g})." if rejected < rows else ""
     raise UserError(
         f"{rejected:,} of {rows:,} rows ({rejected / rows:.1%}) can't be used, so nothing was converted: {causes}.\n"
-        f"{rejects.explain()}\n{where}{override}"
+        f"{where}{override}\n{rejects.explain()}"
     )
 
 

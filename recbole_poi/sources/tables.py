@@ -4,6 +4,7 @@ import codecs
 import csv
 import io
 import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -112,10 +113,13 @@ class _Shape:
     first_line: int
     width: int
     sample: list[Row]
+    span: int = 0
+    """The header's cells, with any unnamed ones at its end."""
 
 
 def _find_shape(head: Iterable[NumberedRow], header_score: HeaderScore) -> _Shape:
-    rows = [(line, cells) for line, row in head if (cells := _trimmed(row))]
+    untrimmed = dict(head)
+    rows = [(line, cells) for line, row in untrimmed.items() if (cells := _trimmed(row))]
     if not rows:
         return _Shape(0, None, 1, 0, [])
     line, cells = max(rows, key=lambda row: header_score(row[1]))
@@ -128,7 +132,7 @@ def _find_shape(head: Iterable[NumberedRow], header_score: HeaderScore) -> _Shap
         # Only a lone cell is surely a title; other odd rows are rejected in the open.
         first_line = next(line for line, cells in rows if len(cells) >= min(2, width))
     sample = [(cells + [""] * width)[:width] for line, cells in rows if line >= first_line]
-    return _Shape(score, header, first_line, width, sample)
+    return _Shape(score, header, first_line, width, sample, len(untrimmed[line]) if header else width)
 
 
 def _trimmed(row: Row) -> Row:
@@ -138,8 +142,11 @@ def _trimmed(row: Row) -> Row:
     return cells
 
 
-def _collect(rows: Iterator[NumberedRow], shape: _Shape, positions: Mapping[str, int], pad: bool) -> pd.DataFrame:
-    """Gather the chosen columns, a batch of rows at a time, leaving out blank rows and repeats of the header."""
+def _collect(rows: Iterator[NumberedRow], shape: _Shape, positions: Mapping[str, int], delimited: bool) -> pd.DataFrame:
+    """Gather the chosen columns, a batch of rows at a time, leaving out blank rows and repeats of the header.
+
+    Only in `delimited` text can a row have the wrong number of cells; in a workbook, cells can't slip.
+    """
     chunks: dict[str, list[pa.Array]] = {name: [] for name in positions}
     lines, ragged_lines = [np.empty(0, np.int64)], []
     width, header = shape.width, shape.header
@@ -152,7 +159,7 @@ def _collect(rows: Iterator[NumberedRow], shape: _Shape, positions: Mapping[str,
                 cells = _trimmed(row)
                 if not cells or (header and [cell.lstrip("\ufeff") for cell in cells] == header):
                     continue
-                if len(cells) > width or (len(row) < width and not pad):
+                if delimited and len(row) != shape.span and (len(cells) > width or len(row) < width):
                     ragged_lines.append(line)
                 row = (cells + [""] * width)[:width]
             batch_lines.append(line)
@@ -178,9 +185,8 @@ def _text_table(file: RawFile, start: bytes, reading: Reading, header_score: Hea
     }
     delimiter = max(shapes, key=lambda option: (shapes[option].score, shapes[option].width > 1))
     shape = shapes[delimiter]
-    if "\0" in head[:200] or (
-        shape.header is None and "\ufffd" in "".join(shape.sample[0][:1] if shape.sample else "")
-    ):
+    first_cell = shape.sample[0][0] if shape.sample and shape.header is None else ""
+    if head.count("\0") > len(head) / 10 or "\ufffd" in first_cell:
         raise _undecodable(file, 1, reading)
     if not shape.width:
         raise UserError(f"{file} is empty." if len(start) < _HEAD_BYTES else f"{file} doesn't start with a table.")
@@ -193,7 +199,7 @@ def _text_table(file: RawFile, start: bytes, reading: Reading, header_score: Hea
             _text_rows(file, replace(reading, encoding=encoding), delimiter, quoted, shape.width),
             shape,
             positions,
-            pad=False,
+            delimited=True,
         )
 
     return Table(str(file), shape.header, shape.sample, read, file)
@@ -268,9 +274,12 @@ def _workbook_table(file: RawFile, reading: Reading, header_score: HeaderScore) 
 
     def rows(title: str) -> Iterator[NumberedRow]:
         book[title].reset_dimensions()  # Some programs state too small a size, which would cut rows off.
-        for line, values in enumerate(book[title].iter_rows(values_only=True), start=1):
-            # A spreadsheet holds every number as a float, however it is written in the file.
-            yield line, [cell_as_text(float(value) if type(value) is int else value) for value in values]
+        try:
+            for line, values in enumerate(book[title].iter_rows(values_only=True), start=1):
+                # A spreadsheet holds every number as a float, however it is written in the file.
+                yield line, [cell_as_text(float(value) if type(value) is int else value) for value in values]
+        except (SyntaxError, ValueError, IndexError, zlib.error, zipfile.BadZipFile) as error:
+            raise UserError(f"{file}: the sheet {title} is damaged ({error}). Save the workbook again.") from error
 
     shapes = {
         sheet.title: _find_shape(islice(rows(sheet.title), _HEAD_ROWS), header_score) for sheet in book.worksheets
@@ -278,7 +287,11 @@ def _workbook_table(file: RawFile, reading: Reading, header_score: HeaderScore) 
     title = _choose_sheet(file, {title: shape for title, shape in shapes.items() if shape.width}, reading.sheet)
     shape = shapes[title]
     return Table(
-        str(file), shape.header, shape.sample, lambda columns, _: _collect(rows(title), shape, columns, pad=True), file
+        str(file),
+        shape.header,
+        shape.sample,
+        lambda columns, _: _collect(rows(title), shape, columns, delimited=False),
+        file,
     )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from recbole_poi.errors import UserError
-from recbole_poi.sources.cells import extract, matches, to_numbers
+from recbole_poi.sources.cells import extract, half_width, matches, to_numbers
 
 Locate = Callable[[int], str]
 """Names the file and line of a row, for messages."""
@@ -33,7 +33,7 @@ _SLICE_ROWS = 500_000
 _ZONE = r"Z|(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?|UTC|GMT"
 _MOMENT = (
     r"(?i)^(?P<date>.+?)(?:T|,? +(?:at +)?|_)(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:[.,]\d+)?))?"
-    rf"[\s\pZ]*(?:(?P<half>[AP])\.?M\.?)? *(?P<zone>{_ZONE})?(?: UTC|\[.+\]| \(.+\))?(?P<year> \d{{4}})?$"
+    rf" *(?:(?P<half>[AP])\.?M\.?)? *(?P<zone>{_ZONE})?(?: UTC|\[.+\]| \(.+\))?(?P<year> \d{{4}})?$"
 )
 _COMPACT = r"^(\d{8})T?(\d\d)(\d\d)"
 _WEEKDAY = re.compile(r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*")
@@ -64,6 +64,7 @@ def parse_times(text: pd.Series, time_format: str | None, locate: Locate) -> Tim
     time_format = check_time_format(time_format)
     if time_format and "%" in time_format:
         return _by_pattern(text, time_format)
+    text = half_width(text)
     if time_format in _DATE_ORDERS:
         return _written_times(text, time_format, locate)
     if time_format is None:
@@ -90,7 +91,7 @@ def parse_offset(text: str) -> float:
 
 def _counts(text: pd.Series) -> np.ndarray:
     numbers = to_numbers(text)
-    grouped = np.isnan(numbers) & matches(text, r"^\d{1,3}(?:[,.'’\pZ]\d{3}){3,}$")
+    grouped = np.isnan(numbers) & matches(text, r"^\d{1,3}(?:[,.'’ ]\d{3}){3,}$")
     numbers[grouped] = to_numbers(text[grouped].str.replace(r"\D", "", regex=True))
     return numbers
 

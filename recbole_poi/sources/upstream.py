@@ -25,7 +25,7 @@ def pick_upstream(name: str, files: Iterable[RawFile]) -> RawFile | None:
     others = {PurePosixPath(dataset.member.lower()).parent.name for dataset in DATASETS.values()} - {member.parent.name}
     # SNAP's archive is loc-gowalla_totalCheckins.txt.gz and unpacks as Gowalla_totalCheckins.txt; Kaggle's end in .csv.
     stem = member.stem.removeprefix("loc-")
-    named = [file for file in files if PurePosixPath(file.name.lower()).stem.removeprefix("loc-") == stem]
+    named = [file for file in files if file.name.lower().removeprefix("loc-") in (f"{stem}.txt", f"{stem}.csv")]
     folders = {file: Path(str(file)).absolute().parent.name.lower() for file in named}
     in_place = [file for file in named if folders[file] == member.parent.name]
     loose = [file for file in named if folders[file] not in others - {""}]

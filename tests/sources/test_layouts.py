@@ -1,0 +1,203 @@
+import csv
+import datetime as dt
+import io
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from recbole_poi.errors import UserError
+from recbole_poi.sources.convert import convert
+from recbole_poi.sources.formats import FORMATS
+from recbole_poi.sources.named import DATASETS
+from tests.sources.samples import NOON, rows
+
+TOKYO_OFFSET = 540
+
+
+def text(lines, header=None, delimiter="\t"):
+    content = io.StringIO()
+    csv.writer(content, delimiter=delimiter).writerows([header.split(","), *lines] if header else lines)
+    return content.getvalue()
+
+
+def spelt(seconds, pattern):
+    return dt.datetime.fromtimestamp(seconds, dt.UTC).strftime(pattern)
+
+
+ISO, TSMC, GETNEXT = "%Y-%m-%dT%H:%M:%SZ", "%a %b %d %H:%M:%S +0000 %Y", "%Y-%m-%d %H:%M:%S+00:00"
+
+
+def ntu(visits, places):
+    lines = [(u, p, "{},{}".format(*places[p]), spelt(t, "%H:%M"), t // 86_400) for u, p, t in visits]
+    return {"a.txt": text([(f"USER_{u}", f"LOC_{p}", *rest) for u, p, *rest in lines])}
+
+
+def snap(visits, places):
+    return {"a.txt": text([(u, spelt(t, ISO), *places[p], p) for u, p, t in visits])}
+
+
+def tsmc2014(visits, places, **style):
+    return {"a.txt": text([(u, p, "c", "Bar", *places[p], 540, spelt(t, TSMC)) for u, p, t in visits], **style)}
+
+
+def tsmc2014_kaggle(visits, places):
+    header = "userId,venueId,venueCategoryId,venueCategory,latitude,longitude,timezoneOffset,utcTimestamp"
+    return tsmc2014(visits, places, header=header, delimiter=",")
+
+
+def vldb17(visits, places):
+    return {
+        "X_checkins.txt": text([(u, p, float(t - 8 * 3600)) for u, p, t in visits]),
+        "X_poi_coos.txt": text([(p, *place) for p, place in places.items()]),
+    }
+
+
+def getnext(visits, places):
+    header = "user_id,POI_id,POI_catid,POI_catname,latitude,longitude,timezone,UTC_time,local_time,trajectory_id"
+    lines = [
+        (u, p, "c", "Bar", *places[p], 540, spelt(t, GETNEXT), spelt(t + 32_400, GETNEXT), 1) for u, p, t in visits
+    ]
+    return {"a.csv": text(lines, header, ",")}
+
+
+def recbole_foursquare(visits, places):
+    inter = "user_id:token,venue_id:token,timezone_offset:float,timestamp:float"
+    item = "venue_id:token,venue_category_id:token,latitude:float,longitude:float"
+    return {
+        "a.inter": text([(u, p, 540, t) for u, p, t in visits], inter),
+        "a.item": text([(p, "c", *place) for p, place in places.items()], item),
+    }
+
+
+def recbole_gowalla(visits, places):
+    header = "user_id:token,item_id:token,timestamp:float,latitude:float,longitude:float"
+    return {"a.inter": text([(u, p, t, *places[p]) for u, p, t in visits], header)}
+
+
+def libcity(visits, places):
+    dyna = [(n, "trajectory", spelt(t, ISO), u, p) for n, (u, p, t) in enumerate(visits)]
+    return {
+        "a.dyna": text(dyna, "dyna_id,type,time,entity_id,location", ","),
+        "a.geo": text([(p, "Point", f"[{x},{y}]") for p, (y, x) in places.items()], "geo_id,type,coordinates", ","),
+    }
+
+
+def table(visits, places):
+    return {"a.csv": text([(u, p, t * 1000, *places[p]) for u, p, t in visits], "userId,place_id,ts,lat,lng", ";")}
+
+
+WRITERS = [ntu, snap, tsmc2014, tsmc2014_kaggle, vldb17, getnext, recbole_foursquare, recbole_gowalla, libcity, table]
+
+ids = st.text("0179", min_size=1, max_size=19)
+minutes = st.integers(NOON // 60, NOON // 60 + 10**6).filter(lambda minute: minute % 1440)
+
+
+@st.composite
+def checkins(draw):
+    places = draw(
+        st.dictionaries(ids, st.tuples(st.floats(35.6, 35.8), st.floats(139.5, 139.7)), min_size=1, max_size=4)
+    )
+    visit = st.tuples(ids, st.sampled_from(sorted(places)), minutes.map(lambda minute: minute * 60))
+    return draw(st.lists(visit, min_size=1, max_size=10, unique_by=lambda visit: visit[2])), places
+
+
+def convert_files(files, folder, **options):
+    for name, content in files.items():
+        (folder / name).write_bytes(content.encode())
+    return convert(folder / next(iter(files)), name="mine", data_path=folder / "atomic", **options)
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+@settings(max_examples=8, derandomize=True, deadline=None, database=None)
+@given(checkins(), st.booleans())
+def test_a_table_written_in_any_layout_reads_back_the_same(writer, drawn, insist):
+    visits, places = drawn
+    layout = writer.__name__.split("_")[0]
+    user, poi, offset = ("USER_", "LOC_", ()) if writer is ntu else ("", "", (TOKYO_OFFSET,))
+    with tempfile.TemporaryDirectory() as folder:
+        summary = convert_files(writer(visits, places), Path(folder), format=layout if insist else None)
+        assert summary.format == layout
+        in_order = sorted(visits, key=lambda visit: (visit[0], visit[2]))
+        assert rows(summary) == [(user + u, poi + p, t, *offset) for u, p, t in in_order]
+        visited = sorted({p for _, p, _ in visits})
+        assert [row[:3] for row in rows(summary, "item")] == [(poi + p, *places[p]) for p in visited]
+
+
+def test_every_format_is_tested_and_none_is_a_datasets_name():
+    assert {writer.__name__.split("_")[0] for writer in WRITERS} == set(FORMATS)
+    assert not set(FORMATS) & set(DATASETS)
+
+
+PLACES = {"1": (35.7, 139.6), "2": (35.6, 139.5), "3": (35.8, 139.7)}
+VISITS = [("7", "1", NOON), ("7", "2", NOON + 60), ("7", "3", NOON + 60), ("7", "1", NOON + 120)]
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_ties_keep_the_order_in_which_they_happened(tmp_path, step):
+    assert [row[1] for row in rows(convert_files(snap(VISITS[::step], PLACES), tmp_path))] == ["1", "2", "3", "1"]
+
+
+def test_tsmc2014_is_latin_1(converted):
+    content = tsmc2014(VISITS, PLACES)["a.txt"].replace("Bar", "Café")
+    for encoding in ("latin-1", "utf-8-sig"):
+        summary = converted(content.encode(encoding))
+        assert (summary.users, rows(summary, "item")[0][3]) == (1, "Café")
+
+
+def test_getnext_categories_are_unwrapped(converted):
+    wrapped = "[{'url': '/categories/6'; 'name': 'Other - Food '}]"
+    assert rows(converted(getnext(VISITS, PLACES)["a.csv"].replace("Bar", wrapped)), "item")[0][3] == "Other - Food"
+
+
+def test_recboles_merged_files_are_said_to_lack_revisits(converted):
+    header = "user_id:token,item_id:token,timestamp:float,latitude:float,longitude:float,num_repeat:float"
+    summary = converted(text([("u", "p", NOON, 1, 2, 3)], header))
+    assert any("revisits are lost" in note and "not_merged" in note for note in summary.notes)
+
+
+def test_ones_own_three_columns_are_not_shifted_like_vldb17s(converted):
+    pois = pd.DataFrame({"poi": [1], "lat": [35.7], "lon": [139.6]})
+    with pytest.raises(UserError, match="--columns"):
+        converted(text(VISITS[:1]), pois=pois)
+    assert rows(converted(text(VISITS[:1]), pois=pois, columns="user:1,poi:2,time:3"))[0][2] == NOON
+
+
+def test_insisting_on_the_wrong_layout_is_an_error(tmp_path):
+    with pytest.raises(UserError, match="not in the tsmc2014 layout"):
+        convert_files(snap(VISITS, PLACES), tmp_path, format="tsmc2014")
+
+
+def test_vldb17s_other_files_are_found_and_its_split_goes_by_pairs(tmp_path):
+    files = vldb17([*VISITS, ("8", "1", NOON)], PLACES) | {
+        "X_poi_categories.txt": "1\t40\n1\t41\n",
+        "X_social_relations.txt": "7\t8\n",
+        "X_train.txt": "7\t1\t2\n",
+        "X_tune.txt": "7\t2\t1\n",
+        "X_test.txt": "7\t3\t1\n",
+    }
+    split = {
+        part: tmp_path / f"X_{name}.txt" for part, name in [("train", "train"), ("valid", "tune"), ("test", "test")]
+    }
+    summary = convert_files(files, tmp_path, **split)
+    assert (summary.rows_kept, summary.parts) == (5, {"train": 2, "valid": 1, "test": 1})
+    assert (rows(summary, "net"), rows(summary, "item")[0][3]) == ([("7", "8")], "40")
+
+
+def test_a_published_split_is_kept_row_for_row(converted, write):
+    parts = {"train": VISITS[2:], "valid": VISITS[1:2], "test": VISITS[:1]}
+    summary = converted(**{part: write(table(visits, PLACES)["a.csv"], part) for part, visits in parts.items()})
+    assert {part: [row[:3] for row in rows(summary, f"{part}.inter")] for part in parts} == parts
+    assert len(rows(summary)) == len(VISITS)
+
+
+def test_a_split_without_validation_takes_it_from_the_end_of_training(converted, write):
+    train, test = (write(table(v, PLACES)["a.csv"], name) for name, v in (("a", VISITS[:3]), ("b", VISITS[3:])))
+    summary = converted(train=train, test=test)
+    assert [row[:3] for row in rows(summary, "valid.inter")] == VISITS[2:3]
+    assert any("no validation part" in note for note in summary.notes)
+    with pytest.raises(UserError, match="given twice"):
+        converted(train=train, test=train)
