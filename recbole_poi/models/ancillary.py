@@ -1,0 +1,75 @@
+"""SGANet's ancillary information (its section 3.4): a Gaussian kernel on POI pairs, ratings and visit counts."""
+
+import warnings
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from recbole_poi.geo import nearest_neighbours
+from recbole_poi.models.reading import Reading
+from recbole_poi.models.segments import group_softmax
+
+CountSoftmax = Literal["log", "raw"]
+
+
+def visit_weights(reading: Reading, count_softmax: CountSoftmax | None, use_ratings: bool) -> Tensor:
+    """w [visits]: the mean of a softmax over visit counts and one over ratings, scaled to average 1 in a history."""
+    counts = reading.times.float()
+    uniform = torch.zeros_like(counts)
+    by_count = {"log": counts.log1p(), "raw": counts, None: uniform}[count_softmax]
+    logits = torch.stack([by_count, reading.ratings() if use_ratings else uniform], dim=1)
+    return group_softmax(logits, reading.row, reading.size).mean(1) * reading.sizes[reading.row]
+
+
+class GaussianKernel(nn.Module):
+    """K_ij = exp(-km^2 / (2 sigma^2)) where j is among i's nearest, and 0 elsewhere."""
+
+    neighbours: Tensor
+    values: Tensor
+
+    def __init__(self, coordinates: Tensor, k: int, sigma_km: float, with_self: bool) -> None:
+        super().__init__()
+        neighbours, km = nearest_neighbours(coordinates, k)
+        neighbours = torch.cat([torch.arange(len(km))[:, None], neighbours], dim=1)
+        values = F.pad((-0.5 * (km / sigma_km).square()).exp(), (1, 0), value=float(with_self))
+        # A sparse product needs each row's columns in order.
+        neighbours, order = neighbours.sort(dim=1)
+        self.register_buffer("neighbours", neighbours, persistent=False)
+        self.register_buffer("values", values.gather(1, order), persistent=False)
+
+    def surroundings(self, pois: Tensor, table: Tensor) -> Tensor:
+        """[pois, d]: the kernel-weighted mean of each one's neighbours in `table`, itself left out."""
+        neighbours = self.neighbours[pois]
+        values = self.values[pois] * (neighbours != pois[:, None])
+        shares = values / (values.sum(1, keepdim=True) + 1e-8)
+        return F.embedding_bag(neighbours, table, mode="sum", per_sample_weights=shares)
+
+    def forward(self, reading: Reading, weights: Tensor, inputs: Tensor, outputs: Tensor, columns: Tensor) -> Tensor:
+        """q [batch, columns]: q_j = sum over visits i of w_i K_ij (W1[i] . W4[j]).
+
+        `inputs` holds W1's rows for `reading.pois`, and `outputs` W4's for the sorted POIs `columns`.
+        """
+        column_of = columns.new_full((len(self.values),), -1)
+        column_of[columns] = torch.arange(len(columns), device=columns.device)
+        column, values = column_of[self.neighbours[reading.pois]], self.values[reading.pois]
+        linked = (column >= 0) & (values > _NEGLIGIBLE)
+        products = _some_products(inputs, outputs, linked.sum(1), column[linked])
+        influence = torch.zeros_like(values).masked_scatter(linked, products) * values  # [POIs, k]
+        cells = column.clamp(min=0)[reading.slot] + len(columns) * reading.row[:, None]  # [visits, k]
+        terms = influence.index_select(0, reading.slot) * weights[:, None]
+        scores = terms.new_zeros(reading.size * len(columns)).scatter_add(0, cells.flatten(), terms.flatten())
+        return scores.view(reading.size, -1)
+
+
+_NEGLIGIBLE = 1e-3
+
+
+def _some_products(left: Tensor, right: Tensor, per_row: Tensor, columns: Tensor) -> Tensor:
+    """The entries of left @ right.T at `columns`, of which each row has `per_row`. The rest is never computed."""
+    with warnings.catch_warnings(), torch.autocast(left.device.type, enabled=False):
+        warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+        starts, shape = F.pad(per_row.cumsum(0), (1, 0)), (len(left), len(right))
+        pattern = torch.sparse_csr_tensor(starts, columns, left.new_zeros(len(columns)), shape, check_invariants=False)
+        return torch.sparse.sampled_addmm(pattern, left, right.T, beta=0).values()

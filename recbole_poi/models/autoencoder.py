@@ -1,0 +1,185 @@
+"""What SAE-NAD, SSANet and SGANet share: all but the encoder that sums a history up.
+
+    y = sigmoid((bottleneck(h) + e) W4' + b4 + q)
+
+h is the encoder's summary, e the embedded multi-hot check-in vector, and q the visited POIs' influence on their
+neighbours. The loss is the squared error of y, with more weight where the user has been.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from pydantic import PositiveFloat, PositiveInt
+from recbole.config import Config
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from recbole_poi.data.dataset import POIDataset
+from recbole_poi.data.queries import Batch
+from recbole_poi.models.ancillary import CountSoftmax, GaussianKernel, visit_weights
+from recbole_poi.models.base import GeneralPOIModel
+from recbole_poi.models.reading import Checkins, Reading
+from recbole_poi.models.sampling import Columns, sample_columns
+from recbole_poi.models.segments import group_sum, weighted_rows
+from recbole_poi.settings.schema import Checked, Dropout
+
+
+class AutoencoderSettings(Checked):
+    embedding_size: PositiveInt  # d
+    bottleneck_size: PositiveInt  # the narrowest layer
+    dropout_prob: Dropout
+    hide: Dropout  # the chance that a training step hides a visited POI from the input
+    prior_bias: bool  # start the output bias at popularity
+    weighted_loss: bool
+    use_kernel: bool
+    neighbours: PositiveInt  # of each POI, in the kernel
+    sigma_km: PositiveFloat
+    self_kernel: bool  # K_ii = 1, which lets a visit raise that POI's own score
+    sample_above: PositiveInt  # with more POIs than this, each step scores only a sample of them...
+    sampled_pois: PositiveInt  # ...of this size, besides those of the batch's users
+
+
+class AncillarySettings(AutoencoderSettings):
+    use_skip: bool  # add e to the bottleneck's output
+    use_counts: bool
+    count_softmax: CountSoftmax  # over ln(1 + visits), or over the visits themselves
+    use_ratings: bool
+
+
+class Embedded(NamedTuple):
+    """What an encoder is given."""
+
+    reading: Reading
+    pois: Tensor  # W1's rows for `reading.pois`
+    weights: Tensor  # w [visits]
+    checkins: Tensor  # e [batch, d]
+
+
+class Reconstruction(NamedTuple):
+    embedded: Embedded
+    columns: Columns  # the POIs scored
+    logits: Tensor  # [batch, columns]
+    counts: Tensor  # [batch, columns]: the visits to be predicted
+
+
+def confidence(counts: Tensor) -> Tensor:
+    """omega: 1 for an unvisited POI, 24 for one visit, and slowly more for more. The constants are SAE-NAD's."""
+    return 1 + 2 * (counts / 1e-5).log1p()
+
+
+def prior_logits(dataset: POIDataset, weighted: bool) -> Tensor:
+    """[POIs]: the constant output with the least loss, smoothed."""
+    visits = dataset.visits
+    weights = confidence(visits.times) if weighted else torch.ones(len(visits.times))
+    absent = (dataset.timelines.lengths > 0).sum() - dataset.visitors
+    return ((1 + group_sum(weights, visits.poi, dataset.item_num)) / absent.clamp(min=1)).log()
+
+
+def bottleneck(settings: AutoencoderSettings, width: int, last: Callable[[], nn.Module]) -> list[nn.Module]:
+    """The second and third bottleneck layers, for a first of this `width`."""
+    narrow, dropout = settings.bottleneck_size, nn.Dropout(settings.dropout_prob)
+    widen = nn.Linear(narrow, settings.embedding_size)
+    return [dropout, nn.Linear(width, narrow), nn.Tanh(), dropout, widen, last(), dropout]
+
+
+class Network(nn.Module):
+    """A subclass provides `encode`, which ends with the bottleneck."""
+
+    def __init__(self, settings: AutoencoderSettings, dataset: POIDataset) -> None:
+        super().__init__()
+        self.settings, n_pois, width = settings, dataset.item_num, settings.embedding_size
+        # Sparse, so that a step on sampled POIs touches only their rows.
+        self.sampled = n_pois - 1 > settings.sample_above
+        self.inputs = nn.Embedding(n_pois, width, sparse=self.sampled)  # W1
+        self.outputs = nn.Embedding(n_pois, width, sparse=self.sampled)  # W4
+        self.biases = nn.Embedding(n_pois, 1, sparse=self.sampled)  # b4
+        self.checkin_bias = nn.Parameter(torch.zeros(width))  # b1
+        self.kernel = None
+        if settings.use_kernel:
+            shape = (settings.neighbours, settings.sigma_km, settings.self_kernel)
+            self.kernel = GaussianKernel(dataset.coordinates, *shape)
+
+    @torch.no_grad()
+    def initialise(self, dataset: POIDataset) -> None:
+        for module in self.modules():
+            if isinstance(module, nn.Linear | nn.Embedding):
+                nn.init.xavier_normal_(module.weight)
+            if isinstance(module, nn.Linear) and module.bias is not None:
+                module.bias.zero_()
+        settings = self.settings
+        self.biases.weight[:, 0] = prior_logits(dataset, settings.weighted_loss) if settings.prior_bias else 0
+
+    def encode(self, embedded: Embedded) -> Tensor:
+        """[batch, d]"""
+        raise NotImplementedError
+
+    def embed(self, reading: Reading) -> Embedded:
+        settings, pois = self.settings, self.inputs(reading.pois)
+        weights = ones = torch.ones(len(reading.row), device=pois.device)
+        if isinstance(settings, AncillarySettings):
+            counts = settings.count_softmax if settings.use_counts else None
+            weights = visit_weights(reading, counts, settings.use_ratings)
+        total = weighted_rows(pois, reading.slot, ones * reading.scale, reading.row, reading.size)
+        return Embedded(reading, pois, weights, (total + self.checkin_bias).tanh())
+
+    def forward(self, embedded: Embedded, columns: Tensor) -> Tensor:
+        """Logits [batch, columns]."""
+        settings, outputs, taste = self.settings, self.outputs(columns), self.encode(embedded)
+        if isinstance(settings, AncillarySettings) and settings.use_skip:
+            taste = taste + F.dropout(embedded.checkins, settings.dropout_prob, self.training)
+        logits = F.linear(taste, outputs, self.biases(columns)[:, 0]).float()
+        if self.kernel is None:
+            return logits
+        reading = embedded.reading
+        return logits + self.kernel(reading, embedded.weights * reading.scale, embedded.pois, outputs, columns)
+
+
+class CheckinAutoencoder(GeneralPOIModel):
+    """Knows a user by their history alone, so it also answers those it never trained on."""
+
+    Network: type[Network]
+    reads_history = True
+    needs_trained_user = False
+    training_rows = "user"
+
+    def __init__(self, config: Config, dataset: POIDataset) -> None:
+        super().__init__(config, dataset)
+        self.weight_decay = config["weight_decay"]
+        self.network = self.Network(self.settings, dataset)
+        self.network.initialise(dataset)
+
+    def exercise(self, batch: Batch) -> tuple[Checkins, Checkins]:
+        """The check-ins that a training step reads, and those that it is to predict."""
+        checkins = Checkins.of(batch.history)
+        return checkins, checkins
+
+    def reconstruct(self, batch: Batch) -> Reconstruction:
+        given, wanted = self.exercise(batch)
+        embedded = self.network.embed(Reading.of(given, len(batch), self.settings.hide))
+        if self.network.sampled:
+            columns = sample_columns(wanted.poi, self.n_items, self.settings.sampled_pois)
+        else:
+            everything = torch.arange(1, self.n_items, device=self.device)
+            columns = Columns(everything, torch.ones(len(everything), device=self.device))
+        logits = self.network(embedded, columns.pois)
+        cells = wanted.row * len(columns.pois) + torch.searchsorted(columns.pois, wanted.poi)
+        return Reconstruction(embedded, columns, logits, cells.bincount(minlength=logits.numel()).view_as(logits))
+
+    def reconstruction_loss(self, made: Reconstruction) -> Tensor:
+        errors = ((made.counts > 0).float() - made.logits.sigmoid()).square()
+        if self.settings.weighted_loss:
+            errors = errors * confidence(made.counts)
+        loss = (errors * made.columns.stands_for).sum() / len(errors)
+        if self.network.sampled:  # the optimiser of sparse tables has no weight decay of its own
+            outputs = self.network.outputs(made.columns.pois).square().sum(1) * made.columns.stands_for
+            loss = loss + self.weight_decay / 2 * (outputs.sum() + made.embedded.pois.square().sum())
+        return loss
+
+    def calculate_loss(self, batch: Batch) -> Tensor:
+        return self.reconstruction_loss(self.reconstruct(batch))
+
+    def full_sort_predict(self, batch: Batch) -> Tensor:
+        """Logits, since the sigmoid would saturate into ties."""
+        embedded = self.network.embed(Reading.of(Checkins.of(batch.history), len(batch)))
+        return self.network(embedded, torch.arange(self.n_items, device=self.device))

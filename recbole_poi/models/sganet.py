@@ -1,0 +1,145 @@
+"""SGANet: a session-based graph attention network, trained as an autoencoder of a user's check-ins.
+
+Zhang, Zhu and Yue, 2022, doi:10.1155/2022/6557936. Section numbers are the paper's. The components and their order
+are the paper's too, but every equation is our reconstruction from its prose; docs/sganet.md sets them out.
+"""
+
+import math
+
+import torch
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.nn.utils.rnn import pack_padded_sequence
+
+from recbole_poi.data.dataset import POIDataset
+from recbole_poi.data.queries import Batch
+from recbole_poi.data.timelines import HOUR, places_in_rows
+from recbole_poi.geo import cartesian_km
+from recbole_poi.models.autoencoder import AncillarySettings, CheckinAutoencoder, Embedded, Network, bottleneck
+from recbole_poi.models.reading import Checkins
+from recbole_poi.models.segments import group_shares, group_softmax, group_sum, weighted_rows
+from recbole_poi.models.session_windows import Edges, Windows
+from recbole_poi.settings.schema import Share
+
+
+class SGANetSettings(AncillarySettings):
+    hidden_size: PositiveInt  # of the attention layers, the GRU and the first bottleneck layer
+    window_gap_hours: PositiveFloat  # a longer gap opens a session window
+    max_windows: PositiveInt  # the latest windows...
+    max_pois: PositiveInt  # ...and distinct POIs that attention and the GRU read
+    hot_spot_km: NonNegativeFloat  # windows whose centres are this close attend to each other
+    use_regions: bool
+    use_gat: bool
+    use_gru: bool
+    forecast: Share  # the chance that a training step predicts a user's later windows from the earlier ones
+
+
+class GraphAttention(nn.Module):
+    """One head (3.1, Eqs. 1-4). Without `attend`, a plain mean over the neighbours. The nodes come projected."""
+
+    def __init__(self, width: int, attend: bool) -> None:
+        super().__init__()
+        self.score = nn.Linear(width, 2, bias=False) if attend else None  # the two halves of a
+
+    def forward(self, nodes: Tensor, edges: Edges) -> Tensor:
+        logits = nodes.new_zeros(len(edges.node))
+        if self.score is not None:
+            as_node, as_neighbour = self.score(nodes).unbind(1)
+            logits = F.leaky_relu(as_node.gather(0, edges.node) + as_neighbour.gather(0, edges.neighbour), 0.2)  # Eq. 2
+        attention = group_softmax(logits, edges.node, len(nodes))  # Eq. 3
+        return F.elu(weighted_rows(nodes, edges.neighbour, attention, edges.node, len(nodes)))  # Eq. 4
+
+
+class RegionalHotSpots(nn.Module):
+    """Attention over POIs that share a window, then over windows that share a hot spot (3.3)."""
+
+    points: Tensor
+
+    def __init__(self, settings: SGANetSettings, dataset: POIDataset) -> None:
+        super().__init__()
+        width, hidden, self.hot_spot_km = settings.embedding_size, settings.hidden_size, settings.hot_spot_km
+        self.register_buffer("points", cartesian_km(dataset.coordinates), persistent=False)
+        self.from_poi = nn.Linear(width, hidden, bias=False)
+        self.poi_attention = GraphAttention(hidden, settings.use_gat)
+        self.region = nn.Sequential(nn.Linear(hidden, hidden), nn.Tanh())
+        # Together these project the concatenation [e ; r_s], without a copy of e for each window.
+        self.from_checkins = nn.Linear(width, hidden, bias=False)
+        self.from_region = nn.Linear(hidden, hidden, bias=False)
+        self.region_attention = GraphAttention(hidden, settings.use_gat)
+
+    def forward(self, embedded: Embedded, windows: Windows) -> Tensor:
+        """g [windows, hidden]"""
+        reading = embedded.reading
+        pois = self.from_poi(embedded.pois).index_select(0, reading.slot[windows.visits])
+        pois = self.poi_attention(pois, windows.poi_graph())
+        regions = self.region(weighted_rows(pois, windows.node, windows.equal_shares, windows.window, len(windows)))
+        nodes = self.from_checkins(embedded.checkins).index_select(0, windows.row) + self.from_region(regions)
+        edges = windows.region_graph(self.points[reading.poi[windows.visits]], self.hot_spot_km)
+        return self.region_attention(nodes, edges)
+
+
+class Interaction(nn.Module):
+    """Reads the windows oldest first (3.5); without the GRU, their mean."""
+
+    def __init__(self, width: int, hidden: int, use_gru: bool) -> None:
+        super().__init__()
+        self.gru = nn.GRU(width, hidden, batch_first=True) if use_gru else None
+        self.pooled = None if use_gru else nn.Sequential(nn.Linear(width, hidden), nn.Tanh())
+
+    def forward(self, fused: Tensor, rows: Tensor, size: int) -> Tensor:
+        """h [size, hidden], from the windows [windows, width] of the histories `rows`; 0 for one without any."""
+        lengths = rows.bincount(minlength=size)
+        steps = lengths.clamp(min=1)
+        if self.pooled is not None:
+            return self.pooled(group_sum(fused, rows, size) / steps[:, None]) * (lengths > 0)[:, None]
+        assert self.gru is not None
+        # Packing the windows' numbers, and not the windows, spares the padded tensor and its gradient.
+        numbers = rows.new_zeros(size, int(steps.max()))
+        numbers[rows, places_in_rows(rows, size)] = torch.arange(1, len(rows) + 1, device=rows.device)
+        packed = pack_padded_sequence(numbers, steps.cpu(), batch_first=True, enforce_sorted=False)
+        packed = packed._replace(data=F.pad(fused, (0, 0, 1, 0)).index_select(0, packed.data))
+        return self.gru(packed)[1][0] * (lengths > 0)[:, None]
+
+
+class SGANetwork(Network):
+    settings: SGANetSettings
+
+    def __init__(self, settings: SGANetSettings, dataset: POIDataset) -> None:
+        super().__init__(settings, dataset)
+        hidden = settings.hidden_size
+        self.hot_spots = RegionalHotSpots(settings, dataset)
+        self.ancillary = nn.Linear(settings.embedding_size, hidden, bias=False) if settings.use_kernel else None
+        self.interaction = Interaction(hidden * (1 + settings.use_kernel), hidden, settings.use_gru)
+        self.bottleneck = nn.Sequential(nn.Linear(hidden, hidden), nn.Tanh(), *bottleneck(settings, hidden, nn.ReLU))
+
+    def encode(self, embedded: Embedded) -> Tensor:
+        settings, reading = self.settings, embedded.reading
+        gap = settings.window_gap_hours * HOUR if settings.use_regions else math.inf
+        windows = Windows.of(reading, gap, settings.max_windows, settings.max_pois)
+        fused = self.hot_spots(embedded, windows)
+        if self.kernel is not None and self.ancillary is not None:
+            # Detached, since the neighbours of a batch's POIs are most of the table.
+            around = self.ancillary(self.kernel.surroundings(reading.pois, self.inputs.weight.detach()))
+            visits = windows.visits[windows.node]
+            shares = group_shares(embedded.weights[visits] + 1e-8, windows.window, len(windows))
+            ancillary = weighted_rows(around, reading.slot[visits], shares, windows.window, len(windows))  # m (3.4)
+            fused = torch.cat([fused, ancillary], dim=1)
+        return self.bottleneck(self.interaction(fused, windows.row, reading.size))
+
+
+class SGANet(CheckinAutoencoder):
+    Settings = SGANetSettings
+    Network = SGANetwork
+
+    def exercise(self, batch: Batch) -> tuple[Checkins, Checkins]:
+        checkins, settings, lengths = Checkins.of(batch.history), self.settings, batch.history.lengths
+        if not settings.forecast:
+            return checkins, checkins
+        window = checkins.windows(settings.window_gap_hours * HOUR)
+        first, last = window[lengths.cumsum(0) - lengths], window[lengths.cumsum(0) - 1]
+        chance, where = torch.rand(2, len(batch), device=self.device)
+        cut = first + ((last - first) * (0.5 + where / 2)).ceil().long()
+        whole = ((chance >= settings.forecast) | (first == last))[checkins.row]
+        later = window >= cut[checkins.row]
+        return checkins.select(whole | ~later), checkins.select(whole | later)
