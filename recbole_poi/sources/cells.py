@@ -7,12 +7,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from recbole_poi.errors import UserError
+
 TEXT = pd.StringDtype("pyarrow")
 
 _NUMBER = r"^[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?$"
 _MISSING = r"(?i)^(?:|null|none|nan|nat|n/?a|#n/a|<na>|\\N|-+|\?)$"
 _PAIR = r"(?i)^(?:point)?[\s(\[]*(?P<first>[^\s,;]+)[\s,;]+(?P<second>[^\s,;)\]]+)[\s)\]]*$"
 _SPREADSHEET_DIGITS = 15
+_FLOAT32_EXACT, _FLOAT64_EXACT = 2.0**24, 2.0**53
 
 
 def text_series(values: pa.Array | pa.ChunkedArray, index: pd.Index | None = None) -> pd.Series:
@@ -88,16 +91,28 @@ def column_as_text(column: pd.Series) -> pd.Series:
     if isinstance(column.dtype, pd.CategoricalDtype):
         distinct = column_as_text(column.cat.categories.to_series())
         return pd.Series(distinct.array.take(column.cat.codes.to_numpy(), allow_fill=True, fill_value=""))
+    # Arrow would force mixed objects into one type, such as times in several zones into the first one's zone.
+    mixed = column.dtype == object and pd.api.types.infer_dtype(column) != "string"
     try:
+        if mixed or isinstance(column.dtype, pd.PeriodDtype):
+            return _objects_as_text(column)
         values = pa.array(column, from_pandas=True)
         text = values.cast(pa.large_string())
-    except (pa.ArrowException, OverflowError):  # Mixed or nested objects.
-        return pd.Series([cell_as_text(value).strip() for value in column], dtype=TEXT)
+    except pa.ArrowException:  # Lists, bytes and the like.
+        return _objects_as_text(column)
+    except UnicodeError as error:
+        raise UserError(f"The column {column.name} holds text that isn't valid Unicode.") from error
+    if values.type == pa.float32() and (np.abs(column) >= _FLOAT32_EXACT).any():
+        # As for a spreadsheet's long numbers, the exponent shows that digits are lost.
+        return pd.Series(["" if pd.isna(value) else f"{value:.16e}" for value in column.tolist()], dtype=TEXT)
     if pa.types.is_floating(values.type):
-        exact_below = 2.0 ** (53 if values.type == pa.float64() else 24)
-        whole = pc.and_(pc.equal(values, pc.floor(values)), pc.less(pc.abs(values), exact_below))
+        whole = pc.and_(pc.equal(values, pc.floor(values)), pc.less(pc.abs(values), _FLOAT64_EXACT))
         text = pc.if_else(whole, values.cast(pa.int64(), safe=False).cast(pa.large_string()), text)
     return text_series(pc.utf8_trim_whitespace(text.fill_null("")))
+
+
+def _objects_as_text(column: pd.Series) -> pd.Series:
+    return pd.Series([cell_as_text(value).strip() for value in column], dtype=TEXT)
 
 
 def _cast(text: pd.Series, valid: np.ndarray) -> np.ndarray:

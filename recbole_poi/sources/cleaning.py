@@ -68,7 +68,7 @@ class Cleaner:
         utc, offset = self._local_times(rows, poi, np.where(inside, latitude, np.nan), longitude)
         in_period = cut.in_period(utc, offset)
         if not in_period.any():
-            raise UserError(f"No check-in lies within {cut}. {self._reach(latitude, longitude)}")
+            raise UserError(f"No check-in is inside the cut ({cut}). {self._reach(latitude, longitude)}")
         rows, utc, offset = rows[in_period], utc[in_period], offset[in_period]
 
         user, user_ids = pd.factorize(cells["user"], sort=True)
@@ -93,7 +93,7 @@ class Cleaner:
         if warning := swap_warning(pois["latitude"].to_numpy(), pois["longitude"].to_numpy()):
             self.notes.append(warning)
         if str(cut):
-            self.notes.append(f"Cut to {cut}.")
+            self.notes.append(f"Only a cut of the source was kept: {cut}.")
         return CheckinData(checkins, pois)
 
     def _poi_coordinates(self, poi: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

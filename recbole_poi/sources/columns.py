@@ -130,7 +130,7 @@ def has_coordinates(roles: Collection[str]) -> bool:
 def require_roles(table: Table, found: Collection[str], required: Collection[str], flag: str, hint: str = "") -> None:
     present = {*found, *(("latitude", "longitude") if has_coordinates(found) else ())}
     if missing := [role for role in required if role not in present]:
-        example = ",".join(f"{role}:{'COLUMN' if table.header else 'NUMBER'}" for role in missing)
+        example = ",".join(f"{role}:COLUMN" for role in missing)
         raise UserError(
             f"{table.label}: found no column for {', '.join(missing)}. {_describe(table)} "
             f"Say which is which with {flag}={example}{hint}."
@@ -148,7 +148,7 @@ def _chosen(table: Table, role: str, column: str, flag: str) -> int:
 def _describe(table: Table) -> str:
     if table.header:
         return f"Its columns are: {_shortened(table.header)}."
-    return f"It has no header with usual names, and starts: {_shortened(table.sample[0])}. Columns count from 1."
+    return f"Its first row is: {_shortened(table.sample[0])}. A column goes by its name, or its number from 1."
 
 
 def _shortened(cells: Sequence[str]) -> str:

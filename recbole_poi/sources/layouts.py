@@ -153,7 +153,10 @@ def choose_layout(table: Table, format: str | None, columns: Columns) -> Layout:
     if options == [TABLE]:
         return TABLE
     start = ", ".join(table.header or table.sample[0])[:200]
-    raise UserError(f"{table.label} is not in the {format} layout ({FORMATS[format]}). It starts: {start}.")
+    raise UserError(
+        f"{table.label} is not in the {format} layout ({FORMATS[format]}). It starts: {start}. "
+        "Leave --format out to read it as a table."
+    )
 
 
 def _recognises(layout: Layout, table: Table) -> bool:

@@ -3,13 +3,14 @@
 import codecs
 import csv
 import io
+import re
 import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import islice, tee
 from typing import TypeAlias
 
 import numpy as np
@@ -185,8 +186,8 @@ def _text_table(file: RawFile, start: bytes, reading: Reading, header_score: Hea
     }
     delimiter = max(shapes, key=lambda option: (shapes[option].score, shapes[option].width > 1))
     shape = shapes[delimiter]
-    first_cell = shape.sample[0][0] if shape.sample and shape.header is None else ""
-    if head.count("\0") > len(head) / 10 or "\ufffd" in first_cell:
+    top = "".join(shape.header or (shape.sample[0][:1] if shape.sample else []))
+    if head.count("\0") > len(head) / 10 or ("\ufffd" in top and "\ufffd".encode() not in start):
         raise _undecodable(file, 1, reading)
     if not shape.width:
         raise UserError(f"{file} is empty." if len(start) < _HEAD_BYTES else f"{file} doesn't start with a table.")
@@ -196,7 +197,7 @@ def _text_table(file: RawFile, start: bytes, reading: Reading, header_score: Hea
         encoding = reading.encoding or ("utf-8" if start.startswith(codecs.BOM_UTF8) else dialect.encoding)
         quoted = dialect.quoted or delimiter != "\t" or '"\t"' in head or head.count('\t"') > len(shape.sample) // 2
         return _collect(
-            _text_rows(file, replace(reading, encoding=encoding), delimiter, quoted, shape.width),
+            _text_rows(file, replace(reading, encoding=encoding), delimiter, quoted),
             shape,
             positions,
             delimited=True,
@@ -211,16 +212,18 @@ def _head_rows(head: str, delimiter: str) -> Iterator[NumberedRow]:
         yield reader.line_num, row
 
 
-def _text_rows(file: RawFile, reading: Reading, delimiter: str, quoted: bool, width: int) -> Iterator[NumberedRow]:
+def _text_rows(file: RawFile, reading: Reading, delimiter: str, quoted: bool) -> Iterator[NumberedRow]:
     with file.open() as stream, io.TextIOWrapper(stream, _codec(reading), newline="") as text:
+        lines, as_written = tee(text)
         reader = csv.reader(
-            text, delimiter=delimiter, skipinitialspace=True, quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+            lines, delimiter=delimiter, skipinitialspace=True, quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
         )
         line = 1
         try:
             for row in reader:
-                if reader.line_num > line and _swallows_rows(row, delimiter, width):
-                    raise csv.Error
+                first = next(as_written)
+                if reader.line_num > line:
+                    _check_quotes([first, *islice(as_written, reader.line_num - line)], delimiter)
                 yield line, row
                 line = reader.line_num + 1
         except csv.Error as error:
@@ -235,12 +238,10 @@ def _text_rows(file: RawFile, reading: Reading, delimiter: str, quoted: bool, wi
             raise _undecodable(file, line, reading) from error
 
 
-def _swallows_rows(row: Row, delimiter: str, width: int) -> bool:
-    """Whether a cell that spans lines holds whole rows, as after a stray quote, and not just a line break."""
-    return any(
-        "\n" in cell and cell.count(delimiter) >= width - 1 and any(map(str.isdigit, cell.partition("\n")[2]))
-        for cell in row
-    )
+def _check_quotes(lines: list[str], delimiter: str) -> None:
+    """Sloppy quotes are harmless within a line, but in a row that spans lines they may have swallowed other rows."""
+    tight = [re.sub(f'" +(?=[{delimiter}\r\n])', '"', line) for line in lines]
+    list(csv.reader(tight, delimiter=delimiter, skipinitialspace=True, strict=True))
 
 
 def _codec(reading: Reading) -> str:

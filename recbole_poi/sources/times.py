@@ -26,7 +26,7 @@ TIME_FORMATS = (*_DATE_ORDERS, *_UNITS_PER_SECOND, "excel")
 
 # Unless the user names the unit, a number is a Unix time only from 1973 to 2100; the units then can't be confused.
 _PLAUSIBLE_UNIX = (1e8, 4.1e9)
-_YEARS = range(1900, 2200)
+_YEARS = range(1901, 2200)  # strptime gives 1900 to a time without a year.
 _EXCEL_EPOCH_DAYS = 25_569
 _SLICE_ROWS = 500_000
 
@@ -136,7 +136,7 @@ def _by_pattern(text: pd.Series, pattern: str) -> Times:
             if isinstance(error, re.error) or "directive" in str(error) or "stray %" in str(error):
                 raise UserError(f"--time_format={pattern} is not a valid pattern: {error}.") from error
             continue
-        clock[at] = moment.replace(tzinfo=dt.UTC).timestamp()
+        clock[at] = moment.replace(tzinfo=dt.UTC).timestamp() if moment.year in _YEARS else np.nan
         if (ahead := moment.utcoffset()) is not None:
             offset[at] = ahead.total_seconds() / 60
         elif re.search(r"(Z|UTC|GMT|\+00:?00)$", pattern):
@@ -156,6 +156,8 @@ def _written_times(text: pd.Series, order: str | None, locate: Locate) -> Times:
         if order in (None, name)
     }
     midnight = readings[order] if order else _only_reading(readings, text, locate)
+    if order and np.isnan(midnight).all():  # A choice between day and month has no bearing on a column of ISO dates.
+        midnight = np.array([_midnight(date, ("%Y %m %d",)) for date in tidy])[codes]
     return Times(midnight + parts["seconds"].to_numpy(), parts["offset"].to_numpy())
 
 

@@ -84,7 +84,7 @@ def test_a_cut_keeps_a_city_or_a_period(converted, cut, kept):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"bbox": "-75,40,-73,41"}, "No check-in lies within.*The data spans latitude 35.68 to 40.72"),
+        ({"bbox": "-75,40,-73,41"}, "No check-in is inside.*The data spans latitude 35.68 to 40.72"),
         ({"bbox": "1,2,3"}, "SOUTH,WEST,NORTH,EAST"),
         ({"since": "2013-01-01"}, "from 2012-04-01 to 2012-04-03"),
         ({"since": "01/02/2012"}, "write a date as"),

@@ -94,9 +94,15 @@ def test_a_byte_that_does_not_decode_is_reported_with_its_line(converted):
         converted((HEADER + good_rows(1000)).encode() + b"caf\xe9,p,1,2,3\n")
 
 
-def test_a_stray_quote_does_not_swallow_the_rows_after_it(converted):
+@pytest.mark.parametrize("later", ["", f'"v",p,{NOON},{NEW_YORK}\n'])
+def test_a_stray_quote_does_not_swallow_the_rows_after_it(converted, later):
     with pytest.raises(UserError, match="line 3: a quote opens"):
-        converted(HEADER + good_rows(1) + f'"u,p,{NOON},{NEW_YORK}\n' + good_rows(100))
+        converted(HEADER + good_rows(1) + f'"u,p,{NOON},{NEW_YORK}\n' + good_rows(100) + later)
+
+
+def test_a_quoted_review_may_hold_anything(converted):
+    review = '"Good, ""cheap"", fast,\nand 1, 2, 3, 4, 5, 6" '
+    assert converted(HEADER.replace("\n", ",text\n") + f"u,p,{NOON},{NEW_YORK},{review}\n").rows_kept == 1
 
 
 def test_a_workbook_with_two_tables_asks_which(converted):

@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -66,7 +67,7 @@ def test_whole_floats_are_the_integers_that_they_were(converted):
     assert rows(converted(checkins([12345678901.0])))[0][0] == "12345678901"
 
 
-@pytest.mark.parametrize("rounded", ["1.23457E+18", 1234567890123456789.0])
+@pytest.mark.parametrize("rounded", ["1.23457E+18", 1234567890123456789.0, np.float32(123456789)])
 def test_ids_that_have_lost_digits_are_refused(converted, rounded):
     with pytest.raises(UserError, match="rounded number"):
         converted(checkins([rounded]))

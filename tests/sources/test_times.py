@@ -77,6 +77,16 @@ def test_a_dataframes_zoned_times_keep_their_instant(converted):
     ]
 
 
+def test_times_in_several_zones_each_keep_their_own(converted):
+    moments = [pd.Timestamp(NOON, unit="s", tz=zone) for zone in ("America/New_York", "Asia/Tokyo")]
+    frame = pd.DataFrame({"user": 1, "poi": [1, 2], "time": moments, "lat": [40.72, 35.68], "lon": [-74.0, 139.69]})
+    assert times(converted(frame)) == [(NOON, -240), (NOON, 540)]
+
+
+def test_iso_dates_need_no_choice_between_day_and_month(converted):
+    assert times(converted(table("2012-04-03 08:00"), time_format="day_first")) == [(NOON, -240)]
+
+
 def test_dates_alone_are_local_midnights_and_the_summary_says_so(converted):
     summary = converted(table("2012-04-03"))
     assert times(summary) == [(NOON - 8 * 3600, -240)]
@@ -112,6 +122,8 @@ def test_a_time_with_two_readings_stops_until_one_is_chosen(converted, cells, me
         (["2012-04-03 25:00"], {}, "unreadable time"),
         (["2012-04-03 10:00 EST"], {}, "unreadable time"),
         ([NOON, NOON, NOON * 1000], {}, "line 4: unreadable time"),
+        (["9999-12-31"], {"time_format": "%Y-%m-%d"}, "unreadable time"),
+        (["10:00"], {"time_format": "%H:%M"}, "unreadable time"),
         ([NOON], {"timezone": "Asia/Tokio"}, "Did you mean Asia/Tokyo"),
         ([NOON], {"time_format": "%Q"}, "not a valid pattern"),
         ([NOON], {"time_format": "dd/mm/yyyy"}, "day_first"),
