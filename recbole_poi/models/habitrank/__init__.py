@@ -1,0 +1,5 @@
+"""HabitRank: draws candidates, describes each by counts from the history and the crowd, and ranks them by a network."""
+
+from recbole_poi.models.habitrank.model import HabitRank
+
+__all__ = ["HabitRank"]

@@ -1,0 +1,99 @@
+"""Where a candidate lies: from the last check-ins, and among the places that the user goes to."""
+
+from functools import partial
+
+import numpy as np
+
+from recbole_poi.models.habitrank.loops import UNKNOWN_KM, best, columns, compiled, squared_km
+from recbole_poi.models.habitrank.tables import Asked, Atlas, Crowd
+
+FEATURES = {
+    "geography": {
+        "km_from_last": 0.05,
+        "km_from_second_last": 0.1,
+        "km_from_favourite": 0.1,
+        "km_from_nearest": 0.02,
+        "visits_100m": 0.003,
+        "visits_500m": 0.01,
+        "visits_2km": 0.03,
+        "visits_8km": 0.1,
+        "places_100m": 0.003,
+        "places_500m": 0.01,
+        "places_2km": 0.03,
+        "lately_300m": 0.01,
+        "lately_2km": 0.03,
+        "usual_step_km": 0.1,
+        "last_from_favourite": 0.1,
+    }
+}
+ROW = columns(FEATURES)
+
+_PLACES = 128  # of the history's POIs, the most visited and the latest
+
+
+@compiled
+def describe(asked: Asked, crowd: Crowd, atlas: Atlas, start: np.ndarray, pois: np.ndarray, rows: np.ndarray) -> None:
+    point, located = atlas.point, atlas.located
+    slot = np.zeros(len(located), np.int32)
+    for q in range(len(asked.user)):
+        history = asked.poi[asked.start[q] : asked.stop[q]]
+        places, count = np.empty(len(history), np.int64), 0
+        visits, lately = np.zeros(len(history), np.float32), np.zeros(len(history), np.float32)
+        for age in range(len(history)):
+            poi = history[-1 - age]
+            if located[poi]:
+                if not slot[poi]:
+                    places[count], slot[poi] = poi, count + 1
+                    count += 1
+                visits[slot[poi] - 1] += 1 / len(history)
+                lately[slot[poi] - 1] += 4 / (4 + age) ** 2
+        for poi in places[:count]:
+            slot[poi] = 0
+        kept = best(visits, _PLACES)
+        table = np.empty((5, len(kept)), np.float32)
+        for index, place in enumerate(kept):
+            for axis in range(3):
+                table[axis, index] = point[places[place], axis]
+            table[3, index], table[4, index] = visits[place], lately[place]
+
+        last, second_last = history[-1], history[max(0, len(history) - 2)]
+        favourite = places[kept[0]] if count else last
+        steps, usual = min(len(history) - 1, 30), 0.0
+        for age in range(steps):
+            usual += squared_km(point, located, history[-1 - age], history[-2 - age]) ** 0.125 / steps
+        for index in range(start[q], start[q + 1]):
+            poi, row = pois[index], rows[index]
+            row.km_from_last = np.sqrt(squared_km(point, located, last, poi))
+            row.km_from_second_last = np.sqrt(squared_km(point, located, second_last, poi))
+            row.km_from_favourite = np.sqrt(squared_km(point, located, favourite, poi))
+            row.last_from_favourite = np.sqrt(squared_km(point, located, favourite, last))
+            row.usual_step_km, row.km_from_nearest = usual**4, UNKNOWN_KM
+        if count:
+            _densities(table, atlas, pois[start[q] : start[q + 1]], rows[start[q] : start[q + 1]])
+
+
+@partial(compiled, fastmath=True)
+def _densities(table: np.ndarray, atlas: Atlas, pois: np.ndarray, rows: np.ndarray) -> None:
+    """How much of the history lies around each POI. All in float32, and with the POIs innermost, to be vectorised."""
+    count, one, each = len(pois), np.float32(1), np.float32(1 / table.shape[1])
+    x, y, z = np.empty(count, np.float32), np.empty(count, np.float32), np.empty(count, np.float32)
+    for index, poi in enumerate(pois):
+        x[index], y[index], z[index] = atlas.point[poi, 0], atlas.point[poi, 1], atlas.point[poi, 2]
+    squared, nearest = np.empty(count, np.float32), np.full(count, np.float32(1e9))
+    sums = np.zeros((9, count), np.float32)
+    for place in range(table.shape[1]):
+        a, b, c, visits, lately = table[0, place], table[1, place], table[2, place], table[3, place], table[4, place]
+        for index in range(count):
+            squared[index] = (x[index] - a) ** 2 + (y[index] - b) ** 2 + (z[index] - c) ** 2
+            nearest[index] = min(nearest[index], squared[index])
+        weights = (visits, visits, visits, visits, each, each, each, lately, lately)
+        for kernel, km in enumerate((0.1, 0.5, 2.0, 8.0, 0.1, 0.5, 2.0, 0.3, 2.0)):
+            weight, sharpness = weights[kernel], np.float32(1 / km**2)
+            for index in range(count):
+                sums[kernel, index] += weight / (one + sharpness * squared[index])
+    for index, row in enumerate(rows):
+        if atlas.located[pois[index]]:
+            row.km_from_nearest = np.sqrt(nearest[index])
+            row.visits_100m, row.visits_500m, row.visits_2km = sums[0, index], sums[1, index], sums[2, index]
+            row.visits_8km, row.places_100m, row.places_500m = sums[3, index], sums[4, index], sums[5, index]
+            row.places_2km, row.lately_300m, row.lately_2km = sums[6, index], sums[7, index], sums[8, index]

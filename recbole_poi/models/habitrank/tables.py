@@ -1,0 +1,138 @@
+"""What the compiled loops read: the POIs, the training check-ins and a batch of queries, as plain arrays.
+
+A list per user or POI is a slice: user u's check-ins are `start[u]:start[u + 1]` of every field.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy.spatial import KDTree
+
+from recbole_poi.data.corpus import Places
+from recbole_poi.data.dataset import POIDataset
+from recbole_poi.data.timelines import DAY, HOUR, Histories, pair_keys
+from recbole_poi.geo import cartesian_km
+
+_NEIGHBOURS = 32
+
+
+class Atlas(NamedTuple):
+    point: np.ndarray  # [POIs, 3], km
+    located: np.ndarray  # [POIs]; False where the coordinates are unknown
+    category: np.ndarray
+    n_categories: int
+    neighbours: np.ndarray  # [POIs, 32]: the nearest POIs that have a visitor, 0-padded
+
+
+class Crowd(NamedTuple):
+    """The training part. Whoever reads it for a query leaves that query's own user out."""
+
+    # Check-ins, by user and time.
+    start: np.ndarray
+    user: np.ndarray
+    poi: np.ndarray
+    time: np.ndarray
+    hour: np.ndarray  # local, 0..23
+    weight: np.ndarray  # n visits of one user to one POI weigh sqrt(n) together, so that no regular is the crowd
+    # The same check-ins, by POI and time.
+    arrivals_start: np.ndarray
+    arrivals: np.ndarray
+    arrival_time: np.ndarray
+    weight_before: np.ndarray  # running sum of the arrivals' weights
+    # Distinct POIs by user, and distinct users by POI; the latest last.
+    haunts_start: np.ndarray
+    haunts: np.ndarray
+    haunt_visits: np.ndarray
+    guests_start: np.ndarray
+    guests: np.ndarray
+    friends_start: np.ndarray
+    friends: np.ndarray
+    # By POI.
+    visitors: np.ndarray
+    regulars: np.ndarray  # visitors who came back
+    by_hour: np.ndarray  # [POIs, 24], weights
+
+
+class Asked(NamedTuple):
+    """Query q's history is `start[q]:stop[q]` of `poi`, `time` and `clock`."""
+
+    user: np.ndarray
+    start: np.ndarray
+    stop: np.ndarray
+    now: np.ndarray  # UTC seconds
+    timed: np.ndarray  # is `now` the target's time, rather than the last check-in's?
+    known_until: np.ndarray  # what the crowd did lately is counted back from here; never after `now`
+    poi: np.ndarray
+    time: np.ndarray
+    clock: np.ndarray  # local seconds
+
+
+def make_atlas(places: Places, visitors: np.ndarray) -> Atlas:
+    point = np.full((len(places), 3), np.nan)
+    if places.coordinates is not None:
+        point = cartesian_km(places.coordinates.cpu()).numpy()
+    located = np.isfinite(point).all(1)
+    neighbours = np.zeros((len(places), _NEIGHBOURS), np.int32)
+    if len(visited := np.flatnonzero(located & (visitors > 0))):
+        found = KDTree(point[visited]).query(point[located], _NEIGHBOURS)[1]
+        neighbours[located] = np.append(visited, 0)[found]
+    point = np.where(located[:, None], point, 0).astype(np.float32)
+    return Atlas(point, located, places.category.cpu().numpy().copy(), places.n_categories, neighbours)
+
+
+def make_crowd(dataset: POIDataset, n_pois: int) -> Crowd:
+    timelines, visits, n_users = dataset.timelines, dataset.visits, dataset.user_num
+    user, poi, time = timelines.user.numpy(), timelines.poi.numpy(), timelines.time.numpy()
+    hour = (local_clock(time, timelines.fields["utc_offset"].numpy()) % DAY // HOUR).astype(np.int8) % 24
+    pair = torch.searchsorted(pair_keys(visits.row, visits.poi), pair_keys(timelines.user, timelines.poi)).numpy()
+    guest, haunt, times, latest = (values.numpy() for values in visits)
+    # Multiples of a power of two, so that taking a user's share out of a sum leaves no trace of it.
+    weight = np.ceil(256 / np.sqrt(times[pair])) / 256
+    arrivals = np.lexsort((time, poi))
+    by_user = np.lexsort((latest, guest))
+    by_poi = np.lexsort((time[timelines.offsets.numpy()[guest] + latest], haunt))
+    friendships = dataset.friendships.numpy()
+    friendships = friendships[np.argsort(friendships[:, 0], kind="stable")]
+    return Crowd(
+        start=timelines.offsets.numpy(),
+        user=user.astype(np.int32),
+        poi=poi.astype(np.int32),
+        time=np.ascontiguousarray(time),
+        hour=hour,
+        weight=weight.astype(np.float32),
+        arrivals_start=_starts(poi, n_pois),
+        arrivals=arrivals,
+        arrival_time=time[arrivals],
+        weight_before=np.append(0, weight[arrivals].cumsum()),
+        haunts_start=_starts(guest, n_users),
+        haunts=haunt[by_user].astype(np.int32),
+        haunt_visits=times[by_user].astype(np.float32),
+        guests_start=_starts(haunt, n_pois),
+        guests=guest[by_poi].astype(np.int32),
+        friends_start=_starts(friendships[:, 0], n_users),
+        friends=friendships[:, 1].astype(np.int32),
+        visitors=np.bincount(haunt, minlength=n_pois).astype(np.int32),
+        regulars=np.bincount(haunt[times > 1], minlength=n_pois).astype(np.int32),
+        by_hour=np.bincount(poi * 24 + hour, weight, n_pois * 24).reshape(-1, 24).astype(np.float32),
+    )
+
+
+def ask(user: torch.Tensor, history: Histories, query_time: torch.Tensor | None, crowd_ends: float) -> Asked:
+    poi, time, offset = (history.flat(field).cpu().numpy() for field in ("poi", "time", "utc_offset"))
+    lengths = history.lengths.cpu().numpy()
+    stop = lengths.cumsum()
+    now = time[stop - 1]
+    if query_time is not None:
+        now = np.maximum(now, query_time.cpu().numpy())
+    timed = np.full(len(stop), query_time is not None)
+    users, clock = user.cpu().numpy().copy(), local_clock(time, offset)
+    return Asked(users, stop - lengths, stop, now, timed, np.minimum(now, crowd_ends), poi, time, clock)
+
+
+def local_clock(time: np.ndarray, utc_offset: np.ndarray) -> np.ndarray:
+    return time + 60 * utc_offset.astype(np.float64)
+
+
+def _starts(owners: np.ndarray, count: int) -> np.ndarray:
+    return np.append(0, np.bincount(owners, minlength=count).cumsum())
