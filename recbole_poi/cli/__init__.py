@@ -11,6 +11,8 @@ from recbole_poi.errors import UserError
 COMMANDS = {
     "run": "train and test models on a dataset",
     "convert": "turn check-in files into atomic files",
+    "recommend": "print a saved model's recommendations",
+    "serve": "answer HTTP requests with a saved model",
     "list": "show the models, datasets and formats",
 }
 

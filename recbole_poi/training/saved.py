@@ -1,13 +1,23 @@
 """A saved model: one folder that needs nothing else, read without pickle or eval. docs/serving.md lists its files."""
 
+import hashlib
+import io
 import json
+import random
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
+import numpy as np
 import pandas as pd
-from safetensors.torch import load_file, save_file
+import torch
+from pydantic import BaseModel, Field, ValidationError
+from safetensors import SafetensorError
+from safetensors.torch import load, save_file
 
 from recbole_poi.data.corpus import Corpus, Feature, FitOn
 from recbole_poi.data.timelines import Timelines
@@ -15,7 +25,7 @@ from recbole_poi.errors import UserError
 from recbole_poi.evaluation.ranking import Ranker
 from recbole_poi.settings.files import PROPERTIES, read_properties
 from recbole_poi.settings.registry import ModelEntry, find_model, known_model
-from recbole_poi.settings.schema import Task
+from recbole_poi.settings.schema import TASKS, RunSettings, Task, TrainingSettings
 from recbole_poi.sources.manifest import file_sha256
 from recbole_poi.training.build import build_model
 from recbole_poi.training.fitted import Fitted
@@ -24,9 +34,30 @@ from recbole_poi.training.state import State, restore
 FORMAT_VERSION = 1
 _FILES = ("weights.safetensors", "checkins.safetensors", "users.parquet", "pois.parquet")
 _CORPUS_TENSORS = ("kept", "train_end", "valid_end", "cold", "friendships")
-_CORPUS_FACTS = ("name", "n_users", "n_pois", "simulated", "calendar", "notes", "removed")
-# With these, some of RecBole's constructors unpickle a file; the weights that it gave are saved anyway.
-_NO_PRETRAINING = {"use_pretrain": False, "pretrain_path": None, "train_method": "no_pretrain"}
+
+
+class _Dataset(BaseModel):
+    name: str
+    n_users: int
+    n_pois: int
+    simulated: bool
+    calendar: bool
+    notes: list[str]
+    removed: dict[str, int]
+
+
+class _Description(BaseModel):
+    """model.json."""
+
+    model: str
+    packaged_model: str | None
+    own_class: str | None
+    fit_on: FitOn
+    best_epoch: Annotated[dict[Task, int], Field(min_length=len(TASKS))]
+    settings: dict[str, Any]
+    dataset: _Dataset
+    features: dict[str, tuple[str, str, list[str]]]
+    sha256: dict[str, str]
 
 
 def write_model(folder: Path, fitted: Fitted, corpus: Corpus, values: dict[str, Any]) -> None:
@@ -40,6 +71,8 @@ def write_model(folder: Path, fitted: Fitted, corpus: Corpus, values: dict[str, 
     save_file({name: tensor.contiguous() for name, tensor in tensors.items()}, folder / "checkins.safetensors")
     pd.DataFrame({"id": corpus.user_ids}).to_parquet(folder / "users.parquet")
     corpus.pois.to_parquet(folder / "pois.parquet")
+    for name in ("weights.safetensors", "checkins.safetensors"):  # which would be their owner's alone, unlike the rest
+        shutil.copymode(folder / "pois.parquet", folder / name)
     entry = fitted.plan.entry
     description = {
         "format_version": FORMAT_VERSION,
@@ -50,7 +83,7 @@ def write_model(folder: Path, fitted: Fitted, corpus: Corpus, values: dict[str, 
         "fit_on": fitted.fit_on,
         "best_epoch": fitted.progress.best_epoch,
         "settings": values,
-        "dataset": {name: getattr(corpus, name) for name in _CORPUS_FACTS},
+        "dataset": {name: getattr(corpus, name) for name in _Dataset.model_fields},
         "features": {name: [each.source, each.type, each.tokens] for name, each in corpus.features.items()},
         "sha256": {name: file_sha256(folder / name) for name in _FILES},
     }
@@ -70,7 +103,11 @@ class SavedModel:
 
     def ranker(self, task: Task) -> Ranker:
         """A new copy of the model, with that task's weights."""
-        model, dataset = build_model(self.name, self.model_class, self.values, self.corpus, self.fit_on)
+        try:
+            with _callers_random_state():
+                model, dataset = build_model(self.name, self.model_class, self.values, self.corpus, self.fit_on)
+        except ValidationError as error:
+            raise _damaged(self.folder, f"in model.json, {_first_fault(error)}") from error
         try:
             restore(model, self.states.get(self.best_epoch[task], {}))
         except RuntimeError as error:
@@ -80,60 +117,119 @@ class SavedModel:
 
 def load_model(folder: Path, model_class: str | type | None = None, use_gpu: bool = False) -> SavedModel:
     """A user's own class is imported only if `model_class` names it, never on the folder's word."""
-    path = folder / "model.json"
-    if not path.is_file():
-        inside = ", ".join(sorted(each.parent.name for each in folder.glob("[!.]*/model.json")))
-        raise UserError(f"{folder} isn't a saved model: it has no model.json." + (inside and f" It holds: {inside}."))
     try:
-        description = json.loads(path.read_bytes())
-        if description["format_version"] > FORMAT_VERSION:
-            raise UserError(
-                f"{folder} has format version {description['format_version']}, and this recbole-poi reads up to "
-                f"{FORMAT_VERSION}. Upgrade recbole-poi."
-            )
-        for name in _FILES:
-            if not (folder / name).is_file() or file_sha256(folder / name) != description["sha256"][name]:
-                raise UserError(f"{folder} is damaged: {name} is missing or has changed. Copy or train it again.")
+        description = _description(folder)
         entry = _entry(folder, description, model_class)
-        # A key that came after the model was saved takes its default.
-        values = read_properties(PROPERTIES / "overall.yaml") | entry.defaults | description["settings"]
-        values |= {key: off for key, off in _NO_PRETRAINING.items() if key in values} | {"use_gpu": use_gpu}
+        values = _values(description, entry) | {"use_gpu": use_gpu}
         states: dict[int, State] = {}
-        for key, tensor in load_file(folder / "weights.safetensors").items():
+        for key, tensor in load(_read(folder, "weights.safetensors", description)).items():
             epoch, _, name = key.partition("/")
             states.setdefault(int(epoch), {})[name] = tensor
         corpus = _corpus(folder, description)
-        facts = description["model"], description["fit_on"], dict(description["best_epoch"])
-    except (ValueError, KeyError, TypeError) as error:
-        raise UserError(f"{path} is damaged ({error!r}). Copy or train the model again.") from error
-    return SavedModel(folder, facts[0], entry.load_class(), values, corpus, facts[1], facts[2], states)
+    except ValidationError as error:
+        raise _damaged(folder, f"in model.json, {_first_fault(error)}") from error
+    except (ValueError, KeyError, SafetensorError) as error:
+        raise _damaged(folder, f"{type(error).__name__}: {error}") from error
+    except OSError as error:
+        raise UserError(f"Can't read {error.filename or folder}: {error.strerror}.") from error
+    name, fit_on, best_epoch = description.model, description.fit_on, description.best_epoch
+    return SavedModel(folder, name, entry.load_class(), values, corpus, fit_on, best_epoch, states)
 
 
-def _entry(folder: Path, description: dict[str, Any], model_class: str | type | None) -> ModelEntry:
-    if description["packaged_model"] is not None:
-        if entry := known_model(str(description["packaged_model"])):
-            return entry
-        raise UserError(f"{folder} holds a {description['packaged_model']}, which this recbole-poi lacks. Upgrade it.")
-    if model_class is None:
+def _description(folder: Path) -> _Description:
+    if not folder.is_dir():
+        raise UserError(f"{folder} isn't a folder. A saved model is one like runs/NAME/MODEL-SEED.")
+    if not (folder / "model.json").is_file():
+        inside = ", ".join(sorted(each.parent.name for each in folder.glob("[!.]*/model.json")))
+        raise UserError(f"{folder} isn't a saved model: it has no model.json." + (inside and f" It holds: {inside}."))
+    try:
+        content = json.loads((folder / "model.json").read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise _damaged(folder, "model.json isn't JSON") from error
+    # Before anything else, since a later format may differ in everything else.
+    found = content.get("format_version") if isinstance(content, dict) else None
+    if not isinstance(found, int) or found < 1:
+        raise _damaged(folder, "model.json has no format_version")
+    if found > FORMAT_VERSION:
         raise UserError(
-            f"{folder} was trained with somebody's own class, and importing it runs its code. "
-            f"If you trust it, name it: --model_class={description['own_class']}"
+            f"{folder} has format version {found}, and this recbole-poi reads up to {FORMAT_VERSION}. "
+            "Upgrade recbole-poi."
         )
-    return find_model(model_class)
+    return _Description.model_validate(content)
 
 
-def _corpus(folder: Path, description: dict[str, Any]) -> Corpus:
-    tensors = load_file(folder / "checkins.safetensors")
+def _entry(folder: Path, description: _Description, model_class: str | type | None) -> ModelEntry:
+    if description.packaged_model is None:
+        if model_class is None:
+            raise UserError(
+                f"{folder} was trained with somebody's own class, and importing it runs its code. "
+                f"If you trust it, name it: --model_class={description.own_class}"
+            )
+        return find_model(model_class)
+    if model_class is not None:
+        raise UserError(f"{folder} holds this package's {description.packaged_model}. Leave out --model_class.")
+    if entry := known_model(description.packaged_model):
+        return entry
+    raise UserError(f"{folder} holds a {description.packaged_model}, which this recbole-poi lacks. Upgrade it.")
+
+
+def _values(description: _Description, entry: ModelEntry) -> dict[str, Any]:
+    # A key that came after the model was saved takes its default.
+    values = read_properties(PROPERTIES / "overall.yaml") | entry.defaults | description.settings
+    for group in (RunSettings, TrainingSettings):
+        group.model_validate({key: values[key] for key in group.model_fields})
+    # With these, some of RecBole's constructors unpickle a file; the weights that it gave are saved anyway.
+    values |= {key: off for key, off in {"use_pretrain": False, "pretrain_path": None}.items() if key in values}
+    return values | ({"train_method": "no_pretrain"} if values.get("train_method") == "after_pretrain" else {})
+
+
+def _read(folder: Path, name: str, description: _Description) -> bytes:
+    """Into memory, so that what is used is what was checked, even if the file is overwritten under a server."""
+    if not (folder / name).is_file():
+        raise _damaged(folder, f"{name} is missing")
+    content = (folder / name).read_bytes()
+    if hashlib.sha256(content).hexdigest() != description.sha256.get(name):
+        raise _damaged(folder, f"{name} has changed since it was saved")
+    return content
+
+
+def _corpus(folder: Path, description: _Description) -> Corpus:
+    tensors = load(_read(folder, "checkins.safetensors", description))
+    users, pois = (pd.read_parquet(io.BytesIO(_read(folder, name, description)), "pyarrow") for name in _FILES[2:])
     fields = {name.removeprefix("field/"): values for name, values in tensors.items() if name.startswith("field/")}
-    stored = {name: description["dataset"][name] for name in _CORPUS_FACTS}
-    stored |= {name: tensors[name] for name in _CORPUS_TENSORS}
-    return Corpus(
-        user_ids=pd.read_parquet(folder / "users.parquet")["id"].to_numpy(dtype=object),
-        pois=pd.read_parquet(folder / "pois.parquet"),
+    corpus = Corpus(
+        user_ids=users["id"].to_numpy(dtype=object),
+        pois=pois,
         complete=Timelines(tensors["offsets"], fields),
         features={
             name: Feature(source, kind, tokens, tensors.get(f"feature/{name}"))
-            for name, (source, kind, tokens) in description["features"].items()
+            for name, (source, kind, tokens) in description.features.items()
         },
-        **stored,
+        **dict(description.dataset) | {name: tensors[name] for name in _CORPUS_TENSORS},
     )
+    if corpus.n_users != len(corpus.train_end) or not corpus.timelines.poi.max() < corpus.n_pois <= len(pois):
+        raise _damaged(folder, "the sizes in model.json aren't those of the other files")
+    return corpus
+
+
+def _damaged(folder: Path, fault: str) -> UserError:
+    return UserError(f"{folder} is damaged: {fault}. Copy or train it again.")
+
+
+def _first_fault(error: ValidationError) -> str:
+    first = error.errors()[0]
+    return f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+
+
+@contextmanager
+def _callers_random_state() -> Iterator[None]:
+    """Building a model seeds every global generator, which the program that loads one mustn't notice."""
+    python_state, numpy_state, cudnn = random.getstate(), np.random.get_state(), torch.backends.cudnn
+    flags = cudnn.benchmark, cudnn.deterministic
+    try:
+        with torch.random.fork_rng(range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []):
+            yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
+        cudnn.benchmark, cudnn.deterministic = flags

@@ -1,0 +1,102 @@
+"""`recbole-poi recommend`."""
+
+import io
+import os
+import sys
+from argparse import ArgumentParser
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from recbole_poi.cli.properties import true_or_false
+from recbole_poi.errors import UserError
+from recbole_poi.files import whole_file
+
+_FORMATS = ("csv", "json", "geojson")
+_READING = ("columns", "time_format", "timezone", "encoding")
+
+
+def main(parser: ArgumentParser, argv: Sequence[str]) -> int:
+    _add_arguments(parser)
+    arguments = parser.parse_args(_tidy(argv))
+
+    from recbole_poi.serving.request import Options, checked, split_at_commas
+
+    options = {name: getattr(arguments, name) for name in Options.model_fields}
+    checked(Options, **options)  # before the wait for torch
+
+    from recbole_poi.serving.formats import WRITERS
+    from recbole_poi.serving.recommender import load
+
+    recommender = load(arguments.folder, arguments.model_class)
+    options |= recommender.catalogue.split_lists(options)
+    users = split_at_commas(arguments.user, recommender.user_numbers)
+    reading = {name: getattr(arguments, name) for name in _READING}
+    answer = recommender.ask(users, arguments.history, reading, **options)
+    suffix = arguments.output.suffix[1:].lower() if arguments.output else ""
+    with _opened(arguments.output) as stream:
+        write = WRITERS[arguments.format or (suffix if suffix in _FORMATS else "csv")]
+        write(stream, answer.batches, recommender.about(answer))
+    return 0
+
+
+def add_model_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("folder", metavar="MODEL_DIR", help="a saved model, such as runs/NAME/HabitRank-2020-all")
+    parser.add_argument("--model_class", metavar="MODULE:CLASS", help="for a model trained with your own class")
+
+
+def _add_arguments(parser: ArgumentParser) -> None:
+    parser.epilog = "For several IDs or NAMEs, repeat the flag or put commas between them."
+    add_model_arguments(parser)
+    add = parser.add_argument_group("for whom (default: everybody)").add_argument
+    add("--user", "--users", action="append", metavar="ID")
+    add("--history", metavar="FILE", help="check-ins, which extend a known user's: poi, and if known time and user")
+    add("--at", metavar="TIME", help="the time of the request: only earlier check-ins count")
+
+    add = parser.add_argument_group("what").add_argument
+    add("--k", type=int, default=10, help="the longest list wanted (default: %(default)s)")
+    add("--task", help="future, new or next (default: the first that the model was trained for)")
+    add("--near", metavar="LAT,LON", help="only POIs around this point")
+    add("--within_km", type=float, metavar="KM", help="the radius around --near (default: 2)")
+    add("--category", action="append", metavar="NAME", help="only POIs of these categories")
+    add("--new_only", nargs="?", const=True, default=False, type=true_or_false, help="only POIs not yet visited")
+    add("--candidates", action="append", metavar="ID", help="only these POIs")
+    add("--exclude", action="append", metavar="ID", help="never these POIs")
+
+    add = parser.add_argument_group("output").add_argument
+    add("--output", type=Path, metavar="FILE", help="default: standard output")
+    add("--format", choices=_FORMATS, help="default: as --output ends, or else csv")
+
+    reading = parser.add_argument_group("reading --history, as in `convert`")
+    for name in _READING:
+        reading.add_argument(f"--{name}")
+
+
+def _tidy(argv: Sequence[str]) -> list[str]:
+    """argparse would take the value in `--near -33.9,151.2` for a flag, and MODEL_DIR for the value of --new_only."""
+    words = iter(argv)
+    return [
+        f"{word}={next(words, '')}" if word == "--near" else f"{word}=true" if word == "--new_only" else word
+        for word in words
+    ]
+
+
+@contextmanager
+def _opened(path: Path | None) -> Iterator[TextIO]:
+    if path is None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8", newline="")
+        try:
+            yield sys.stdout
+            sys.stdout.flush()
+        except BrokenPipeError:  # `| head` has seen enough
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return
+    if path.exists() and not path.is_file():
+        raise UserError(f"--output={path} is a folder or a device. Name a file, or leave it out for standard output.")
+    try:
+        with whole_file(path) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
+            yield stream
+    except OSError as error:
+        raise UserError(f"Can't write {path}: {error.strerror}.") from error

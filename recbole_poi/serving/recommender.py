@@ -1,0 +1,240 @@
+"""`load(folder).recommend(...)`. docs/serving.md is the manual."""
+
+import datetime as dt
+import logging
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from threading import Lock
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from recbole_poi.data.eligibility import in_history
+from recbole_poi.geo import haversine_km
+from recbole_poi.serving.catalogue import Catalogue
+from recbole_poi.serving.clock import Clock
+from recbole_poi.serving.histories import Columns, HistoryStore
+from recbole_poi.serving.rankers import Rankers
+from recbole_poi.serving.request import BadRequest, Ids, Options, checked
+from recbole_poi.serving.sent import Sent, read_sent
+from recbole_poi.settings.schema import Task
+from recbole_poi.training.saved import SavedModel, load_model
+
+log = logging.getLogger(__name__)
+
+ANONYMOUS = ""  # the user of a history that names none
+_MOST_USERS, _MOST_ROWS = 1024, 1_000_000  # per batch
+_TEXT_COLUMNS = ("user", "poi", "name", "category", "answered_by", "reason")
+_PARTS = {"train": "the training part", "valid": "the training and validation parts", "all": "every part"}
+
+OneOrMoreIds = str | int | Iterable[str | int]
+
+
+class _ForUsers(Options):
+    users: Ids | None = None
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The lists, worked out as `batches` is read, and what the caller should know about the request."""
+
+    task: Task
+    batches: Iterator[Columns]
+    unknown_users: list[str] = field(default_factory=list)  # asked for, with neither a stored nor a sent history
+    unknown_pois: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # these name ids, so a server must not log them
+
+
+def load(folder: str | os.PathLike[str], model_class: str | type | None = None) -> "Recommender":
+    """Open a saved model on the CPU. One trained with your own class needs that class, or its `module:Class`."""
+    recommender = Recommender(load_model(Path(folder).expanduser(), model_class))
+    log.log(logging.WARNING if recommender.simulated else logging.INFO, "%s", recommender)
+    return recommender
+
+
+class Recommender:
+    """A saved model, ready to answer. It never changes, and threads may share it."""
+
+    def __init__(self, saved: SavedModel) -> None:
+        corpus = saved.corpus
+        self.name, self.dataset, self.fit_on = saved.name, corpus.name, saved.fit_on
+        self.simulated = corpus.simulated
+        self.default_task: Task = saved.values["tasks"][0]
+        self.users: list[str] = corpus.user_ids[1:].tolist()
+        self.user_numbers = dict(zip(self.users, range(1, len(corpus.user_ids)), strict=True))
+        self.catalogue = Catalogue(corpus)
+        self.clock = Clock(corpus, self.catalogue)
+        self._wants_time = saved.values["query_time"]
+        self._store = HistoryStore(corpus.complete, saved.values["repeat_seconds"], self.clock)
+        self._rankers = Rankers(saved, self.catalogue.places, self.default_task)
+        self._one_at_a_time = Lock()
+        trained_on = self._rankers.dataset.timelines
+        self.trained_checkins = len(trained_on)
+        # None where the data's times name no date.
+        self.trained_until, self.history_until = map(self.clock.date, (float(trained_on.time.max()), self.clock.latest))
+        self.checkins_by_poi = corpus.complete.poi.bincount(minlength=len(self.catalogue)).numpy()
+
+    def __repr__(self) -> str:
+        until = f"up to {self.trained_until:%Y-%m-%d %H:%M} UTC" if self.trained_until else "without real dates"
+        return (
+            f"{self.name}, trained on {_PARTS[self.fit_on]} of {self.dataset}: {self.trained_checkins:,} check-ins {until}."
+            + (" The data is simulated." if self.simulated else "")
+            + ("" if self.fit_on == "all" else " For production, train with --refit=all.")
+        )
+
+    def recommend(
+        self,
+        users: OneOrMoreIds | None = None,
+        history: Any = None,
+        k: int = 10,
+        *,
+        task: Task | None = None,
+        near: Sequence[float] | None = None,
+        within_km: float | None = None,
+        category: str | Iterable[str] | None = None,
+        new_only: bool = False,
+        candidates: OneOrMoreIds | None = None,
+        exclude: OneOrMoreIds | None = None,
+        at: str | float | dt.date | None = None,
+        columns: str | Mapping[str, str | int] | None = None,
+        time_format: str | None = None,
+        timezone: str | None = None,
+        encoding: str | None = None,
+    ) -> pd.DataFrame:
+        """Up to `k` rows for each user, best first; without `users` or `history`, for everybody.
+
+        `history` is a DataFrame or a file of check-ins, read with `columns`, `time_format`, `timezone` and `encoding`
+        as `convert` reads one; or a list of POI ids, or of `{"poi": ..., "time": ...}`. It extends a known user's
+        stored history. Only check-ins before `at` count. The filters apply before the list is cut, and `near`
+        (latitude, longitude) reaches 2 km unless `within_km` says otherwise.
+
+        The result's `attrs` hold `unknown_users`, `unknown_pois` and `notes`, which are also logged as warnings.
+        """
+        filters = {"near": near, "within_km": within_km, "category": category, "new_only": new_only}
+        filters |= {"candidates": candidates, "exclude": exclude}
+        reading = {"columns": columns, "time_format": time_format, "timezone": timezone, "encoding": encoding}
+        answer = self.ask(users, history, reading, k=k, task=task, at=at, **filters)
+        batches = list(answer.batches)
+        table = _frame({name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]})
+        table.attrs = self.about(answer)
+        return table
+
+    def ask(self, users: Any, history: Any, reading: Mapping[str, Any], **options: Any) -> Answer:
+        """`recommend`, with the lists left in batches."""
+        request = checked(_ForUsers, users=users, **options)
+        reading = {name: value for name, value in reading.items() if value is not None}
+        if reading and history is None:
+            raise BadRequest(next(iter(reading)), "it says how to read a history, and none is given.")
+        sent = None if history is None else read_sent(history, self.catalogue, self.clock, **reading)
+        answer = self.answer(request.users, sent, request)
+        for note in answer.notes:
+            log.warning("%s", note)
+        return answer
+
+    def about(self, answer: Answer) -> dict[str, Any]:
+        return {
+            "model": self.name,
+            "task": answer.task,
+            "simulated": self.simulated,
+            "unknown_users": answer.unknown_users,
+            "unknown_pois": answer.unknown_pois,
+            "notes": answer.notes,
+        }
+
+    def answer(self, users: list[str] | None, sent: Sent | None, options: Options) -> Answer:
+        """For a request that is already checked. Logs nothing."""
+        task, allowed = options.task or self.default_task, self.catalogue.allowed(options)
+        if options.at is not None:
+            self.clock.read_at(options.at, dt.UTC)  # refuse now, not halfway through the output
+        if users is None:
+            users = self.users if sent is None else [ANONYMOUS] if sent.users is None else sent.users
+        users = list(dict.fromkeys(users))
+        checkins, notes = (None, []) if sent is None else _assign(sent, users)
+
+        senders = set() if checkins is None else set(checkins["row"].tolist())
+        strangers = [user for row, user in enumerate(users) if user not in self.user_numbers and row not in senders]
+        strangers = [user for user in strangers if user != ANONYMOUS]
+        notes += _note("Unknown users without a history, who get the most visited POIs", strangers)
+        unknown = {"history": sent.unknown_pois if sent else []}
+        for name, ids in (("candidates", options.candidates), ("exclude", options.exclude)):
+            unknown[name] = [poi for poi in dict.fromkeys(ids or ()) if poi not in self.catalogue.number_of]
+        for name, ids in unknown.items():
+            notes += _note(f"Unknown POIs in {name}, left out", ids)
+        if options.candidates:
+            pois = np.unique(self.catalogue.numbers(options.candidates))
+            with self._one_at_a_time:
+                untrained = self.catalogue.ids[pois[(pois > 0) & self._rankers.untrained(task, pois)]]
+            notes += _note(f"Candidates that {self.name} saw no visit to in training", untrained.tolist())
+        if self._wants_time and task == "next" and options.at is None:
+            notes.append(f"{self.name} was trained with query_time. Give `at`, or it takes the last check-in's time.")
+        unknown_pois = list(dict.fromkeys(poi for ids in unknown.values() for poi in ids))
+        return Answer(task, self._batches(users, checkins, task, allowed, options), strangers, unknown_pois, notes)
+
+    def _batches(
+        self, users: list[str], sent: Columns | None, task: Task, allowed: Tensor | None, options: Options
+    ) -> Iterator[Columns]:
+        k = min(options.k, len(self.catalogue) - 1)
+        size = max(1, min(_MOST_USERS, _MOST_ROWS // k))
+        for start in range(0, max(1, len(users)), size):  # an empty answer has its columns too
+            theirs = None
+            if sent is not None:
+                rows = slice(*np.searchsorted(sent["row"], [start, start + size]))
+                theirs = {name: values[rows] for name, values in sent.items()} | {"row": sent["row"][rows] - start}
+            with self._one_at_a_time:
+                batch = self._batch(users[start : start + size], theirs, task, k, allowed, options)
+            yield batch
+
+    def _batch(
+        self, users: list[str], sent: Columns | None, task: Task, k: int, allowed: Tensor | None, options: Options
+    ) -> Columns:
+        numbers = np.array([self.user_numbers.get(user, 0) for user in users], dtype=np.int64)
+        served = self._store.serve(numbers, sent, options)
+        ranked, history = self._rankers.top_k(task, numbers, served, k, options.new_only or task == "new", allowed)
+        row, place = ranked.poi.nonzero()
+        poi = ranked.poi[row, place]
+        coordinates, rows, pois = self.catalogue.coordinates, torch.from_numpy(row), torch.from_numpy(poi)
+        if options.near is None:
+            origin = coordinates[history.latest() * (history.lengths > 0)][rows]
+        else:
+            origin = torch.tensor(options.near, dtype=torch.float64)
+        return {
+            "user": np.array(users, dtype=object)[row],
+            "rank": place + 1,
+            "poi": self.catalogue.ids[poi],
+            "score": ranked.score[row, place],
+            **self.catalogue.columns(poi),
+            "distance_km": haversine_km(coordinates[pois], origin).numpy(),
+            "visited": in_history(history, rows, pois).numpy(),
+            "answered_by": ranked.answered_by[row],
+            "reason": ranked.reason[row, place],
+        }
+
+
+def _assign(sent: Sent, users: list[str]) -> tuple[Columns, list[str]]:
+    """The sent check-ins at known POIs, each with the position of its user, and a note on those of other users."""
+    if sent.users is None and len(users) > 1:
+        raise BadRequest("history", "it needs a user column, since several users are asked for.")
+    row_of = {user: row for row, user in enumerate(users)}
+    row = np.zeros(len(sent.poi), np.int64)
+    if sent.users is not None:
+        row[:] = [row_of.get(user, -1) for user in sent.users]
+    others = [user for user in dict.fromkeys(sent.users or ()) if user not in row_of]
+    used = np.flatnonzero((row >= 0) & (sent.poi > 0))
+    used = used[row[used].argsort(kind="stable")]
+    checkins = {"row": row[used], "poi": sent.poi[used], "time": sent.time[used], "utc_offset": sent.utc_offset[used]}
+    return checkins, _note("Users in the history who weren't asked for, left out", others)
+
+
+def _note(what: str, ids: list[str]) -> list[str]:
+    more = f" and {len(ids) - 5:,} more" if len(ids) > 5 else ""
+    return [f"{what}: {', '.join(repr(each[:80]) for each in ids[:5])}{more}."] if ids else []
+
+
+def _frame(columns: Columns) -> pd.DataFrame:
+    text = {name: pd.array(columns[name], dtype="str") for name in _TEXT_COLUMNS}
+    return pd.DataFrame(columns | text, copy=False)
