@@ -1,0 +1,137 @@
+"""An approximation of APOIR: adversarial POI recommendation (Zhou et al. 2019).
+
+A recommender proposes POIs, a discriminator tells them from real check-ins, and its verdict, raised for POIs that are
+near the user's own or visited by a friend, is the reward of a policy gradient. The authors' public code holds that
+raise but no recommender, so the rest is ours: matrix factorisation plus a GRU, which first learns by cross-entropy,
+since policy gradient from a random start barely learns.
+"""
+
+from typing import NamedTuple
+
+import torch
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from recbole.config import Config
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from recbole_poi.data.dataset import POIDataset
+from recbole_poi.data.queries import Batch
+from recbole_poi.models.chunks import ChunkedModel, Chunks, mean_or_zero
+from recbole_poi.models.graphs import Graph, friend_graph, sum_over_visited
+from recbole_poi.models.softmax import SoftmaxSettings, candidates_for
+from recbole_poi.models.tables import normal_table
+from recbole_poi.settings.schema import Dropout
+from recbole_poi.training.objective import Losses
+
+_NEAR_DEGREES = 0.1
+
+
+class APOIRSettings(SoftmaxSettings):
+    embedding_size: PositiveInt
+    init_std: PositiveFloat
+    dropout_prob: Dropout
+    draws: PositiveInt  # proposals per check-in
+    pretrain_epochs: NonNegativeInt  # in which the recommender learns by cross-entropy alone
+    likelihood_weight: NonNegativeFloat  # of that cross-entropy afterwards
+
+
+class Proposals(NamedTuple):
+    row: Tensor  # [steps], in the batch
+    target: Tensor  # [steps]
+    likelihood_loss: Tensor
+    pois: Tensor  # [steps, draws]
+    log_p: Tensor
+
+
+class Factors(nn.Module):
+    """The discriminator, and the static half of the recommender."""
+
+    def __init__(self, settings: APOIRSettings, n_users: int, n_pois: int) -> None:
+        super().__init__()
+        self.users = normal_table(n_users, settings.embedding_size, settings.init_std)
+        self.pois = normal_table(n_pois, settings.embedding_size, settings.init_std)
+        self.biases = nn.Parameter(torch.zeros(n_pois))
+
+    def score(self, vectors: Tensor) -> Tensor:
+        return F.linear(vectors, self.pois.weight, self.biases)
+
+
+class Recommender(Factors):
+    def __init__(self, settings: APOIRSettings, n_users: int, n_pois: int) -> None:
+        super().__init__(settings, n_users, n_pois)
+        self.gru = nn.GRU(settings.embedding_size, settings.embedding_size, batch_first=True)
+        self.dropout = nn.Dropout(settings.dropout_prob)
+
+    def forward(self, chunks: Chunks) -> Tensor:
+        return self.dropout(self.users(chunks.user)[:, None] + self.gru(self.pois(chunks.poi))[0])
+
+
+def policy_loss(log_p: Tensor, rewards: Tensor) -> Tensor:
+    return mean_or_zero(-(rewards - rewards.mean(1, keepdim=True)).detach() * log_p)
+
+
+class APOIR(ChunkedModel):
+    Settings = APOIRSettings
+
+    def __init__(self, config: Config, dataset: POIDataset) -> None:
+        super().__init__(config, dataset)
+        self.register_buffer("coordinates", dataset.coordinates, persistent=False)
+        self.friends = friend_graph(dataset, "the reward for a friend's POIs")
+        self.pois_of = Graph(self.n_users, dataset.visits.row, dataset.visits.poi)
+        self.generator = Recommender(self.settings, self.n_users, self.n_items)
+        self.discriminator = Factors(self.settings, self.n_users, self.n_items)
+        self.pretraining = True
+
+    def begin_epoch(self, epoch: int) -> None:
+        self.pretraining = epoch <= self.settings.pretrain_epochs
+
+    def generate(self, batch: Batch) -> Proposals:
+        inputs, targets = self.training_chunks(batch)
+        real, generator = inputs.real, self.generator
+        candidates = candidates_for(targets.poi[real], self.n_items, self.settings)
+        log_p = candidates.logits(generator(inputs)[real], generator.pois.weight, generator.biases).log_softmax(dim=1)
+        cumulative = log_p.detach().float().exp().cumsum_(1)
+        points = torch.rand(len(log_p), self.settings.draws, device=self.device) * cumulative[:, -1:]
+        drawn = torch.searchsorted(cumulative, points).clamp(max=len(candidates.pois) - 1)
+        chosen = log_p.gather(1, torch.cat([candidates.target[:, None], drawn], dim=1))
+        row = inputs.row[real.nonzero()[:, 0]]
+        return Proposals(row, targets.poi[real], mean_or_zero(-chosen[:, 0]), candidates.pois[drawn], chosen[:, 1:])
+
+    def _verdicts(self, batch: Batch, row: Tensor, pois: Tensor) -> Tensor:
+        return self.discriminator.score(self.discriminator.users(batch[self.USER_ID]))[row[:, None], pois]
+
+    def _nearness(self, pois: Tensor) -> Tensor:
+        degrees = torch.hypot(*(axis[pois, None] - axis for axis in self.coordinates.T.contiguous()))
+        return ((degrees > 0) & (degrees <= _NEAR_DEGREES)) / (0.5 + degrees)
+
+    def bonus(self, batch: Batch) -> Tensor:
+        """[batch, POIs]: the factor on the reward."""
+        visits = batch.history.visits
+        nearness = sum_over_visited(visits.row, visits.poi, (len(batch), self.n_items), self._nearness)
+        bonus = 0.7 + 0.2 * nearness.clamp(max=10)
+        if self.friends is not None:
+            rows, friendships = self.friends.edges_from(batch[self.USER_ID])
+            of_friend, theirs = self.pois_of.edges_from(self.friends.targets[friendships])
+            by_a_friend = torch.zeros_like(bonus)
+            by_a_friend[rows[of_friend], self.pois_of.targets[theirs]] = 1
+            bonus += 0.1 * by_a_friend
+        return bonus
+
+    def discriminator_losses(self, batch: Batch, generated: Proposals) -> Losses:
+        verdicts = self._verdicts(batch, generated.row, torch.cat([generated.target[:, None], generated.pois], dim=1))
+        return {"discriminator": mean_or_zero(F.softplus(-verdicts[:, 0]) + F.softplus(verdicts[:, 1:]).mean(1))}
+
+    def generator_losses(self, batch: Batch, generated: Proposals) -> Losses:
+        likelihood = generated.likelihood_loss
+        if self.pretraining:
+            return {"generator": likelihood}
+        verdicts = self._verdicts(batch, generated.row, generated.pois)
+        policy = policy_loss(
+            generated.log_p, self.bonus(batch)[generated.row[:, None], generated.pois] * F.softplus(verdicts)
+        )
+        total = policy + self.settings.likelihood_weight * likelihood
+        return {"generator": total, "policy": policy, "likelihood": likelihood}
+
+    def full_sort_predict(self, batch: Batch) -> Tensor:
+        chunks = self.last_chunks(batch)
+        return self.generator.score(chunks.at_last(self.generator(chunks)))

@@ -1,0 +1,6 @@
+embedding_size: 16
+context_size: 4
+inner_size: 16
+n_layers: 1
+train_batch_size: 8
+learning_rate: 0.01

@@ -1,0 +1,2 @@
+embedding_size: 16
+train_batch_size: 8

@@ -1,0 +1,53 @@
+import pytest
+import torch
+
+from recbole_poi.errors import UserError
+from recbole_poi.models.softmax import SoftmaxSettings, candidates_for
+from tests.building import training_queries, untrained
+from tests.cities import START, write_dataset
+
+
+@pytest.mark.parametrize("length", [1, 4, 50])
+def test_every_step_of_a_timeline_is_trained_on_once(planted, length):
+    trainer = untrained("Flashback", **planted, MAX_ITEM_LIST_LENGTH=length)
+    batch = next(iter(trainer.loader))
+    inputs, targets = trainer.model.training_chunks(batch)
+    history = batch.history
+    for field in ("poi", "time"):
+        flat, later = history.flat(field), history.positions > 0
+        assert torch.equal(getattr(targets, field)[inputs.real], flat[later])
+        assert torch.equal(getattr(inputs, field)[inputs.real], flat[:-1][later[1:]])
+    assert torch.equal(inputs.user.repeat_interleave(inputs.real.sum(1)), batch["user_id"][history.rows[later]])
+
+
+@pytest.mark.parametrize(
+    ("name", "encoder"),
+    [("Flashback", "forward"), ("GETNext", "forward"), ("STAN", "aggregate"), ("APOIR", "generator")],
+)
+def test_a_position_sees_neither_later_ones_nor_other_chunks(planted, name, encoder):
+    trainer = untrained(name, **planted)
+    encode = getattr(trainer.model.eval(), encoder)
+    chunks = trainer.model.last_chunks(trainer.ranker.fields.batch(training_queries(trainer)))
+    pois, times = chunks.poi.clone(), chunks.time.clone()
+    pois[1:], pois[0, 3:] = 30, 30
+    times[0, 3:] += 5000
+    before, after = encode(chunks), encode(chunks._replace(poi=pois, time=times))
+    torch.testing.assert_close(before[0, :3], after[0, :3])
+    assert not torch.allclose(before[0, 3], after[0, 3])
+
+
+def test_data_without_a_second_checkin_is_refused(tmp_path):
+    write_dataset(tmp_path, "short", [("u", "a", START + 3600 * step) for step in range(3)], [("a", 0, 0)])
+    with pytest.raises(UserError, match="nothing to learn from"):
+        untrained("STAN", dataset="short", data_path=str(tmp_path), split="last", min_user_checkins=1)
+
+
+def test_a_sampled_softmax_costs_about_what_the_full_one_does():
+    torch.manual_seed(0)
+    vectors, weight, targets = torch.randn(20, 4), torch.randn(5000, 4) / 2, torch.randint(1, 5000, (20,))
+    losses = []
+    for limit in (100, 5000):
+        candidates = candidates_for(targets, 5000, SoftmaxSettings(sample_above=limit, sampled_pois=1000))
+        assert torch.equal(candidates.pois[candidates.target], targets)
+        losses.append(candidates.losses(candidates.logits(vectors, weight)).mean().item())
+    assert losses[0] == pytest.approx(losses[1], abs=0.05)
