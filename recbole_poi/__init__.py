@@ -7,16 +7,18 @@ from recbole_poi.errors import UserError
 
 if TYPE_CHECKING:
     from recbole_poi.experiments.run import run
+    from recbole_poi.experiments.tune import tune
     from recbole_poi.serving.recommender import load
     from recbole_poi.sources.convert import convert
 
-__all__ = ["UserError", "convert", "load", "run"]
+__all__ = ["UserError", "convert", "load", "run", "tune"]
 
 # Imported on first use, so that `--help` and `convert` never wait for torch.
 _HOMES = {
     "convert": "recbole_poi.sources.convert",
     "load": "recbole_poi.serving.recommender",
     "run": "recbole_poi.experiments.run",
+    "tune": "recbole_poi.experiments.tune",
 }
 
 

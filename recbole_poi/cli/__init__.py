@@ -13,6 +13,9 @@ COMMANDS = {
     "convert": "turn check-in files into atomic files",
     "recommend": "print a saved model's recommendations",
     "serve": "answer HTTP requests with a saved model",
+    "tune": "search a model's settings on the validation part",
+    "reproduce": "rerun the experiments of the MTPR or the SGANet paper",
+    "report": "write the report of finished runs, joining several",
     "list": "show the models, datasets and formats",
 }
 

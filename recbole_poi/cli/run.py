@@ -3,8 +3,10 @@
 import os
 from argparse import ArgumentParser
 from collections.abc import Sequence
+from typing import Any
 
 from recbole_poi.cli.properties import parse_properties, true_or_false
+from recbole_poi.errors import UserError
 
 
 def main(parser: ArgumentParser, argv: Sequence[str]) -> int:
@@ -23,16 +25,22 @@ def main(parser: ArgumentParser, argv: Sequence[str]) -> int:
     from recbole_poi.experiments.results import ModelsFailed
     from recbole_poi.experiments.run import run
 
-    failed = None
     try:
         results = run(**vars(named), **properties)
     except ModelsFailed as error:
-        results, failed = error.results, error
+        results = error.results
     if os.environ.get("RANK", "0") == "0":
         from recbole_poi.report.console import print_results
 
         print_results(results)
         print(f"Results and saved models: {results.output}")
-    if failed and not any(failure["crashed"] for failure in results.failures):
-        raise failed
-    return 1 if failed else 0
+        if (page := results.output / "report.html").exists():
+            print(f"Report: {page}")
+    return exit_status(results.failures)
+
+
+def exit_status(failures: list[dict[str, Any]]) -> int:
+    """1 if a model crashed. Failures that are all the user's to fix end as any such mistake does."""
+    if failures and not any(failure["crashed"] for failure in failures):
+        raise UserError("\n".join(dict.fromkeys(failure["error"] for failure in failures)))
+    return 1 if failures else 0

@@ -9,7 +9,8 @@ from torch import Tensor
 from recbole_poi.data.timelines import is_among, pair_keys
 from recbole_poi.evaluation.examiner import Outcome
 from recbole_poi.evaluation.metrics import MAP, MRR, NDCG
-from recbole_poi.evaluation.significance import UserSums
+from recbole_poi.evaluation.significance import UserSums, from_totals
+from recbole_poi.settings.schema import LIST_METRICS
 
 POPULAR_SHARE = 0.2  # of the catalogue, by distinct training visitors
 
@@ -38,13 +39,19 @@ def slice_outcome(outcome: Outcome, visitors: Tensor, cold: Tensor, topk: list[i
     if cold.any():
         slices["cold users"] = (cold[user][row], "kept out of training")
         slices["trained users"] = (~cold[user][row], "in the training part")
-    return {
+    figures = {
         name: {"rule": rule, "truths": int(inside.sum())}
         | {"fallback_share": outcome.lists.fallback[row[inside]].double().mean().item()}
         | {f"pooledrecall@{k}": (rank[inside] <= k).double().mean().item() for k in topk}
         for name, (inside, rule) in slices.items()
         if inside.any()
     }
+    if "cold users" in figures:  # whole users, so every metric of lists applies
+        sums = sum_by_user(outcome, cold, topk)
+        totals = {name: values[sums["cold"]].sum(dtype=float) for name, values in sums.items()}
+        metrics = [f"{name}@{k}" for name in LIST_METRICS for k in topk]
+        figures["cold users"] |= {metric: float(from_totals(metric, totals)) for metric in metrics}
+    return figures
 
 
 def _ranks_of_truths(outcome: Outcome) -> Tensor:

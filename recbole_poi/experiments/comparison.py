@@ -3,7 +3,7 @@
 import logging
 import platform
 import shutil
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -18,9 +18,13 @@ from recbole_poi.experiments import output
 from recbole_poi.experiments.details import write_details
 from recbole_poi.experiments.exports import write_lists, write_split
 from recbole_poi.experiments.results import FORMAT_VERSION, ModelsFailed, Results
+from recbole_poi.experiments.tensorboard import epoch_logger
 from recbole_poi.experiments.trial import Exams, refit, run_trial
 from recbole_poi.files import whole_folder
+from recbole_poi.report.paired import with_significance
 from recbole_poi.settings.plan import ModelPlan, Plan
+from recbole_poi.settings.registry import COUNTING_MODELS
+from recbole_poi.sources.manifest import read_manifest
 from recbole_poi.training.build import all_values, check_own_keys
 from recbole_poi.training.saved import write_model
 
@@ -40,10 +44,11 @@ def prepare_exams(plan: Plan) -> Exams:
     return Exams(corpus, plan.settings)
 
 
-def compare(plan: Plan, folder: Path | None, resume: bool) -> Results:
+def compare(plan: Plan, folder: Path | None, resume: bool, experiment: dict[str, Any] | None = None) -> Results:
+    """`experiment` says which reproduction this is a part of."""
     _log_overrides(plan)
     exams = prepare_exams(plan)
-    content = _heading(plan, exams.corpus)
+    content = _heading(plan, exams.corpus) | ({"experiment": experiment} if experiment else {})
     with processes.joined(), ExitStack() as stack:
         processes.from_all(None)  # every process has seen the folder unused before the first one writes to it
 
@@ -66,8 +71,24 @@ def compare(plan: Plan, folder: Path | None, resume: bool) -> Results:
             processes.on_first(lambda: output.write_json(results.output / output.RESULTS, results.content))
             if processes.rank() == 0:
                 shutil.rmtree(_checkpoints(results, model, seed), ignore_errors=True)
+        if processes.rank() == 0:
+            results = _reported(results, plan.settings.report)
     if results.failures:
         raise ModelsFailed(results)
+    return results
+
+
+def _reported(results: Results, files: bool) -> Results:
+    """The figures are saved by now, so whatever goes wrong here is only logged."""
+    try:
+        results = with_significance(results)
+        output.write_json(results.output / output.RESULTS, results.content)
+        if files:
+            from recbole_poi.report.writing import write_report
+
+            write_report(results)
+    except Exception:
+        log.exception("The report failed. The results are safe; try `recbole-poi report %s`.", results.output)
     return results
 
 
@@ -89,7 +110,9 @@ def _attempt(model: ModelPlan, seed: int, exams: Exams, results: Results) -> Non
 
 def _run_and_save(model: ModelPlan, seed: int, exams: Exams, results: Results) -> dict[str, Any]:
     settings, corpus, checkpoints = exams.settings, exams.corpus, _checkpoints(results, model, seed)
-    trial = run_trial(model, seed, exams, checkpoints)
+    logged = settings.report and processes.rank() == 0 and model.name not in COUNTING_MODELS
+    with epoch_logger(results.output / "tensorboard" / checkpoints.name) if logged else nullcontext() as on_epoch:
+        trial = run_trial(model, seed, exams, checkpoints, on_epoch)
     final = refit(trial.tested, "all", exams, checkpoints) if settings.refit == "all" else None
     if processes.rank() == 0:
         values = all_values(model, settings, seed)
@@ -107,9 +130,11 @@ def _run_and_save(model: ModelPlan, seed: int, exams: Exams, results: Results) -
 
 def _heading(plan: Plan, corpus: Corpus) -> dict[str, Any]:
     packages = ("recbole-poi", "recbole", "torch", "numpy")
+    manifest = read_manifest(plan.folder)
     return {
         "format_version": FORMAT_VERSION,
         "dataset": corpus.summary(),
+        "source": manifest.source if manifest else None,
         "settings": plan.settings.model_dump(exclude=_FREE_ON_RESUME),
         "overridden": [key for key in plan.overridden if key not in _FREE_ON_RESUME],
         "models": {model.name: model.values for model in plan.models},

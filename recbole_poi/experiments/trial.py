@@ -68,9 +68,15 @@ def refit(first: Fitted, fit_on: FitOn, exams: Exams, checkpoints: Path | None =
     return Fitted(first.plan, first.seed, fit_on, trainer, progress)
 
 
-def run_trial(plan: ModelPlan, seed: int, exams: Exams, checkpoints: Path | None = None) -> Trial:
+def run_trial(
+    plan: ModelPlan,
+    seed: int,
+    exams: Exams,
+    checkpoints: Path | None = None,
+    on_epoch: Callable[[dict[str, Any]], None] | None = None,
+) -> Trial:
     started, settings = time.perf_counter(), exams.settings
-    first = fit(plan, seed, exams, checkpoints)
+    first = fit(plan, seed, exams, checkpoints, on_epoch)
     tested = refit(first, "valid", exams, checkpoints) if settings.refit == "valid" else first
     device, progress = first.trainer.config["device"], first.progress
     outcomes = {}

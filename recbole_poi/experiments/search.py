@@ -1,0 +1,221 @@
+"""An Optuna study of one model, which any number of workers may join, leave and die in."""
+
+import json
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import geometric_mean
+from typing import Any
+from warnings import catch_warnings, simplefilter
+
+import optuna
+import pandas as pd
+import yaml
+from optuna.exceptions import ExperimentalWarning, StorageInternalError, UpdateFinishedTrialError
+from optuna.trial import FrozenTrial, TrialState
+from sqlalchemy import URL
+from sqlalchemy.exc import SQLAlchemyError
+
+from recbole_poi.data.queries import Unsupported
+from recbole_poi.errors import UserError
+from recbole_poi.evaluation.metrics import smaller_is_better
+from recbole_poi.experiments.comparison import prepare_exams
+from recbole_poi.experiments.output import write_text
+from recbole_poi.experiments.search_space import SOURCE, Range, Space, suggest
+from recbole_poi.experiments.storage import SILENT_BEATS, opened_study, retry_trial, shown, sqlite_url
+from recbole_poi.experiments.trial import fit
+from recbole_poi.experiments.tune import Tuning
+from recbole_poi.experiments.variants import varied
+from recbole_poi.report.joining import MACHINE_KEYS
+from recbole_poi.report.spreadsheet import write_csv
+from recbole_poi.settings.config import POIConfig
+from recbole_poi.settings.plan import Plan
+from recbole_poi.settings.schema import ProtocolSettings
+from recbole_poi.training.build import all_values
+
+log = logging.getLogger(__name__)
+
+BEST, TRIALS = "best.yaml", "trials.csv"
+_UNPRUNED_TRIALS, _UNPRUNED_EPOCHS = 3, 2
+_RANDOM_TRIALS = 6
+
+
+class _TrialFailed(Exception):
+    """The search goes on without it."""
+
+
+class Search:
+    def __init__(self, plan: Plan, space: Space) -> None:
+        self.plan, self.model, self.space, self.seed = plan, plan.models[0], space, plan.settings.seeds[0]
+        self.exams = prepare_exams(plan)
+        values = all_values(self.model, plan.settings, self.seed)
+        device = POIConfig(self.model.name, self.model.entry.load_class(), plan.dataset, values)["device"]
+        self.metrics = {task: values["valid_metric"][task] for task in self.exams.supported("valid", device)}
+        if not self.metrics:
+            exams = self.exams.of("valid", device).values()
+            reason = next(exam.reason for exam in exams if isinstance(exam, Unsupported))
+            raise UserError(f"There is nothing to validate on: {reason}.")
+        if not values["eval_step"]:
+            raise UserError("tune needs validation, which eval_step: 0 turns off.")
+        if len(directions := set(map(smaller_is_better, self.metrics.values()))) > 1:
+            raise UserError("The tasks' valid_metric pull in opposite directions. Tune for one, with --tasks.")
+        self.smaller = directions.pop()
+        names = ", ".join(f"{task} {metric}" for task, metric in self.metrics.items())
+        self.objective = f"validation {names}" if len(self.metrics) == 1 else f"geometric mean of validation {names}"
+
+    def carry_out(self, name: str, url: URL | None, folder: Path, trials: int, heartbeat: int) -> Tuning:
+        _make_folder(folder)
+        url = url or sqlite_url(folder / "study.db")
+        with _quiet_optuna(), opened_study(url, name, "minimize" if self.smaller else "maximize", heartbeat) as study:
+            log.info("Study %s in %s. Objective: %s.", name, shown(url), self.objective)
+            self._require_same_question(study)
+            study.pruner = optuna.pruners.MedianPruner(_UNPRUNED_TRIALS, n_warmup_steps=_UNPRUNED_EPOCHS + 1)
+            while self._wanted(study, trials, heartbeat):
+                study.optimize(self._try, n_trials=1, catch=_TrialFailed)
+                self._write(study, folder)
+            if tuning := self._write(study, folder):
+                return tuning
+            errors = [trial.user_attrs["error"] for trial in study.trials if "error" in trial.user_attrs]
+            raise UserError(f"No trial succeeded. The first failed with: {errors[0]}")
+
+    def _require_same_question(self, study: optuna.Study) -> None:
+        """Trials compare only on the same data, with the same fixed settings and space."""
+        question = self.plan.settings.model_dump(include=set(ProtocolSettings.model_fields))
+        question |= {"model": self.model.name, "objective": self.objective, "seed": self.seed}
+        question |= {key: value for key, value in self.model.values.items() if key not in MACHINE_KEYS}
+        question |= {
+            SOURCE: {key: each.model_dump() if isinstance(each, Range) else each for key, each in self.space.items()}
+        }
+        question = json.loads(json.dumps(question | {"the data": self.exams.corpus.fingerprint}, default=str))
+        if "question" not in study.user_attrs:
+            study.set_user_attr("question", question)
+        earlier = study.user_attrs["question"]
+        for key, value in question.items():
+            if earlier.get(key) != value:
+                raise UserError(
+                    f"Can't continue the study {study.study_name}: {key} was {earlier.get(key)}, and is now {value}. "
+                    "Repeat its settings, or begin another with --study=NAME."
+                )
+
+    def _wanted(self, study: optuna.Study, trials: int, heartbeat: int) -> bool:
+        """Whether to start a trial. While other workers have the last ones, wait: one of them may die."""
+        told = False
+        while True:
+            optuna.storages.fail_stale_trials(study)
+            every = study.get_trials(deepcopy=False)
+            finished = sum(_finished(trial) for trial in every)
+            # A worker that died before its first heartbeat would never turn stale, so it isn't waited for.
+            running = sum(t.state == TrialState.RUNNING and t.user_attrs.get("started") == t.number for t in every)
+            if finished >= trials or finished + running < trials:
+                return finished < trials
+            if not told:
+                log.info(
+                    "Waiting for %d running; after %d s of silence, one is redone.", running, SILENT_BEATS * heartbeat
+                )
+                told = True
+            time.sleep(0.5)
+
+    def _try(self, trial: optuna.Trial) -> float:
+        trial.set_user_attr("started", trial.number)
+        # Seeded by trial, so that neither a second worker nor a restart repeats the first draws.
+        seed = (self.seed + trial.number) % 2**32
+        trial.study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_TRIALS)
+        # The first trial changes nothing, so the best is never worse than the defaults. A redone trial has its values.
+        changes = trial.user_attrs.get("changes", None if trial.number else {})
+        changes = suggest(trial, self.space) if changes != {} else changes
+        trial.set_user_attr("changes", changes)
+        log.info("Trial %d: %s", trial.number, ", ".join(f"{k}={v}" for k, v in changes.items()) or "the defaults")
+        try:
+            value = self._fit(trial, changes)
+        except optuna.TrialPruned:
+            log.info("Trial %d is pruned.", trial.number)
+            raise
+        except KeyboardInterrupt:
+            retry_trial(trial.study, trial.study.trials[trial.number])
+            raise
+        except (SQLAlchemyError, StorageInternalError):
+            raise
+        except UpdateFinishedTrialError:
+            raise UserError("This worker was silent so long that its trial was redone. Raise --heartbeat.") from None
+        except Exception as error:
+            message = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+            trial.set_user_attr("error", message)
+            log.warning("Trial %d failed: %s", trial.number, message, exc_info=not isinstance(error, UserError))
+            raise _TrialFailed from error
+        log.info("Trial %d: %.4f", trial.number, value)
+        return value
+
+    def _fit(self, trial: optuna.Trial, changes: dict[str, Any]) -> float:
+        best: dict[str, float] = {}  # each task keeps its own best epoch, as in a run
+        better = min if self.smaller else max
+
+        def so_far() -> float:
+            return geometric_mean(best.values()) if all(best.values()) else 0.0
+
+        def on_epoch(entry: dict[str, Any]) -> None:
+            if "valid" in entry:
+                best.update({name: better(value, best.get(name, value)) for name, value in entry["valid"].items()})
+                trial.report(so_far(), entry["epoch"])
+                if trial.should_prune():
+                    raise optuna.TrialPruned
+
+        fit(varied(self.model, changes, SOURCE), self.seed, self.exams, on_epoch=on_epoch)
+        trial.set_user_attr("figures", best)
+        return so_far()
+
+    def _write(self, study: optuna.Study, folder: Path) -> Tuning | None:
+        every = study.trials
+        rows = [self._row(trial) for trial in every]
+        write_csv(folder / TRIALS, rows)
+        complete = [trial for trial in every if trial.state == TrialState.COMPLETE]
+        if not complete:
+            return None
+        best = (min if self.smaller else max)(complete, key=lambda trial: trial.values[0])
+        default = next((trial.value for trial in complete if not trial.user_attrs["changes"]), None)
+        block = {key: value for key, value in self.model.overridden.items() if key not in MACHINE_KEYS}
+        block |= self._values(best)
+        entry = self.model.entry
+        if entry.name != (entry.origin or entry.class_path.partition(":")[2]):
+            block = {"variant_of": entry.origin or entry.class_path} | block
+        comment = f"# Trial {best.number} on {json.dumps(self.plan.dataset)}. {self.objective}: {best.values[0]:.4f}\n"
+        write_text(folder / BEST, comment + yaml.safe_dump({entry.name: block}, sort_keys=False))
+        return Tuning(folder, self.objective, best.values[0], default, block, pd.DataFrame(rows))
+
+    def _values(self, trial: FrozenTrial) -> dict[str, Any]:
+        defaults = {key: self.model.values[key] for key in self.space if key in self.model.values}
+        return trial.user_attrs.get("changes") or (defaults if "changes" in trial.user_attrs else {})
+
+    def _row(self, trial: FrozenTrial) -> dict[str, Any]:
+        lost = trial.state == TrialState.FAIL and not _finished(trial)
+        row = {"trial": trial.number, "state": "interrupted" if lost else trial.state.name.lower()}
+        row |= {"value": trial.value, "epochs": trial.last_step}
+        row |= trial.user_attrs.get("figures", {}) | self._values(trial)
+        return row | {"error": trial.user_attrs.get("error")}
+
+
+def _finished(trial: FrozenTrial) -> bool:
+    """One that was interrupted isn't."""
+    return trial.state in (TrialState.COMPLETE, TrialState.PRUNED) or "error" in trial.user_attrs
+
+
+def _make_folder(folder: Path) -> None:
+    if (folder / BEST).exists() and not (folder / TRIALS).exists():
+        raise UserError(f"{folder} holds a {BEST} that no study here wrote. Choose another --output.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UserError(f"Can't make {folder}: {error.strerror}. Choose another --output.") from error
+
+
+@contextmanager
+def _quiet_optuna() -> Iterator[None]:
+    before = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    try:
+        with catch_warnings():
+            simplefilter("ignore", ExperimentalWarning)
+            yield
+    finally:
+        optuna.logging.set_verbosity(before)

@@ -1,0 +1,85 @@
+"""A run's protocol in words, fit for a paper's experiments section."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from recbole_poi.report.standings import Standings
+from recbole_poi.report.tables import next_variant
+
+_TASKS = {
+    "future": "In the future task, one list per user is compared with the distinct POIs of the {part} part, "
+    "revisits included ({queries:,} queries).",
+    "new": "In the new task, the POIs in a user's history are removed from both list and truth ({queries:,} queries).",
+    "next": "In the next task, a check-in is predicted from all earlier ones: {variant} ({queries:,} queries).",
+}
+
+
+def protocol_paragraph(standings: Standings) -> str:
+    settings, dataset = standings.settings, standings.results.dataset
+    return " ".join([*_data(settings, dataset), *_queries(standings), *_training(standings)])
+
+
+def _data(settings: dict[str, Any], dataset: dict[str, Any]) -> Iterator[str]:
+    yield f"We use the {'simulated ' * dataset['simulated']}dataset {dataset['name']}."
+    if settings["repeat_seconds"]:
+        yield f"A check-in within {settings['repeat_seconds']:g} s of the user's previous one at that POI is dropped."
+    limits = {
+        "min_user_checkins": "users with at least {} check-ins",
+        "min_poi_users": "POIs with at least {} distinct users",
+        "user_inter_num_interval": "users whose number of check-ins is in {}",
+        "item_inter_num_interval": "POIs whose number of check-ins is in {}",
+    }
+    if kept := [text.format(settings[key]) for key, text in limits.items() if settings[key] not in (None, 0, 1)]:
+        yield f"We keep {' and '.join(kept)}, filtering until nothing changes."
+    yield _split(settings)
+    if settings["train_fraction"] < 1:
+        yield f"Each training check-in is kept with probability {settings['train_fraction']:g}."
+    if settings["cold_users"]:
+        yield (
+            f"A random {settings['cold_users']:.0%} of users are kept out of training and validation, and keep only "
+            f"their first {settings['cold_history']} check-ins and their test part."
+        )
+    yield f"This leaves {dataset['users']:,} users, {dataset['pois']:,} POIs and {dataset['checkins']:,} check-ins."
+
+
+def _split(settings: dict[str, Any]) -> str:
+    if settings["split"] == "last":
+        return "Each user's last check-in is held out for testing, and the one before it for validation."
+    if settings["split"] == "given":
+        return "The dataset's own split is used."
+    ratios = settings["split_ratios"] or ([70, 15, 15] if settings["split"] == "user" else [80, 10, 10])
+    shares = "/".join(f"{100 * ratio / sum(ratios):.3g}" for ratio in ratios)
+    if settings["split"] == "user":
+        return f"Each user's check-ins are split by time into training, validation and test parts ({shares}%)."
+    return f"Two instants, the same for all users, split the check-ins into training, validation and test ({shares}%)."
+
+
+def _queries(standings: Standings) -> Iterator[str]:
+    part, variant = "test" if standings.part == "test" else "validation", next_variant(standings.settings)
+    for task in standings.tasks:
+        model = next(iter(standings.runs))
+        if queries := standings.fact(model, task, "queries"):
+            yield _TASKS[task].format(part=part, queries=queries, variant=variant)
+        if total := standings.fact(model, task, "sampled_from"):
+            yield f"These are a seeded sample of {total:,}."
+    yield (
+        "All models answer the same queries, choosing among all POIs that occur in the training part or in the "
+        "query's history, without sampled negatives."
+    )
+    if any(standings.fact(model, task, "fallback_share") for model in standings.runs for task in standings.tasks):
+        yield "Where a model needs a trained user and has none, the user's own visit counts answer in its place."
+
+
+def _training(standings: Standings) -> Iterator[str]:
+    yield "Models are fitted on the training part, and each task's epoch is chosen on the validation part."
+    if standings.settings["refit"] == "valid":
+        yield "They are then fitted again on both parts, for that number of epochs."
+    yield "The test part is scored once." if standings.part == "test" else "The test part is not scored."
+    if counts := sorted({len(runs) for runs in standings.runs.values()}):
+        several = f"We report the mean and standard deviation over {' or '.join(map(str, counts))} seeds."
+        yield "Each model is run with one seed." if counts == [1] else several
+    if standings.results.content.get("significance"):
+        yield (
+            "Differences from the best model are tested with a two-sided paired t-test whose standard error comes "
+            "from a bootstrap over users, with Holm's correction over all pairs of models."
+        )

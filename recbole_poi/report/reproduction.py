@@ -1,0 +1,147 @@
+"""A reproduction's tables and plots: for each part a Markdown and a LaTeX file and a PDF, and one page for all."""
+
+from collections.abc import Callable
+from pathlib import Path
+from statistics import fmean, pstdev
+
+from matplotlib.figure import Figure
+
+from recbole_poi.experiments.output import write_text
+from recbole_poi.experiments.papers import Paper, Part, variant_name
+from recbole_poi.experiments.results import Results
+from recbole_poi.report import maps, plots
+from recbole_poi.report.markup import latex, markdown
+from recbole_poi.report.paired import with_significance
+from recbole_poi.report.sheets import Cell, Section, Sheet
+from recbole_poi.report.standings import Standings
+from recbole_poi.report.tables import figure_cells, label_cells, notes_of, title_of, unfinished
+from recbole_poi.report.writing import PAGE, write_page
+
+Shown = tuple[list[Section], list[str], Callable[[], Figure | None]]  # tables, further notes, and how to plot
+
+
+def write_reproduction(folder: Path, paper: Paper, results: dict[str, list[Results]], files: bool) -> list[Sheet]:
+    """`results` holds each part's, one for each level of its protocol."""
+    sheets, images = [], []
+    for name, part in paper.parts.items():
+        columns = [part.metric] if part.metric else None
+        levels = [Standings(with_significance(each, columns)) for each in results[name]]
+        scored = any(level.tasks for level in levels)
+        sections, notes, plot = _SHOW[part.show](paper, part, levels) if scored else ([], [], lambda: None)
+        notes += [note for level in levels for note in notes_of(level, figures=part.show not in ("cases", "losses"))]
+        sheets.append(Sheet(f"{part.title}: {title_of(levels[0])}", sections, list(dict.fromkeys(notes))))
+        if files:
+            write_text(folder / f"{name}.md", markdown(sheets[-1]))
+            write_text(folder / f"{name}.tex", latex(sheets[-1]))
+            with plots.plot_style():
+                figure = plot()
+                images.append(figure and plots.save(figure, folder / f"{name}.pdf"))
+    if files:
+        write_page(folder / PAGE, "reproduction.html", title=paper.title, parts=zip(sheets, images, strict=True))
+    return sheets
+
+
+def _table(paper: Paper, part: Part, levels: list[Standings]) -> Shown:
+    """A section for each metric, with the paper's figure under ours where it is for this dataset."""
+    (standings,), sections, notes = levels, [], []
+    # Only a named dataset made from its upstream files is the paper's: somebody's own `gowalla` isn't.
+    source = standings.results.content.get("source") or ""
+    for task in standings.tasks:
+        for name in standings.settings["metrics"]:
+            columns = [f"{name}@{k}" for k in sorted(standings.settings["topk"])]
+            ours, rows = [figure_cells(standings, task, column) for column in columns], []
+            for model in standings.ranked(task):
+                rows.append([*label_cells(standings, model), *(cells[model] for cells in ours)])
+                theirs = [paper.published_figure(source, model, column) for column in columns]
+                if any(theirs) and task in paper.properties["tasks"]:
+                    rows.append([Cell(model), Cell("published"), *(Cell(f"{x:.3f}" if x else "") for x in theirs)])
+                    notes = ["published: as printed in the paper, whose filtered data differs a little from ours."]
+            sections.append(Section([task, "knows", *columns], rows, labels=2))
+    return sections, notes, lambda: plots.metrics_against_k(standings)
+
+
+def _grid(paper: Paper, part: Part, levels: list[Standings]) -> Shown:
+    (standings,), (down, across) = levels, part.grid
+    sections, panels = [], {}
+    for task in standings.tasks:
+        cells, means = figure_cells(standings, task, part.metric), standings.means(task, part.metric)
+        cells |= {model: Cell(status) for model, status in unfinished(standings).items()}
+        names = {
+            (x, y): variant_name(part.models[0], {down: x, across: y})
+            for x in part.grid[down]
+            for y in part.grid[across]
+        }
+        rows = [
+            [Cell(f"{down} {x}"), *(cells.get(names[x, y], Cell("")) for y in part.grid[across])]
+            for x in part.grid[down]
+        ]
+        sections.append(Section([f"{task} {part.metric}", *(f"{across} {y}" for y in part.grid[across])], rows))
+        panels[f"{task}: {part.metric}"] = {
+            f"{across} {y}": (xs, [means[names[x, y]] for x in xs])
+            for y in part.grid[across]
+            if (xs := [x for x in part.grid[down] if names[x, y] in means])
+        }
+    notes = ["These are test figures, as in the paper. To choose settings use `tune`, which never sees them."]
+    return sections, notes, lambda: plots.curves_figure(panels, down, 3)
+
+
+def _losses(paper: Paper, part: Part, levels: list[Standings]) -> Shown:
+    sections = []
+    for model, (run, *_) in levels[0].runs.items():
+        names = [name for name in ("generator", "discriminator", "loss") if name in run["epochs"][-1]["losses"]]
+        rows = [
+            [Cell(str(entry["epoch"])), *(_over_batches(entry.get("batch_losses", {}).get(name)) for name in names)]
+            for entry in run["epochs"]
+        ]
+        sections.append(Section([f"{model}, epoch", *names], rows))
+    notes = ["Mean ± standard deviation over each epoch's batches."]
+    return sections, notes, lambda: plots.training_curves(levels[0])
+
+
+def _over_batches(losses: list[float] | None) -> Cell:
+    return Cell(f"{fmean(losses):.4f}", f"{pstdev(losses):.4f}") if losses else Cell("")
+
+
+def _cases(paper: Paper, part: Part, levels: list[Standings]) -> Shown:
+    """A section for each user, so that ids of any length fit."""
+    (standings,), sections = levels, []
+    for example in maps.read_examples(standings, part.models[0], standings.tasks[0]):
+        hits = maps.hits_of(example)
+        columns = [
+            [Cell(poi["id"]) for poi in reversed(example["history"][:3])],
+            [
+                Cell(poi["id"] + " (hit)" * (poi["id"] in hits), best=poi["id"] in hits)
+                for poi in example["recommended"]
+            ],
+            [Cell(poi["id"], best=poi["id"] in hits) for poi in example["truth"]],
+        ]
+        rows = [
+            [Cell(str(number + 1)), *(column[number] if number < len(column) else Cell("") for column in columns)]
+            for number in range(max(map(len, columns)))
+        ]
+        sections.append(Section([f"user {example['user']}", "last POIs", "recommended", "truth"], rows))
+    return sections, ["The users are drawn at random. Last POIs: the three last visited, oldest first."], lambda: None
+
+
+def _levels(paper: Paper, part: Part, levels: list[Standings]) -> Shown:
+    ((key, values),) = part.protocol.items()
+    sections, panels = [], {}
+    having = {model: level for level in levels for model in level.runs}
+    for task in dict.fromkeys(task for level in levels for task in level.tasks):
+        cells = [figure_cells(level, task, part.metric) for level in levels]
+        means = [level.means(task, part.metric) for level in levels]
+        rows = [
+            [*label_cells(level, model), *(of_level.get(model, Cell("failed")) for of_level in cells)]
+            for model, level in having.items()
+        ]
+        sections.append(Section([f"{task} {part.metric}", "knows", *(f"{key} {value}" for value in values)], rows, 2))
+        panels[f"{task}: {part.metric}"] = {
+            model: (values, [of_level[model] for of_level in means])
+            for model in having
+            if all(model in of_level for of_level in means)
+        }
+    notes = ["Each column has its own histories and truths: compare models within a column."] * (len(values) > 1)
+    return sections, notes, lambda: plots.curves_figure(panels, key, 3) if len(values) > 1 else None
+
+
+_SHOW = {"table": _table, "grid": _grid, "losses": _losses, "cases": _cases, "levels": _levels}

@@ -1,0 +1,73 @@
+"""The files of a report: results.csv, results.md, results.tex, report.html and plots/*.pdf."""
+
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from recbole_poi.experiments.output import write_text
+from recbole_poi.experiments.results import Results
+from recbole_poi.report import maps, plots
+from recbole_poi.report.markup import latex, markdown, markdown_text
+from recbole_poi.report.protocol import protocol_paragraph
+from recbole_poi.report.sheets import WORSE
+from recbole_poi.report.spreadsheet import figure_rows, write_csv
+from recbole_poi.report.standings import Standings
+from recbole_poi.report.tables import differences_sheet, main_sheet, slices_sheet
+from recbole_poi.settings.registry import COUNTING_MODELS
+
+PAGE = "report.html"
+
+
+def write_report(results: Results) -> None:
+    standings, folder = Standings(results), results.output
+    main, differences, slices = main_sheet(standings), differences_sheet(standings), slices_sheet(standings)
+    protocol = protocol_paragraph(standings)
+    write_csv(folder / "results.csv", list(figure_rows(standings)))
+    sheets = [main, *(sheet for sheet in (differences, slices) if sheet.sections)]
+    write_text(
+        folder / "results.md", "\n".join([*map(markdown, sheets), f"## Protocol\n\n{markdown_text(protocol)}\n"])
+    )
+    write_text(folder / "results.tex", latex(main))
+    with plots.plot_style():
+        figures = {"metrics": plots.metrics_against_k(standings), "training": plots.training_curves(standings)}
+        images = {
+            name: plots.save(figure, folder / "plots" / f"{name}.pdf") for name, figure in figures.items() if figure
+        }
+    write_page(
+        folder / PAGE,
+        "run.html",
+        dataset=results.dataset,
+        environment=results.content["environment"],
+        protocol=protocol,
+        main=main,
+        differences=differences,
+        slices=slices,
+        images=images,
+        examples=_examples(standings),
+        side=maps.SIDE,
+        runs=standings.runs,
+    )
+
+
+def write_page(path: Path, template: str, **values: Any) -> None:
+    environment = Environment(
+        loader=PackageLoader("recbole_poi.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["thousands"] = "{:,}".format
+    environment.globals["WORSE"] = WORSE
+    write_text(path, environment.get_template(template).render(**values))
+
+
+def _examples(standings: Standings) -> list[tuple[str, str, list[maps.UserMap]]]:
+    """For each task: the best model that does more than count, and its users' maps."""
+    examples = []
+    for task in standings.tasks:
+        model = min(standings.ranked(task), key=lambda model: model in COUNTING_MODELS)
+        if drawn := [each for each in map(maps.user_map, maps.read_examples(standings, model, task)) if each]:
+            examples.append((task, model, drawn))
+    return examples
