@@ -25,8 +25,8 @@ NULL_ISLAND = "coordinates 0,0"
 
 _ADVICE = {
     RAGGED: "Does a cell hold the separator, or a decimal comma, without quotes round it?",
-    NO_USER: "Is the user column the right one? Use --columns.",
-    NO_POI: "Is the POI column the right one? Use --columns.",
+    NO_USER: "Remove any row of units or totals, or choose another user column with --columns.",
+    NO_POI: "Remove any row of units or totals, or choose another POI column with --columns.",
     NO_TIME: "Is the time column the right one? Use --columns.",
     BAD_TIME: "One spelling holds for the whole column. Name it with --time_format, or another column with --columns.",
     BAD_OFFSET: "An offset is minutes, hours, +08:00 or a zone's name. Ignore the column with --columns=utc_offset:",
