@@ -1,1 +1,1 @@
-class: recbole_poi.models.stock:EASE
+# RecBole's model.

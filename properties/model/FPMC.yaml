@@ -1,1 +1,1 @@
-epochs: 100
+# RecBole's model.

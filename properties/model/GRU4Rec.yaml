@@ -1,1 +1,1 @@
-class: recbole_poi.models.stock_sequential:GRU4Rec
+# RecBole's model.

@@ -1,1 +1,1 @@
-class: recbole_poi.models.stock:ItemKNN
+# RecBole's model.

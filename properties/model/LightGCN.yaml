@@ -1,1 +1,1 @@
-class: recbole_poi.models.stock:LightGCN
+# RecBole's model.

@@ -1,1 +1,1 @@
-class: recbole_poi.models.stock:MultiVAE
+# RecBole's model.

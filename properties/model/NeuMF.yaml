@@ -1,1 +1,1 @@
-class: recbole_poi.models.stock:NeuMF
+# RecBole's model.

@@ -1,1 +1,1 @@
-class: recbole_poi.models.stock:Pop
+# RecBole's model.

@@ -1,1 +1,1 @@
-class: recbole_poi.models.stock_sequential:SASRec
+# RecBole's model.

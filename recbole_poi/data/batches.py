@@ -33,4 +33,6 @@ class Fields:
 
     def batch(self, queries: Queries) -> Batch:
         fields = self.of_users(queries.user) | self.of_history(queries.history)
+        # Some of RecBole's models read the target even to score. They get the padding.
+        fields[self.names["poi"]] = queries.user.new_zeros(len(queries))
         return Batch(fields, queries.history, queries.task, queries.time)

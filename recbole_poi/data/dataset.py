@@ -61,6 +61,13 @@ class POIDataset(Dataset):
                 (items if feature.source == "item" else users)[name] = feature.values
                 self.field2seqlen[name] = feature.values[0].numel()
 
+        for field in inter:
+            kind = FeatureType(f"{self.field2type[field].value}_seq")
+            self.set_field_property(
+                field + config["LIST_SUFFIX"], kind, FeatureSource.INTERACTION, config["MAX_ITEM_LIST_LENGTH"]
+            )
+        self._declare(config["ITEM_LIST_LENGTH_FIELD"], "token", FeatureSource.INTERACTION)
+
         self.inter_feat = Interaction({self.uid_field: self.timelines.user} | inter)
         self.item_feat = Interaction(items)
         self.user_feat = Interaction(users) if len(users) > 1 else None

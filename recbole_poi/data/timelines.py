@@ -121,6 +121,9 @@ class Histories:
     def __getitem__(self, rows: Tensor | slice) -> "Histories":
         return Histories(self._timelines, self._start[rows], self._stop[rows])
 
+    def __deepcopy__(self, memo: object) -> "Histories":
+        return self  # it never changes, and RecBole's transforms copy whole batches
+
     @property
     def field_names(self) -> list[str]:
         return list(self._timelines.fields)

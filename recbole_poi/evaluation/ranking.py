@@ -86,7 +86,8 @@ class Ranker:
             if eligibility.new_only and len(raw) < len(queries):  # the masks differ by query
                 raw, owner = raw[owner], torch.arange(len(queries), device=owner.device)
         # A copy, in which -inf is left to mean "not eligible".
-        masked = raw.clamp(min=torch.finfo(raw.dtype).min)
+        lowest = torch.finfo(raw.dtype).min
+        masked = raw.clamp(min=lowest)
         masked.index_fill_(1, (~eligibility.if_unvisited).nonzero()[:, 0], -torch.inf)
         if eligibility.new_only:
             masked[history.rows, history.flat()] = -torch.inf
@@ -103,7 +104,7 @@ class Ranker:
             merged = Shortlist(
                 torch.cat([listed.nonzero()[:, 0], rows_among_touched]),
                 torch.cat([pois[touched][listed], own_pois]),
-                torch.cat([scores[touched][listed], raw[owner[rows], own_pois].double()]),
+                torch.cat([scores[touched][listed], raw[owner[rows], own_pois].clamp(min=lowest).double()]),
             )
             pois[touched], scores[touched] = _best_of_pairs(merged, len(touched), k)
         return pois, scores

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from recbole.config import Config
 from recbole.model import general_recommender as general
-from recbole.model.general_recommender.ease import EASE as StockEASE
+from recbole.model.general_recommender import admmslim, ease, slimelastic
 from scipy.sparse import csr_matrix
 from torch import Tensor
 
@@ -49,12 +49,24 @@ class _ItemToItem:
         return torch.from_numpy(scores.toarray() if hasattr(scores, "toarray") else np.asarray(scores))
 
 
-class EASE(_ItemToItem, StockEASE):
+class EASE(_ItemToItem, ease.EASE):
     def __init__(self, config: Config, dataset: POIDataset) -> None:
         # The matrix, its inverse and the result in float32, and the solver's three copies in float64.
         require_memory(config["model"], 36 * dataset.item_num**2, f"a {dataset.item_num - 1:,}-square matrix")
         super().__init__(config, dataset)
         self.similarity, self.binary = np.ascontiguousarray(self.item_similarity), config["binary_matrix"]
+
+
+class SLIMElastic(_ItemToItem, slimelastic.SLIMElastic):
+    def __init__(self, config: Config, dataset: POIDataset) -> None:
+        super().__init__(config, dataset)
+        self.similarity, self.binary = self.item_similarity.tocsr(), config["binary_matrix"]
+
+
+class ADMMSLIM(admmslim.ADMMSLIM):
+    def __init__(self, config: Config, dataset: POIDataset) -> None:
+        require_memory(config["model"], 64 * dataset.item_num**2, f"several {dataset.item_num - 1:,}-square matrices")
+        super().__init__(config, dataset)
 
 
 class ItemKNN(_ItemToItem, general.ItemKNN):
@@ -113,6 +125,22 @@ class NeuMF(general.NeuMF):
     def predict(self, batch: Batch) -> Tensor:
         return self.forward(batch[self.USER_ID], batch[self.ITEM_ID])
 
+    def full_sort_predict(self, batch: Batch) -> Tensor:
+        """As `predict` for every POI, with the first layer's two halves worked out once, not once a pair."""
+        users, weights = batch[self.USER_ID], self.predict_layer.weight[0]
+        scores = self.predict_layer.bias.repeat(len(users), self.n_items)
+        if self.mf_train:
+            scores += (
+                self.user_mf_embedding(users) * weights[: self.mf_embedding_size]
+            ) @ self.item_mf_embedding.weight.T
+        if self.mlp_train:
+            first, rest = self.mlp_layers.mlp_layers[1], self.mlp_layers.mlp_layers[2:]  # [0] is dropout
+            for_users, for_pois = first.weight.chunk(2, dim=1)
+            of_pois = self.item_mlp_embedding.weight @ for_pois.T + first.bias
+            for row, of_user in enumerate(self.user_mlp_embedding(users) @ for_users.T):
+                scores[row] += rest(of_pois + of_user) @ weights[-self.mlp_hidden_size[-1] :]
+        return scores
+
 
 class _UserPOIGraph:
     """RecBole builds this matrix with a method that scipy no longer has."""
@@ -122,11 +150,18 @@ class _UserPOIGraph:
     n_items: int
 
     def get_norm_adj_mat(self) -> Tensor:
-        """D^-1/2 A D^-1/2 over users, then POIs."""
+        """D^-1/2 A D^-1/2."""
+        edges, degrees = self._edges()
+        return self._matrix(edges, degrees.prod(0).rsqrt())
+
+    def _edges(self) -> tuple[Tensor, Tensor]:
+        """Both [2, edges]: the nodes (users, then POIs) at each end, and their degrees."""
         user, poi = (torch.from_numpy(ids).long() for ids in self.interaction_matrix.nonzero())
         edges = torch.stack([torch.cat([user, poi + self.n_users]), torch.cat([poi + self.n_users, user])])
+        return edges, edges[0].bincount()[edges].float()
+
+    def _matrix(self, edges: Tensor, weights: Tensor) -> Tensor:
         size = self.n_users + self.n_items
-        weights = edges[0].bincount(minlength=size)[edges].prod(0).float().rsqrt()
         return torch.sparse_coo_tensor(edges, weights, (size, size), check_invariants=False).coalesce()
 
 
@@ -140,3 +175,17 @@ class NGCF(_UserPOIGraph, general.NGCF):
 
 class GCMC(_UserPOIGraph, general.GCMC):
     pass
+
+
+class SpectralCF(_UserPOIGraph, general.SpectralCF):
+    def get_laplacian_matrix(self) -> Tensor:
+        """I - D^-1 A."""
+        edges, degrees = self._edges()
+        return self.get_eye_mat(self.n_users + self.n_items) - self._matrix(edges, 1 / degrees[0])
+
+
+class DGCF(general.DGCF):
+    def __init__(self, config: Config, dataset: POIDataset) -> None:
+        super().__init__(config, dataset)
+        # RecBole's can ask for a sample of more users or POIs than there are.
+        self.cor_batch_size: int = min(self.cor_batch_size, self.n_users, self.n_items)

@@ -1,8 +1,10 @@
-"""RecBole's sequential models, without the work that they spend on padding."""
+"""RecBole's sequential models, subclassed to skip padding or to mend a fault. Each keeps RecBole's maths."""
 
 import torch
-from recbole.model.sequential_recommender import gru4rec, narm, sasrec
+from recbole.model.sequential_recommender import din, gru4rec, narm, sasrec, shan
 from torch import Tensor
+
+from recbole_poi.data.queries import Batch
 
 _ROWS_PER_GROUP = 128
 
@@ -47,3 +49,14 @@ class SASRec(_SkipsPadding, sasrec.SASRec):
         weights = attention.attn_dropout(scores.masked_fill(item_seq[..., None] == 0, -torch.inf).softmax(1))
         attended = attention.dense((weights[..., None] * values).sum(1).flatten(1))
         return last.feed_forward(attention.LayerNorm(attention.out_dropout(attended) + final))
+
+
+class SHAN(shan.SHAN):
+    def full_sort_predict(self, batch: Batch) -> Tensor:
+        """RecBole's trains with the padding first, but scores with it last."""
+        batch[self.ITEM_SEQ] = batch.history.padded(self.max_seq_length, pad_left=True)
+        return super().full_sort_predict(batch)
+
+
+class DIN(din.DIN):
+    uses_labels = True

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from recbole.config import Config
+from recbole.data.transform import construct_transform
 from recbole.utils import EvaluatorType, InputType, ModelType
 
 from recbole_poi import processes
@@ -50,6 +51,7 @@ class POIConfig(Config):
         labelled = getattr(model_class, "uses_labels", model_class.type == ModelType.GENERAL)
         if not settings["train_neg_sample_args"] or (pointwise and not labelled):
             settings["train_neg_sample_args"] = _NO_NEGATIVES
+        construct_transform(self)  # it adds the names of its fields, which the model reads
 
     def __getitem__(self, key: str) -> Any:
         self.keys_read.add(key)

@@ -52,6 +52,8 @@ def import_class(path: str, from_working_folder: bool = False) -> type:
     try:
         module = import_module(module_name)
     except ModuleNotFoundError as error:
+        if error.name == module_name and module_name.startswith("recbole."):
+            raise UserError(f"{class_name} came with RecBole 1.2.1, which installs on Python 3.11 only.") from error
         if not from_working_folder:
             raise
         raise UserError(
@@ -82,7 +84,7 @@ def _recbole_classes() -> dict[str, str]:
         name: f"recbole.model.{family}_recommender.{name.lower()}:{name}"
         for family in ("general", "sequential")
         for name in models[family]
-    }
+    } | {name: f"recbole_poi.models.{module}:{name}" for module, names in models["adapted"].items() for name in names}
 
 
 @cache
@@ -95,7 +97,7 @@ def model_names() -> list[str]:
 def packaged_model(name: str) -> ModelEntry:
     """The entry for a name spelt as `model_names` spells it."""
     ours, theirs = (folder / "model" / f"{name}.yaml" for folder in (PROPERTIES, recbole_properties()))
-    values = read_properties(ours) if ours.exists() else {}
+    values = read_properties(ours) if ours.exists() else dict(_recbole_models()["defaults"].get(name, {}))
     if "variant_of" in values:
         entry = packaged_model(values.pop("variant_of"))
     elif name in _recbole_classes():

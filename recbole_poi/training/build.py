@@ -27,6 +27,9 @@ def build_model(
     traits_of(model_class)
     config = POIConfig(name, model_class, corpus.name, values)
     dataset = POIDataset(config, corpus, fit_on)
+    for field in config["selected_features"] or ():
+        if field not in dataset.field2type:
+            raise UserError(f"{name} needs the POI feature {field} of selected_features, and {corpus.name} has none.")
     init_seed(config["seed"], config["reproducibility"])
     config.keys_read.clear()
     try:

@@ -178,7 +178,9 @@ def _steady_arithmetic(reproducible: bool) -> Iterator[None]:
     torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
     torch.set_flush_denormal(True)
     try:
-        yield
+        # Importing RecBole's sequential models turns this debugging aid on, and it slows every step.
+        with torch.autograd.set_detect_anomaly(False):
+            yield
     finally:
         torch.set_flush_denormal(False)
         torch.utils.deterministic.fill_uninitialized_memory = filling  # type: ignore[attr-defined]

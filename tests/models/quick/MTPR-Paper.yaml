@@ -1,8 +1,9 @@
-embedding_size: 16
-hidden_size: 8
+embedding_size: 4
+hidden_size: 4
 poi_head_size: 16
-location_head_size: 8
-discriminator_head_size: 8
-learning_rate: 1.0
-epochs: 20
-eval_step: 10
+location_head_size: 4
+discriminator_head_size: 4
+learning_rate: 0.2
+train_batch_size: 64
+epochs: 12
+eval_step: 6

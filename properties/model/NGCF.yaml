@@ -1,1 +1,0 @@
-class: recbole_poi.models.stock:NGCF

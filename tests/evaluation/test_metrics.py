@@ -1,0 +1,77 @@
+import math
+import os
+import random
+from types import SimpleNamespace
+
+import pytest
+import torch
+from recbole.evaluator import register
+
+from recbole_poi.data.queries import Exam, Queries
+from recbole_poi.data.timelines import Timelines
+from recbole_poi.evaluation.examiner import measure
+from recbole_poi.evaluation.ranking import Lists
+from recbole_poi.settings.schema import METRICS
+
+
+def figures(lists, truths, topk, n_pois=100):
+    """Everybody was last at POI 1, and POI n lies n - 1 degrees east of it."""
+    users = torch.arange(len(lists))
+    timelines = Timelines.of(users, len(users), {"poi": torch.ones_like(users)})
+    row, poi = torch.tensor([(row, poi) for row, truth in enumerate(truths) for poi in sorted(truth)]).T
+    exam = Exam(Queries("future", users, timelines.histories(users)), row, poi)
+    coordinates = torch.stack([torch.zeros(n_pois + 1), torch.arange(n_pois + 1.0) - 1], dim=1)
+    dataset = SimpleNamespace(item_num=n_pois + 1, places=SimpleNamespace(coordinates=coordinates), timelines=timelines)
+    return measure(exam, Lists(torch.tensor(lists), None, None), dataset, list(METRICS), topk)
+
+
+def test_a_hand_worked_case():
+    result = figures([[1, 2, 3], [4, 2, 0]], [{2, 3, 8, 9}, {4}], [3], n_pois=10)
+    third = 1 / math.log2(3)
+    expected = {
+        "precision": (2 / 3 + 1 / 3) / 2,
+        "recall": (2 / 4 + 1) / 2,
+        "hit": 1,
+        "mrr": (1 / 2 + 1) / 2,
+        "map": ((1 / 2 + 2 / 3) / 3 + 1) / 2,
+        "ndcg": ((third + 1 / 2) / (1 + third + 1 / 2) + 1) / 2,
+        "pooledrecall": 3 / 5,
+        "pooledf1": 2 * 0.5 * 0.6 / 1.1,
+        "f1": 2 * 0.5 * 0.75 / 1.25,
+        "coverage": 0.4,
+        "itemcoverage": 0.4,
+        "distance": 111.195,
+    }
+    assert {name: result[f"{name}@3"] for name in expected} == pytest.approx(expected, rel=1e-5)
+
+
+def test_the_four_example_users_of_the_mtpr_paper():
+    truths = [range(11 - hits, 11 - hits + size) for hits, size in [(1, 17), (5, 23), (2, 21), (3, 13)]]
+    result = figures([list(range(1, 11))] * 4, truths, [10])
+    assert [result[f"{name}@10"] for name in ("precision", "pooledrecall", "recall")] == pytest.approx(
+        [0.275, 0.1486, 0.1506], abs=5e-5
+    )
+
+
+def test_ranx_agrees(monkeypatch, tmp_path):
+    # Compiling ranx takes a minute, and importing it makes folders in the home folder.
+    monkeypatch.setattr(os, "environ", os.environ | {"NUMBA_DISABLE_JIT": "1", "IR_DATASETS_HOME": str(tmp_path)})
+    import ranx
+
+    rng = random.Random(0)
+    lists = [rng.sample(range(1, 40), 10) for _ in range(50)]
+    truths = [rng.sample(range(1, 40), rng.randint(1, 14)) for _ in lists]
+    ours = figures(lists, truths, [1, 5, 10])
+    qrels = ranx.Qrels({f"q{row:02}": {str(poi): 1 for poi in truth} for row, truth in enumerate(truths)})
+    run = ranx.Run(
+        {f"q{row:02}": {str(poi): 10.0 - rank for rank, poi in enumerate(pois)} for row, pois in enumerate(lists)}
+    )
+    names = {"precision": "precision", "recall": "recall", "hit": "hit_rate", "ndcg": "ndcg", "mrr": "mrr"}
+    for name, theirs in names.items():
+        for k in (1, 5, 10):
+            assert ours[f"{name}@{k}"] == pytest.approx(ranx.evaluate(qrels, run, f"{theirs}@{k}"))
+
+
+def test_our_metrics_are_registered_and_recboles_are_left_alone():
+    assert register.metrics_dict["pooledrecall"].__module__.startswith("recbole_poi")
+    assert register.metrics_dict["mrr"].__module__ == "recbole.evaluator.metrics"

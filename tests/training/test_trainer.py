@@ -1,0 +1,65 @@
+import pytest
+import torch
+
+from recbole_poi import UserError
+from recbole_poi.experiments.trial import fit, refit
+from recbole_poi.training.progress import Progress
+from tests.building import planned, quick, trained
+
+
+def test_each_task_keeps_its_own_best_epoch_and_a_tie_is_no_gain():
+    progress, metrics = Progress(), {"future": "hit@1", "next": "distance@1"}
+    for epoch, (future, km) in enumerate([(0.1, 5), (0.3, 6), (0.2, 4), (0.3, 4)], 1):
+        progress.record(epoch, {"future": {"hit@1": future}, "next": {"distance@1": km}}, metrics)
+    assert (progress.best_epoch, progress.stale_validations) == ({"future": 2, "next": 3}, 1)
+
+
+def test_training_stops_when_no_task_has_improved_for_stopping_step_validations(planted):
+    options = {"epochs": 500, "eval_step": 2, "stopping_step": 3, "learning_rate": 0.05}
+    progress = trained("BPR", **planted, **options)[0].progress
+    assert len(progress.epochs) == max(progress.best_epoch.values()) + 6
+    assert set(progress.states) == set(progress.best_epoch.values())
+
+
+def test_without_a_validation_part_the_last_epoch_is_kept(planted):
+    progress = trained("BPR", **planted, epochs=3, eval_step=1, split_ratios=[8, 0, 2])[0].progress
+    assert set(progress.best_epoch.values()) == {3}
+
+
+def test_a_refit_sees_more_checkins_for_the_epochs_that_validation_chose(planted):
+    first, exams = trained("BPR", **planted, **quick("BPR"))
+    again = refit(first, "valid", exams)
+    assert again.progress.best_epoch == first.progress.best_epoch
+    assert len(again.progress.epochs) == max(first.progress.best_epoch.values())
+    assert len(again.trainer.dataset) == exams.corpus.valid_end.sum() > len(first.trainer.dataset)
+
+
+def test_a_diverging_loss_is_a_clear_error(planted):
+    with pytest.raises(UserError, match=r"MTPR diverged: in epoch 1.*Lower learning_rate"):
+        trained("MTPR", **planted, MTPR=quick("MTPR")["MTPR"] | {"learner": "sgd", "learning_rate": 1e12})
+
+
+def test_mixed_precision_learns(planted):
+    fitted, _ = trained("MTPR", **planted, **quick("MTPR"), enable_amp=True)
+    assert fitted.progress.best_figures["next"]["hit@10"] > 0.8
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("MTPR", {}), ("MTPR", {"sample_above": 5}), ("MultiVAE", {"total_anneal_steps": 10}), ("LightGCN", {})],
+)
+def test_an_interrupted_training_goes_on_to_the_same_result(name, options, planted, tmp_path):
+    def interrupt(entry):
+        if entry["epoch"] == 3:
+            raise KeyboardInterrupt
+
+    plan, exams = planned(name, **planted, **{name: quick(name)[name] | options}, use_gpu=False)
+    whole = fit(plan.models[0], 1, exams).progress
+    with pytest.raises(KeyboardInterrupt):
+        fit(plan.models[0], 1, exams, tmp_path, interrupt)
+    trained_again = []
+    resumed = fit(plan.models[0], 1, exams, tmp_path, lambda entry: trained_again.append(entry["epoch"])).progress
+    assert trained_again == list(range(4, len(whole.epochs) + 1))
+    assert [entry["losses"] for entry in resumed.epochs] == [entry["losses"] for entry in whole.epochs]
+    assert resumed.best_epoch == whole.best_epoch
+    torch.testing.assert_close(resumed.states, whole.states, rtol=0, atol=0)

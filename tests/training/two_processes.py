@@ -1,0 +1,21 @@
+"""Run under torchrun by test_processes.py: a real run, then every process saves the weights that it ends with."""
+
+import sys
+from pathlib import Path
+
+from safetensors.torch import save_file
+
+from recbole_poi import processes, run
+from recbole_poi.training.state import snapshot
+from tests.building import quick, trained
+
+data_path, folder, *models = sys.argv[1:]
+planted = {"dataset": "planted", "data_path": data_path, "use_gpu": False}
+with processes.joined():
+    settings = {name: quick(name)[name] | {"epochs": 2} for name in models}
+    run(models, **planted, **settings, output=Path(folder) / "out", report=False)
+    for name in models:
+        fitted, _ = trained(name, **planted, **{name: settings[name]})
+        save_file(snapshot(fitted.trainer.model), Path(folder) / f"{name}-rank{processes.rank()}.safetensors")
+    fitted, _ = trained("MTPR", **planted, MTPR=settings["MTPR"] | {"sample_above": 5})
+    save_file(snapshot(fitted.trainer.model), Path(folder) / f"sampled-rank{processes.rank()}.safetensors")
