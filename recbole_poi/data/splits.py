@@ -33,7 +33,8 @@ def assign_parts(timelines: Timelines, settings: ProtocolSettings) -> Tensor:
 
 def thin(timelines: Timelines, parts: Tensor, settings: ProtocolSettings) -> tuple[Tensor, Tensor]:
     """Apply `train_fraction` and `cold_users`: which check-ins stay, and which users are kept out of training."""
-    random = torch.Generator().manual_seed(settings.sample_seed)
+    # Not the stream of `max_queries`, whose sample would be the cold users.
+    random = torch.Generator().manual_seed(settings.sample_seed + 1)
     n_users = len(timelines.lengths)
     cold = torch.zeros(n_users, dtype=torch.bool)
     cold[torch.randperm(n_users - 1, generator=random)[: round(settings.cold_users * (n_users - 1))] + 1] = True
