@@ -55,11 +55,15 @@ def create_app(recommender: Recommender, token: str | None = None) -> FastAPI:
     async def bad_request(request: Request, error: BadRequest) -> Response:
         return refusal(422, error.field, str(error))
 
+    @app.exception_handler(400)  # FastAPI's own verdict on a body that it can't decode
+    async def unreadable(request: Request, error: Exception) -> Response:
+        return await bad_request(request, BadRequest("body", "send a JSON object, as application/json in UTF-8."))
+
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:
         first = error.errors()[0]
         if first["type"] == "json_invalid" or tuple(first["loc"]) == ("body",):
-            return await bad_request(request, BadRequest("body", "send a JSON object, as application/json."))
+            return await unreadable(request, error)
         return await bad_request(request, BadRequest.of({**first, "loc": first["loc"][1:]}))
 
     app.mount("/static", StaticFiles(directory=_STATIC))

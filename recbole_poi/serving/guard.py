@@ -31,8 +31,6 @@ def is_loopback(host: str) -> bool:
 
 
 def refusal(status: int, field: str, detail: str, headers: dict[str, str] | None = None) -> JSONResponse:
-    # A JSON body can carry half a character, which UTF-8 can't.
-    field, detail = (text.encode(errors="replace").decode() for text in (field, detail))
     return JSONResponse({"field": field, "detail": detail}, status, headers)
 
 

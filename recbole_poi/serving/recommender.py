@@ -82,7 +82,8 @@ class Recommender:
     def __repr__(self) -> str:
         until = f"up to {self.trained_until:%Y-%m-%d %H:%M} UTC" if self.trained_until else "without real dates"
         return (
-            f"{self.name}, trained on {_PARTS[self.fit_on]} of {self.dataset}: {self.trained_checkins:,} check-ins {until}."
+            f"{self.name}, trained on {_PARTS[self.fit_on]} of {self.dataset}: "
+            f"{self.trained_checkins:,} check-ins {until}."
             + (" The data is simulated." if self.simulated else "")
             + ("" if self.fit_on == "all" else " For production, train with --refit=all.")
         )

@@ -40,7 +40,7 @@ class BadRequest(UserError):
 
 def as_id(value: Any) -> str:
     if isinstance(value, str):
-        return str(value)
+        return value.encode().decode()  # which refuses half a character, as JSON can carry one
     # A larger float has lost digits, and may now be somebody else's id.
     exact_float = isinstance(value, float) and value.is_integer() and abs(value) < _EXACT_FLOATS
     if exact_float or (isinstance(value, Integral) and not isinstance(value, bool)):

@@ -1,5 +1,6 @@
 """Running the HTTP app: where it listens, and on what terms."""
 
+import gc
 import logging
 import os
 import re
@@ -30,6 +31,7 @@ def serve(folder: str, host: str, port: int, token: str | None = None, model_cla
         if "OMP_NUM_THREADS" not in os.environ:
             torch.set_num_threads(1)  # one query is too little work to share out
         app = create_app(load(folder, model_class), token)
+        gc.freeze()  # or a request now and then would wait for a sweep through all of torch's objects
         # Uvicorn's access log would hold the query string, and with it ids and coordinates.
         config = uvicorn.Config(app, access_log=False, log_level="warning", server_header=False, ws="none")
         listener.listen(config.backlog)
