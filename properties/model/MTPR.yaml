@@ -24,7 +24,7 @@ sampled_pois: 1024
 learning_rate: 0.003
 train_batch_size: 512
 epochs: 20
-stopping_step: 3
+stopping_step: 2
 
 search_space:
   learning_rate: {low: 0.0005, high: 0.01, log: true}
