@@ -31,7 +31,7 @@ def _examples(outcome: Outcome, corpus: Corpus, seed: int) -> list[dict[str, Any
     """The last query of users drawn at random: the same for every model, and not picked for looking good."""
     exam = outcome.exam
     users, sizes = exam.queries.user.cpu().unique_consecutive(return_counts=True)
-    drawn = torch.randperm(len(users), generator=torch.Generator().manual_seed(seed))[:_USERS]
+    drawn = torch.from_numpy(np.random.default_rng(seed).permutation(len(users))[:_USERS])
     examples = []
     for user, row in zip(users[drawn].tolist(), (sizes.cumsum(0) - 1)[drawn].tolist(), strict=True):
         history = exam.queries.history[row : row + 1]

@@ -15,9 +15,13 @@ from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 from recbole_poi.errors import UserError
 
 SILENT_BEATS = 4  # after which a trial's worker counts as dead
-retry_trial = RetryHeartbeatStaleTrialCallback(max_retry=2)  # a trial that itself kills its worker is given up
 _FORM = "Write postgresql://USER:PASSWORD@HOST/DATABASE or sqlite:///FILE, with an @ in a password as %40."
 _ATTEMPTS = 4
+
+
+def retry_trial(study: optuna.Study, trial: optuna.trial.FrozenTrial) -> None:
+    """Queue it again, but only twice: it may be the trial itself that kills its workers."""
+    RetryHeartbeatStaleTrialCallback(max_retry=2)(study, trial)
 
 
 def parse_url(storage: str) -> URL:

@@ -49,9 +49,6 @@ def tune(
             raise UserError(f"--{name} must be a whole number from 1, not {count}.")
     if not find_spec("optuna"):
         raise UserError('tune needs Optuna. In the checkout, run: pip install ".[tune]"')
-    from recbole_poi.experiments.storage import parse_url
-
-    url = parse_url(storage) if storage else None
     plan = make_plan(model, dataset, config_files, properties | {"counting_models": False})
     if len(plan.models) > 1:
         raise UserError(f"tune takes one model at a time, not {', '.join(each.name for each in plan.models)}.")
@@ -65,5 +62,7 @@ def tune(
     folder = Path(output).expanduser() if output else Path("runs") / f"tune-{name.replace('/', '-')}"
 
     from recbole_poi.experiments.search import Search
+    from recbole_poi.experiments.storage import parse_url
 
+    url = parse_url(storage) if storage else None
     return Search(plan, space).carry_out(name, url, folder, trials, heartbeat)

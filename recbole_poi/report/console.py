@@ -17,7 +17,7 @@ from recbole_poi.report.sheets import WORSE, Cell, Section, Sheet, one_line
 from recbole_poi.report.standings import Standings
 from recbole_poi.report.tables import main_sheet
 
-_WIDTH_IN_A_PIPE = 120
+_WIDTH_IN_A_PIPE, _NARROWEST_COLUMN = 120, 8
 _APPROXIMATION = "~"
 _IN_ASCII = str.maketrans({WORSE: "*", "±": "+-"})
 
@@ -59,13 +59,12 @@ def layout(sheet: Sheet, width: int, ascii_only: bool = False) -> list[Text]:
 
 def _fitted(sections: list[Section], width: int, signs: dict[int, str]) -> list[Text]:
     figures = max((len(section.header) - section.labels for section in sections), default=1)
-    for most in range(max(figures, 1), 0, -1):
+    for most in range(max(1, min(figures, width // _NARROWEST_COLUMN)), 0, -1):
         blocks = [block for section in sections for block in section.blocks(most)]
         for style in _ROOMIEST_FIRST:
-            lines = list(_lines(blocks, style, signs))
-            if all(line.cell_len <= width for line in lines):
-                return lines
-    return lines
+            if all(line.cell_len <= width for line in _lines(blocks, style, signs)):
+                return list(_lines(blocks, style, signs))
+    return list(_lines(blocks, style, signs))
 
 
 def _lines(sections: list[Section], style: _Style, signs: dict[int, str]) -> Iterator[Text]:

@@ -53,7 +53,7 @@ def latex(sheet: Sheet) -> str:
         notes = sheet.notes if number >= len(blocks) else []
         lines += [
             r"\begin{table*}[t]",
-            r"\centering\scriptsize\setlength{\tabcolsep}{3pt}",
+            r"\centering\scriptsize\setlength{\tabcolsep}{2pt}",
             rf"\caption{{{latex_text(sheet.title + name)}}}",
             *(line for piece in pieces for line in _tabular(piece)),
             *([rf"\parbox{{\linewidth}}{{{latex_text(' '.join(notes))}}}"] if notes else []),
@@ -67,7 +67,7 @@ def _tabular(section: Section) -> list[str]:
         " & ".join(row) + r" \\"
         for row in [map(latex_text, section.header), *(map(_latex_cell, row) for row in section.rows)]
     )
-    begin = rf"\begin{{tabular}}{{{'l' * len(section.header)}}}"
+    begin = rf"\begin{{tabular}}{{@{{}}{'l' * len(section.header)}@{{}}}}"
     return [begin, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}\par\medskip"]
 
 

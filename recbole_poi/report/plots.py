@@ -59,13 +59,13 @@ def save(figure: Figure, pdf: Path) -> str:
     return "data:image/svg+xml;base64," + b64encode(svg.getvalue()).decode()
 
 
-def _panels(count: int, across: int, legend: bool = False) -> tuple[Figure, list[Axes]]:
-    """Placed by arithmetic, since a layout engine would double the time."""
-    down = -(-count // across)
+def _panels(places: Sequence[int], across: int, legend: bool = False) -> tuple[Figure, list[Axes]]:
+    """At these places of a grid, counted row by row. By arithmetic, since a layout engine would double the time."""
+    down = places[-1] // across + 1
     width, height = across * _PANEL_WIDTH + legend * _LEGEND_WIDTH, down * _PANEL_HEIGHT
     figure = Figure(figsize=(width, height))
     panels = []
-    for number in range(count):
+    for number in places:
         left, top = number % across * _PANEL_WIDTH + 0.55, (number // across + 1) * _PANEL_HEIGHT - 0.42
         size = (_PANEL_WIDTH - 0.7) / width, (_PANEL_HEIGHT - 0.72) / height
         panels.append(figure.add_axes((left / width, 1 - top / height, *size)))
@@ -76,7 +76,7 @@ def _panels(count: int, across: int, legend: bool = False) -> tuple[Figure, list
 def curves_figure(panels: Mapping[str, Curves], x_label: str, across: int) -> Figure:
     """Titled panels with one legend, in which a name keeps its colour."""
     names = list(dict.fromkeys(name for curves in panels.values() for name in curves))
-    figure, axes = _panels(len(panels), min(across, len(panels)), legend=True)
+    figure, axes = _panels(range(len(panels)), min(across, len(panels)), legend=True)
     lines = {}
     for panel, (title, curves) in zip(axes, panels.items(), strict=True):
         for name, (x, y) in curves.items():
@@ -115,24 +115,15 @@ def metrics_against_k(standings: Standings) -> Figure | None:
 
 
 def training_curves(standings: Standings) -> Figure | None:
-    """Each trained model's first seed: its losses, a discriminator's apart, and its validation figures."""
-    panels: dict[str, Curves] = {}
-    for model, (run, *_) in standings.runs.items():
-        losses = _loss_curves(run["epochs"])
-        if not losses:
-            continue
-        names = list(losses)
-        # A discriminator's losses, and their parts, are logged before its generator's.
-        cut = names.index("generator") if "generator" in names else 0
-        panels[f"{model}: {'generator' if cut else 'loss'}"] = {name: losses[name] for name in names[cut:]}
-        if cut:
-            panels[f"{model}: discriminator"] = {name: losses[name] for name in names[:cut]}
-        if validation := _by_epoch(run["epochs"], "valid"):
-            panels[f"{model}: validation"] = validation
-    if not panels:
+    """A row for each trained model's first seed."""
+    rows = [row for model, runs in standings.runs.items() if (row := _training_panels(model, runs[0]["epochs"]))]
+    if not rows:
         return None
-    figure, axes = _panels(len(panels), min(3, len(panels)))
-    for panel, (title, curves) in zip(axes, panels.items(), strict=True):
+    across = max(map(len, rows))
+    figure, axes = _panels(
+        [number * across + place for number, row in enumerate(rows) for place in range(len(row))], across
+    )
+    for panel, (title, curves) in zip(axes, [each for row in rows for each in row.items()], strict=True):
         lines = [
             panel.plot(x, y, marker="." if len(x) < 30 else "", linewidth=0.5 if len(x) > 500 else 1.4)[0]
             for x, y in curves.values()
@@ -140,8 +131,23 @@ def training_curves(standings: Standings) -> Figure | None:
         panel.set_title(title)
         panel.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
         _label_x(panel, "epoch")
-        panel.legend(lines, curves.keys(), fontsize=7, labelspacing=0.2, loc="best")
+        if len(curves) > 1 or title.endswith("validation"):
+            panel.legend(lines, curves.keys(), fontsize=7, labelspacing=0.2, loc="best", frameon=True, edgecolor="none")
     return figure
+
+
+def _training_panels(model: str, epochs: list[dict[str, Any]]) -> dict[str, Curves]:
+    """Its losses, a discriminator's apart, and its validation figures."""
+    losses = _loss_curves(epochs)
+    names = list(losses)
+    # A discriminator's losses, and their parts, are logged before its generator's.
+    cut = names.index("generator") if "generator" in names else 0
+    panels = {
+        "generator" if cut else "loss": {name: losses[name] for name in names[cut:]},
+        "discriminator": {name: losses[name] for name in names[:cut]},
+        "validation": _by_epoch(epochs, "valid") if len(epochs) > 1 else {},
+    }
+    return {f"{model}: {title}": curves for title, curves in panels.items() if curves}
 
 
 def _loss_curves(epochs: list[dict[str, Any]]) -> Curves:

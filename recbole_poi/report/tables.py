@@ -77,7 +77,7 @@ def differences_sheet(standings: Standings) -> Sheet:
             for model, test in tested.get("others", {}).items()
         ]
         if rows:
-            header = [task, f"{standings.lead(task)} less {tested['best']}'s", "95% interval", "p", "p (Holm)"]
+            header = [task, f"{standings.lead(task)} against {tested['best']}", "95% interval", "p", "p (Holm)"]
             sections.append(Section(header, rows))
     note = "Paired, resampling users. The intervals are uncorrected; Holm's correction runs over all pairs of models."
     return Sheet("Differences from the best", sections, [note])

@@ -1,0 +1,111 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import yaml
+
+from recbole_poi import UserError
+from recbole_poi.cli import main
+from recbole_poi.experiments.papers import read_paper
+from recbole_poi.experiments.reproduce import reproduce
+from recbole_poi.sources.atomic import write_atomic
+from recbole_poi.sources.demo import simulate_city
+from recbole_poi.sources.manifest import Manifest
+
+
+class Announced(Exception):
+    pass
+
+
+def announcement(paper, **arguments):
+    def stop(text):
+        raise Announced(text)
+
+    with pytest.raises(Announced) as announced:
+        reproduce(paper, announce=stop, **arguments)
+    return str(announced.value)
+
+
+def runs_in(folder):
+    return [run for path in folder.glob("*/results.json") for run in json.loads(path.read_text())["runs"]]
+
+
+def flags(planted, folder):
+    return [
+        f"--dataset={planted['dataset']}",
+        f"--data_path={planted['data_path']}",
+        f"--output={folder}",
+        "--epochs=1",
+    ]
+
+
+def test_quick_mtpr_makes_the_runs_that_it_announces_and_every_table_and_plot(planted, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("recbole_poi.report.writing.write_report", lambda results: None)  # of each folder; tested apart
+    assert main(["reproduce", "--quick", "mtpr", *flags(planted, tmp_path)]) == 0
+    printed, runs = capsys.readouterr().out, runs_in(tmp_path)
+    assert printed.startswith(f"mtpr on planted: {len(runs)} runs to make")
+    assert [run["model"] for run in runs].count("MTPR") == 2  # once for three parts, and once for the losses
+    assert {len(run["epochs"]) for run in runs} == {1}
+    cell = next(run for run in runs if run["model"] == "MTPR-alpha0.5-beta0")
+    assert (cell["settings"]["alpha"], cell["settings"]["beta"]) == (0.5, 0)
+    assert f"{cell['test']['future']['pooledf1@10']:.4f}" in (tmp_path / "weights.md").read_text()
+    parts = set(read_paper("mtpr").parts)
+    assert {path.stem for path in tmp_path.glob("*.tex")} == parts
+    assert {path.stem for path in tmp_path.glob("*.pdf")} == parts - {"cases"}
+    assert (tmp_path / "report.html").read_text().count("<h2>") == len(parts)
+    assert "published" not in printed
+
+    again = announcement("mtpr", **planted, quick=True, output=tmp_path, resume=True)
+    assert ": 0 runs to make" in again
+    with pytest.raises(UserError, match="add --resume"):
+        reproduce("mtpr", **planted, output=tmp_path)
+
+
+def test_quick_sganet_runs_every_part_and_says_who_is_unable_on_cold_users(planted, tmp_path, capsys):
+    assert main(["reproduce", "sganet", "--quick", "--report=False", *flags(planted, tmp_path)]) == 0
+    printed = capsys.readouterr().out
+    assert printed.startswith(f"sganet on planted: {len(runs_in(tmp_path))} runs to make")
+    assert ["WRMF", "training", "unable"] in [line.split() for line in printed.splitlines()]
+    assert "train_fraction 0.2" in printed
+    thinned = json.loads((tmp_path / "train_fraction-0.2" / "results.json").read_text())
+    assert (
+        thinned["dataset"]["parts"]["train"]
+        < 0.3 * json.loads((tmp_path / "main" / "results.json").read_text())["dataset"]["parts"]["train"]
+    )
+
+
+def test_the_full_grids_are_counted_before_anything_runs(planted, tmp_path):
+    said = announcement("mtpr", **planted, only=["sizes", "weights", "ablations"], output=tmp_path)
+    assert said == "mtpr on planted: 93 runs to make (ablations 15, sizes 12, weights 66)."
+
+
+def test_published_figures_stand_beside_ours_only_on_the_papers_own_data(tmp_path):
+    def rows(source):
+        write_atomic(simulate_city(30), tmp_path / source / "city", Manifest(source=source))
+        properties = {"data_path": tmp_path / source, "min_poi_users": 1, "epochs": 1, "report": False}
+        done = reproduce(
+            "mtpr", "city", only=["ablations"], quick=True, output=tmp_path / f"{source}-run", **properties
+        )
+        return [[cell.text for cell in row] for row in done.sheets[0].sections[0].rows]
+
+    assert ["MTPR", "published", "0.232", "0.166", "0.132", "0.111"] in rows("foursquare")
+    assert not any("published" in row for row in rows("csv"))
+
+
+def test_a_users_file_is_stronger_than_the_papers_properties(planted, tmp_path):
+    (tmp_path / "mine.yaml").write_text(yaml.safe_dump({"seeds": [7, 8]}))
+    said = announcement(
+        "mtpr", **planted, only=["ablations"], config_files=tmp_path / "mine.yaml", output=tmp_path / "o"
+    )
+    assert "10 runs" in said
+
+
+def test_a_model_that_fails_shows_in_its_table_and_the_status(planted, tmp_path, capsys):
+    data_path = Path(shutil.copytree(planted["data_path"], tmp_path / "atomic"))
+    (data_path / "planted" / "planted.item").unlink()
+    arguments = flags(planted | {"data_path": data_path}, tmp_path / "run")
+    assert main(["reproduce", "mtpr", "--quick", "--only=ablations,cases,sizes", "--report=False", *arguments]) == 2
+    printed = capsys.readouterr().out
+    assert "MTPR failed (seed 1): MTPR needs coordinates" in printed
+    assert ["MTPR-NoGeo", "history"] in [line.split()[:2] for line in printed.splitlines()]
