@@ -73,6 +73,10 @@ class Corpus:
             return self.timelines.lengths
         return self.train_end if fit_on == "train" else self.valid_end * ~self.cold
 
+    @property
+    def kept_friendships(self) -> Tensor:
+        return self.friendships[(self.friendships < self.n_users).all(1)]
+
     @cached_property
     def categories(self) -> list[str]:
         return sorted(set(self.pois["category"].unique()) | {""})
@@ -97,7 +101,7 @@ class Corpus:
             digest.update("\0".join(ids).encode())
         places = self.places()
         arrays = [self.timelines.offsets, *self.timelines.fields.values(), self.train_end, self.valid_end]
-        arrays += [places.coordinates, places.category, self.friendships]  # type: ignore[list-item]
+        arrays += [places.coordinates, places.category, self.kept_friendships]  # type: ignore[list-item]
         for array in [*arrays, *(feature.values for feature in self.features.values())]:
             if array is not None:
                 digest.update(array.contiguous().numpy().tobytes())

@@ -27,7 +27,7 @@ class POIDataset(Dataset):
     def __init__(self, config: Config, corpus: Corpus, fit_on: FitOn = "train") -> None:
         self.timelines = corpus.timelines.head(corpus.ends(fit_on))
         self.places = corpus.places()
-        self.friendships = corpus.friendships[(corpus.friendships < corpus.n_users).all(1)]
+        self.friendships = corpus.kept_friendships
         self.calendar = corpus.calendar
         super().__init__(config)
         self._describe(corpus)

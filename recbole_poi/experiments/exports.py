@@ -35,7 +35,7 @@ def write_split(folder: Path, corpus: Corpus) -> None:
         | {"part": np.array(PARTS)[part.numpy()]}
     )
     pois = corpus.pois.iloc[1 : corpus.n_pois].rename(columns={"id": "poi"}).replace("", None).dropna(axis=1, how="all")
-    pairs = corpus.friendships[(corpus.friendships < corpus.n_users).all(1)].numpy()
+    pairs = corpus.kept_friendships.numpy()
     friends = pd.DataFrame(corpus.user_ids[pairs], columns=["source", "target"]) if len(pairs) else None
     manifest = Manifest(source="saved split", simulated=corpus.simulated, calendar=corpus.calendar, notes=corpus.notes)
     write_atomic(CheckinData(checkins, pois, friends), folder, manifest)

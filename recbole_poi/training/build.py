@@ -34,10 +34,12 @@ def build_model(
     config.keys_read.clear()
     try:
         model = model_class(config, dataset)
-    except (TypeError, AttributeError) as error:
+    except (TypeError, AttributeError, RuntimeError, ValueError) as error:
         # RecBole answers None for a key that nobody set, and the model trips over that later.
         if unset := sorted(config.keys_read - config.final_config_dict.keys()):
-            raise UserError(f"{name} reads {', '.join(unset)}, which no property file or flag sets.") from error
+            raise UserError(
+                f"{name} reads {', '.join(unset)}, which no property file or flag sets ({error})."
+            ) from error
         raise
     return model.to(config["device"]), dataset
 

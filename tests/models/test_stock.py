@@ -14,7 +14,7 @@ from tests.building import trained, training_queries, untrained
 from tests.cities import write_dataset, write_planted_city
 
 OTHERS = [name for name in model_names() if not (PROPERTIES / "model" / f"{name}.yaml").exists()]
-FOR_A_TINY_CITY = dict.fromkeys(["GRU4RecCPR", "SASRecCPR"], {"reranker_CAN_NUM": 10})
+FOR_A_TINY_CITY = {name: {"reranker_CAN_NUM": 10} for name in ("GRU4RecCPR", "SASRecCPR")}
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,55 @@
+"""What the benchmarks share. Times are CPU seconds on one thread, so that other work on the machine matters less."""
+
+import os
+import resource
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any, TypeVar
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+T = TypeVar("T")
+
+
+def seconds(work: Callable[[], Any], repeats: int = 1) -> float:
+    """The least CPU time of so many runs."""
+    times = []
+    for _ in range(repeats):
+        started = time.process_time()
+        work()
+        times.append(time.process_time() - started)
+    return min(times)
+
+
+def peak_gigabytes() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6 / 1.024)
+
+
+def in_new_process(work: Callable[..., T], *arguments: Any) -> T:
+    """So that one measurement's peak memory isn't another's."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(work, *arguments).result()
+
+
+def simulate(data_path: Path, name: str, users: int, pois: int) -> None:
+    """A simulated city of about 60 check-ins a user, as atomic files."""
+    from recbole_poi.sources.atomic import write_atomic
+    from recbole_poi.sources.demo import simulate_city
+    from recbole_poi.sources.manifest import Manifest
+
+    write_atomic(simulate_city(users, pois=pois), data_path / name, Manifest(source="benchmark", simulated=True))
+
+
+def set_up(model: str, dataset: str, data_path: Path, **properties: Any) -> tuple[Any, Any]:
+    """An untrained model's trainer, and the exams."""
+    from recbole_poi.data.prepare import prepare
+    from recbole_poi.experiments.trial import Exams
+    from recbole_poi.settings.plan import make_plan
+    from recbole_poi.training.build import build_trainer
+
+    plan = make_plan(model, dataset, (), {"data_path": data_path, "use_gpu": False} | properties)
+    corpus = prepare(plan.folder, plan.settings)
+    return build_trainer(plan.models[0], plan.settings, 1, corpus), Exams(corpus, plan.settings)
