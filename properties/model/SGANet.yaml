@@ -2,18 +2,19 @@ class: recbole_poi.models.sganet:SGANet
 summary: graph attention over session windows, as an autoencoder (Zhang et al. 2022; equations reconstructed)
 
 embedding_size: 200
-hidden_size: 64
+hidden_size: 32
 bottleneck_size: 50
 dropout_prob: 0.6
 window_gap_hours: 24
 max_windows: 32
 max_pois: 100
 hot_spot_km: 2.0
-neighbours: 100
+neighbours: 50
 sigma_km: 0.5
 count_softmax: log
 hide: 0.5
-forecast: 0.0
+forecast: 0.5
+forecast_span: 0.3
 sample_above: 20000
 sampled_pois: 1024
 
@@ -24,17 +25,18 @@ use_counts: true
 use_ratings: true
 use_gru: true
 weighted_loss: true
+use_pull: true
 use_skip: true
 self_kernel: true
 prior_bias: true
 
-learning_rate: 0.001
-weight_decay: 0.001
-train_batch_size: 256
+learning_rate: 0.005
+weight_decay: 0.005
+train_batch_size: 128
 train_neg_sample_args: null
-epochs: 60
-eval_step: 5
-stopping_step: 4
+epochs: 32
+eval_step: 4
+stopping_step: 3
 
 search_space:
   learning_rate: {low: 0.0005, high: 0.01, log: true}

@@ -8,10 +8,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from recbole_poi.geo import nearest_neighbours
-from recbole_poi.models.reading import Reading
+from recbole_poi.models.reading import Embedded, Reading
 from recbole_poi.models.segments import group_softmax
 
 CountSoftmax = Literal["log", "raw"]
+_NEGLIGIBLE = 1e-3  # kernel values below this are left out of q
 
 
 def visit_weights(reading: Reading, count_softmax: CountSoftmax | None, use_ratings: bool) -> Tensor:
@@ -39,31 +40,36 @@ class GaussianKernel(nn.Module):
         self.register_buffer("neighbours", neighbours, persistent=False)
         self.register_buffer("values", values.gather(1, order), persistent=False)
 
+    def _of_others(self, pois: Tensor) -> Tensor:
+        return self.values[pois] * (self.neighbours[pois] != pois[:, None])
+
     def surroundings(self, pois: Tensor, table: Tensor) -> Tensor:
         """[pois, d]: the kernel-weighted mean of each one's neighbours in `table`, itself left out."""
-        neighbours = self.neighbours[pois]
-        values = self.values[pois] * (neighbours != pois[:, None])
+        values = self._of_others(pois)
         shares = values / (values.sum(1, keepdim=True) + 1e-8)
-        return F.embedding_bag(neighbours, table, mode="sum", per_sample_weights=shares)
+        return F.embedding_bag(self.neighbours[pois], table, mode="sum", per_sample_weights=shares)
 
-    def forward(self, reading: Reading, weights: Tensor, inputs: Tensor, outputs: Tensor, columns: Tensor) -> Tensor:
+    def forward(self, embedded: Embedded, outputs: Tensor, columns: Tensor, pull: Tensor | None = None) -> Tensor:
         """q [batch, columns]: q_j = sum over visits i of w_i K_ij (W1[i] . W4[j]).
 
-        `inputs` holds W1's rows for `reading.pois`, and `outputs` W4's for the sorted POIs `columns`.
+        `outputs` holds W4's rows for the sorted POIs `columns`. A visit's `pull` lifts all of its neighbours.
         """
+        reading = embedded.reading
         column_of = columns.new_full((len(self.values),), -1)
         column_of[columns] = torch.arange(len(columns), device=columns.device)
-        column, values = column_of[self.neighbours[reading.pois]], self.values[reading.pois]
+        column, values = column_of[self.neighbours[reading.pois]], self.values[reading.pois]  # [POIs, k]
         linked = (column >= 0) & (values > _NEGLIGIBLE)
-        products = _some_products(inputs, outputs, linked.sum(1), column[linked])
-        influence = torch.zeros_like(values).masked_scatter(linked, products) * values  # [POIs, k]
-        cells = column.clamp(min=0)[reading.slot] + len(columns) * reading.row[:, None]  # [visits, k]
-        terms = influence.index_select(0, reading.slot) * weights[:, None]
+        products = _some_products(embedded.pois, outputs, linked.sum(1), column[linked])
+        influence = torch.zeros_like(values).masked_scatter(linked, products) * values
+        terms = influence.index_select(0, reading.slot) * embedded.weights[:, None]  # [visits, k]
+        if pull is not None:
+            others = self._of_others(reading.pois)
+            # In a crowded spot, each neighbour gets less.
+            reach = others * linked * (1 + others.sum(1, keepdim=True)).rsqrt()
+            terms = terms + reach.index_select(0, reading.slot) * pull[:, None]
+        cells = column.clamp(min=0).index_select(0, reading.slot) + len(columns) * reading.row[:, None]
         scores = terms.new_zeros(reading.size * len(columns)).scatter_add(0, cells.flatten(), terms.flatten())
-        return scores.view(reading.size, -1)
-
-
-_NEGLIGIBLE = 1e-3
+        return reading.scale * scores.view(reading.size, -1)
 
 
 def _some_products(left: Tensor, right: Tensor, per_row: Tensor, columns: Tensor) -> Tensor:

@@ -6,7 +6,6 @@ h is the encoder's summary, e the embedded multi-hot check-in vector, and q the 
 neighbours. The loss is the squared error of y, with more weight where the user has been.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -19,7 +18,7 @@ from recbole_poi.data.dataset import POIDataset
 from recbole_poi.data.queries import Batch
 from recbole_poi.models.ancillary import CountSoftmax, GaussianKernel, visit_weights
 from recbole_poi.models.base import GeneralPOIModel
-from recbole_poi.models.reading import Checkins, Reading
+from recbole_poi.models.reading import Checkins, Embedded, Reading
 from recbole_poi.models.sampling import Columns, sample_columns
 from recbole_poi.models.segments import group_sum, weighted_rows
 from recbole_poi.settings.schema import Checked, Dropout
@@ -47,13 +46,16 @@ class AncillarySettings(AutoencoderSettings):
     use_ratings: bool
 
 
-class Embedded(NamedTuple):
-    """What an encoder is given."""
+class Pull(NamedTuple):
+    """What each visit [visits] adds to the logits of its own POI, and of the POIs around it."""
 
-    reading: Reading
-    pois: Tensor  # W1's rows for `reading.pois`
-    weights: Tensor  # w [visits]
-    checkins: Tensor  # e [batch, d]
+    own: Tensor
+    around: Tensor
+
+
+class Encoded(NamedTuple):
+    taste: Tensor  # [batch, d], the bottleneck's output
+    pull: Pull | None = None
 
 
 class Reconstruction(NamedTuple):
@@ -76,15 +78,14 @@ def prior_logits(dataset: POIDataset, weighted: bool) -> Tensor:
     return ((1 + group_sum(weights, visits.poi, dataset.item_num)) / absent.clamp(min=1)).log()
 
 
-def bottleneck(settings: AutoencoderSettings, width: int, last: Callable[[], nn.Module]) -> list[nn.Module]:
-    """The second and third bottleneck layers, for a first of this `width`."""
-    narrow, dropout = settings.bottleneck_size, nn.Dropout(settings.dropout_prob)
-    widen = nn.Linear(narrow, settings.embedding_size)
-    return [dropout, nn.Linear(width, narrow), nn.Tanh(), dropout, widen, last(), dropout]
+def bottleneck(settings: AutoencoderSettings, last: nn.Module) -> list[nn.Module]:
+    """What follows the first bottleneck layer: the narrow one, and the one that widens again."""
+    wide, narrow, dropout = settings.embedding_size, settings.bottleneck_size, nn.Dropout(settings.dropout_prob)
+    return [dropout, nn.Linear(wide, narrow), nn.Tanh(), dropout, nn.Linear(narrow, wide), last, dropout]
 
 
 class Network(nn.Module):
-    """A subclass provides `encode`, which ends with the bottleneck."""
+    """A subclass provides `encode`."""
 
     def __init__(self, settings: AutoencoderSettings, dataset: POIDataset) -> None:
         super().__init__()
@@ -110,8 +111,7 @@ class Network(nn.Module):
         settings = self.settings
         self.biases.weight[:, 0] = prior_logits(dataset, settings.weighted_loss) if settings.prior_bias else 0
 
-    def encode(self, embedded: Embedded) -> Tensor:
-        """[batch, d]"""
+    def encode(self, embedded: Embedded) -> Encoded:
         raise NotImplementedError
 
     def embed(self, reading: Reading) -> Embedded:
@@ -124,15 +124,17 @@ class Network(nn.Module):
         return Embedded(reading, pois, weights, (total + self.checkin_bias).tanh())
 
     def forward(self, embedded: Embedded, columns: Tensor) -> Tensor:
-        """Logits [batch, columns]."""
-        settings, outputs, taste = self.settings, self.outputs(columns), self.encode(embedded)
+        """Logits [batch, columns], for sorted `columns` that include every visited POI."""
+        settings, outputs, (taste, pull) = self.settings, self.outputs(columns), self.encode(embedded)
         if isinstance(settings, AncillarySettings) and settings.use_skip:
             taste = taste + F.dropout(embedded.checkins, settings.dropout_prob, self.training)
         logits = F.linear(taste, outputs, self.biases(columns)[:, 0]).float()
-        if self.kernel is None:
-            return logits
-        reading = embedded.reading
-        return logits + self.kernel(reading, embedded.weights * reading.scale, embedded.pois, outputs, columns)
+        if self.kernel is not None:
+            logits = logits + self.kernel(embedded, outputs, columns, None if pull is None else pull.around)
+        if pull is not None:
+            cells = (embedded.reading.row, torch.searchsorted(columns, embedded.reading.poi))
+            logits = logits.index_put(cells, pull.own, accumulate=True)
+        return logits
 
 
 class CheckinAutoencoder(GeneralPOIModel):
@@ -158,7 +160,7 @@ class CheckinAutoencoder(GeneralPOIModel):
         given, wanted = self.exercise(batch)
         embedded = self.network.embed(Reading.of(given, len(batch), self.settings.hide))
         if self.network.sampled:
-            columns = sample_columns(wanted.poi, self.n_items, self.settings.sampled_pois)
+            columns = sample_columns(batch.history.flat(), self.n_items, self.settings.sampled_pois)
         else:
             everything = torch.arange(1, self.n_items, device=self.device)
             columns = Columns(everything, torch.ones(len(everything), device=self.device))

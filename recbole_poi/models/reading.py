@@ -39,7 +39,7 @@ class Checkins(NamedTuple):
 
 @dataclass(frozen=True)
 class Reading:
-    """A visit is a history and a distinct POI in it. Visits are ordered by history, then POI; hidden ones are absent."""
+    """A visit is a history and a distinct POI in it. Visits go by history, then POI; hidden ones are absent."""
 
     size: int  # histories
     checkins: Checkins  # with those of hidden visits, so that hiding moves no window
@@ -92,3 +92,12 @@ class Reading:
         recent = torch.empty_like(self.row, dtype=torch.bool)
         recent[pair_keys(self.row, -latest).argsort()] = places_in_rows(self.row, self.size) < limit
         return recent
+
+
+class Embedded(NamedTuple):
+    """What an encoder is given."""
+
+    reading: Reading
+    pois: Tensor  # W1's rows for `reading.pois`
+    weights: Tensor  # w [visits]
+    checkins: Tensor  # e [batch, d]

@@ -50,6 +50,11 @@ class Windows:
         return len(self.row)
 
     @cached_property
+    def visit(self) -> Tensor:
+        """[members]: which of the reading's visits each is."""
+        return self.visits[self.node]
+
+    @cached_property
     def equal_shares(self) -> Tensor:
         """[members]: the weights of a plain mean over each window."""
         return group_shares(torch.ones(len(self.window), device=self.window.device), self.window, len(self))

@@ -1,0 +1,32 @@
+class: recbole_poi.models.sae_nad:SAENAD
+summary: self-attentive autoencoder with a neighbour-aware decoder (Ma et al. 2018)
+
+embedding_size: 200
+bottleneck_size: 50
+attention_size: 20
+dropout_prob: 0.5
+neighbours: 50
+sigma_km: 0.5
+hide: 0.5
+sample_above: 20000
+sampled_pois: 1024
+
+use_kernel: true
+weighted_loss: true
+self_kernel: true
+prior_bias: true
+
+learning_rate: 0.005
+weight_decay: 0.005
+train_batch_size: 128
+train_neg_sample_args: null
+epochs: 32
+eval_step: 4
+stopping_step: 3
+
+search_space:
+  learning_rate: {low: 0.0005, high: 0.01, log: true}
+  weight_decay: {low: 0.0001, high: 0.03, log: true}
+  dropout_prob: {low: 0.2, high: 0.8}
+  hide: {low: 0.0, high: 0.7}
+  sigma_km: [0.5, 2.0, 10.0]

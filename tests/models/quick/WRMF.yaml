@@ -1,0 +1,2 @@
+embedding_size: 8
+reg_weight: 10.0
