@@ -18,7 +18,7 @@ from recbole_poi.serving import schemas
 from recbole_poi.serving.formats import records
 from recbole_poi.serving.guard import Guard, refusal
 from recbole_poi.serving.recommender import ANONYMOUS, Recommender
-from recbole_poi.serving.request import BadRequest
+from recbole_poi.serving.request import BadRequest, checked
 from recbole_poi.serving.sent import from_records
 from recbole_poi.settings.schema import TASKS
 
@@ -92,8 +92,10 @@ def _add_recommend(router: APIRouter, recommender: Recommender) -> None:
         """The history extends a known user's stored one, for this request only."""
         return await asyncio.wrap_future(scorer.submit(answer, request, request.history))
 
-    for task in TASKS:  # so that no client waits for weights or time zones to load
-        answer(schemas.Asking(user=recommender.users[0], task=task, at="2100-01-01"), [])
+    # So that no client waits for weights, compiled code or time zones to load.
+    rehearsals: list[dict[str, str]] = [*({"task": task} for task in TASKS), {"at": "2100-01-01"}]
+    for options in rehearsals:
+        scorer.submit(answer, checked(schemas.Asking, user=recommender.users[0], **options), []).result()
 
 
 def _add_exploring(router: APIRouter, recommender: Recommender) -> None:

@@ -116,7 +116,7 @@ class Recommender:
 
         The result's `attrs` hold `unknown_users`, `unknown_pois` and `notes`, which are also logged as warnings.
         """
-        filters = {"near": near, "within_km": within_km, "category": category, "new_only": new_only}
+        filters: dict[str, Any] = {"near": near, "within_km": within_km, "category": category, "new_only": new_only}
         filters |= {"candidates": candidates, "exclude": exclude}
         reading = {"columns": columns, "time_format": time_format, "timezone": timezone, "encoding": encoding}
         answer = self.ask(users, history, reading, k=k, task=task, at=at, **filters)

@@ -197,6 +197,7 @@ def _corpus(folder: Path, description: _Description) -> Corpus:
     tensors = load(_read(folder, "checkins.safetensors", description))
     users, pois = (pd.read_parquet(io.BytesIO(_read(folder, name, description)), "pyarrow") for name in _FILES[2:])
     fields = {name.removeprefix("field/"): values for name, values in tensors.items() if name.startswith("field/")}
+    stored: dict[str, Any] = dict(description.dataset) | {name: tensors[name] for name in _CORPUS_TENSORS}
     corpus = Corpus(
         user_ids=users["id"].to_numpy(dtype=object),
         pois=pois,
@@ -205,7 +206,7 @@ def _corpus(folder: Path, description: _Description) -> Corpus:
             name: Feature(source, kind, tokens, tensors.get(f"feature/{name}"))
             for name, (source, kind, tokens) in description.features.items()
         },
-        **dict(description.dataset) | {name: tensors[name] for name in _CORPUS_TENSORS},
+        **stored,
     )
     if corpus.n_users != len(corpus.train_end) or not corpus.timelines.poi.max() < corpus.n_pois <= len(pois):
         raise _damaged(folder, "the sizes in model.json aren't those of the other files")

@@ -59,7 +59,7 @@ def compared(tmp_path_factory):
     dataset = write_planted_city(root / "atomic", users=8)
     checkins = pd.read_csv(dataset / "planted.inter", sep="\t").set_axis(["user", "poi", "time", "rating"], axis=1)
     settings = {name: quick(name)[name] | {"epochs": 1, "eval_step": 0} for name in MODELS}
-    settings |= {"data_path": str(dataset.parent), "topk": K, "metrics": "hit", "save_lists": True}
+    settings |= {"data_path": str(dataset.parent), "topk": K, "metrics": "hit", "save_lists": True, "report": False}
     recbole_poi.run(MODELS, "planted", output=root / "run", **settings)
     shutil.rmtree(root / "atomic")
 

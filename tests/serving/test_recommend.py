@@ -1,5 +1,7 @@
 import datetime as dt
+import re
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -184,10 +186,18 @@ def test_a_model_trained_on_simulated_data_says_so(demo, mtpr, caplog):
     assert [table.attrs["simulated"], mtpr.simulated] == [True, False]
 
 
+def test_the_manuals_example_runs(demo):
+    manual = (Path(__file__).parents[2] / "docs" / "serving.md").read_text(encoding="utf-8")
+    (example,) = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
+    exec(example.replace("runs/demo/HabitRank-2020-all", demo.as_posix()), names := {})
+    assert names["nearby"]["distance_km"].max() <= 1
+    assert [len(names[table]) for table in ("liked", "newcomer", "everybody")] == [5, 10, 60]
+
+
 def test_data_without_coordinates_or_dates_is_served(tmp_path):
     write_dataset(tmp_path, "bare", [(user, step % (3 + user), step) for user in range(3) for step in range(10)])
     settings = {"data_path": str(tmp_path), "topk": 2, "valid_metric": "hit@2", "repeat_seconds": 0}
-    recbole_poi.run("OwnVisits", "bare", output=tmp_path / "run", **settings)
+    recbole_poi.run("OwnVisits", "bare", output=tmp_path / "run", report=False, **settings)
     loaded = recbole_poi.load(tmp_path / "run" / "OwnVisits-2020")
     history = pd.DataFrame({"poi": [4, 4, 3], "time": [0.5, 0.7, 5]})
     table = loaded.recommend(0, history, k=2, at=1)

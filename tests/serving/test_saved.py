@@ -15,6 +15,7 @@ from recbole_poi.training import saved as saving
 from tests.serving.town import Witness
 
 FORMAT_1 = Path(__file__).parent / "format-1"
+BRIEFLY = {"tasks": "future", "counting_models": False, "report": False}
 FILES = ["checkins.safetensors", "model.json", "pois.parquet", "users.parquet", "weights.safetensors"]
 
 
@@ -98,7 +99,7 @@ def test_an_own_class_is_named_by_its_path_and_only_where_there_is_one(saved):
 
 
 def test_a_folder_cannot_make_recbole_unpickle_pretrained_weights(planted, tmp_path, monkeypatch):
-    recbole_poi.run("NeuMF", **planted, output=tmp_path, epochs=1, tasks="future", counting_models=False)
+    recbole_poi.run("NeuMF", **planted, output=tmp_path, epochs=1, **BRIEFLY)
     edit(tmp_path / "NeuMF-2020", lambda it: it["settings"].update(use_pretrain=True, mf_pretrain_path="mf.pth"))
     monkeypatch.delattr(torch, "load")
     assert len(recbole_poi.load(tmp_path / "NeuMF-2020").recommend("a00")) == 10
@@ -136,5 +137,5 @@ def test_a_failed_save_leaves_no_folder(planted, tmp_path, monkeypatch):
 
     monkeypatch.setattr(saving, "file_sha256", disk_full)
     with pytest.raises(UserError):
-        recbole_poi.run("Visitors", **planted, output=tmp_path, tasks="future", counting_models=False)
+        recbole_poi.run("Visitors", **planted, output=tmp_path, **BRIEFLY)
     assert list(tmp_path.glob("*Visitors*")) == []
