@@ -26,7 +26,7 @@ parts:
     one_seed: true
     grid: {embedding_size: [100, 200, 300, 400], hidden_size: [50, 100, 200]}
     quick:
-      grid: {embedding_size: [100, 300], hidden_size: [100, 200]}
+      grid: {embedding_size: [100, 300], hidden_size: [50, 100]}
   weights:
     title: The weights of the losses (Figure 6)
     show: grid

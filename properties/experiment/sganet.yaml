@@ -26,7 +26,7 @@ parts:
     metric: recall@10
     protocol: {train_fraction: [0.2, 0.4, 0.6, 0.8, 1.0]}
     quick:
-      models: &fast [SGANet, WRMF, SAE-NAD, SSANet]
+      models: &fast [SGANet, WRMF, BPR, SAE-NAD, SSANet]
       protocol: {train_fraction: [0.2, 0.6]}
   cold:
     title: Cold start

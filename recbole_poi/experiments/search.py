@@ -14,6 +14,7 @@ import optuna
 import pandas as pd
 import yaml
 from optuna.exceptions import ExperimentalWarning, StorageInternalError, UpdateFinishedTrialError
+from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 from sqlalchemy import URL
 from sqlalchemy.exc import SQLAlchemyError
@@ -68,7 +69,8 @@ class Search:
     def carry_out(self, name: str, url: URL | None, folder: Path, trials: int, heartbeat: int) -> Tuning:
         _make_folder(folder)
         url = url or sqlite_url(folder / "study.db")
-        with _quiet_optuna(), opened_study(url, name, "minimize" if self.smaller else "maximize", heartbeat) as study:
+        direction = StudyDirection.MINIMIZE if self.smaller else StudyDirection.MAXIMIZE
+        with _quiet_optuna(), opened_study(url, name, direction, heartbeat) as study:
             log.info("Study %s in %s. Objective: %s.", name, shown(url), self.objective)
             self._require_same_question(study)
             study.pruner = optuna.pruners.MedianPruner(_UNPRUNED_TRIALS, n_warmup_steps=_UNPRUNED_EPOCHS + 1)

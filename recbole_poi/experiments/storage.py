@@ -46,7 +46,7 @@ def shown(url: URL) -> str:
 
 
 @contextmanager
-def opened_study(url: URL, name: str, direction: str, heartbeat: int) -> Iterator[optuna.Study]:
+def opened_study(url: URL, name: str, direction: optuna.study.StudyDirection, heartbeat: int) -> Iterator[optuna.Study]:
     """Begin the study, or join it. Trouble with the database, then or later, becomes a UserError."""
     try:
         storage = _connect(url, heartbeat)

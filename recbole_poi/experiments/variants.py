@@ -11,12 +11,12 @@ from recbole_poi.settings.schema import TrainingSettings
 
 
 def varied(model: ModelPlan, changes: Mapping[str, Any], source: str, name: str | None = None) -> ModelPlan:
-    """The changes are checked as a flag's would be."""
+    """The changes are checked as a flag's would be. Under a new `name` they are that variant's defaults."""
     check_keys(model, changes, source)
     values = model.values | dict(changes)
     for schema in filter(None, [TrainingSettings, getattr(model.entry.load_class(), "Settings", None)]):
         values |= validated(schema, from_source(values, source)).model_dump()
-    overridden = model.overridden | {key: values[key] for key in changes}
+    overridden = {} if name else model.overridden | {key: values[key] for key in changes}
     return replace(model, entry=model.entry.variant(name or model.name, {}), values=values, overridden=overridden)
 
 

@@ -31,7 +31,7 @@ def errors_of(standings: Standings, task: str, columns: list[str]) -> dict[str, 
         return {}
     names = {name for column in columns for name in sums_needed(column.removeprefix(COLD))} | {"cold"}
     sums = {model: each for model in standings.runs if (each := _over_seeds(standings, model, task, names))}
-    found = {}
+    found: dict[str, tuple[Errors, int]] = {}
     for cold in (False, True):
         metrics = {column.removeprefix(COLD): column for column in columns if column.startswith(COLD) == cold}
         chosen = {

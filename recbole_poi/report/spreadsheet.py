@@ -14,10 +14,10 @@ from recbole_poi.text import spreadsheet_safe
 
 def write_csv(path: Path, rows: list[dict[str, Any]]) -> None:
     columns = list(dict.fromkeys(column for row in sorted(rows, key=len, reverse=True) for column in row))
+    lines: list[list[Any]] = [columns, *([row.get(column) for column in columns] for row in rows)]
     with whole_file(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows(
-            [spreadsheet_safe(cell) if isinstance(cell, str) else cell for cell in row]
-            for row in [columns, *([row.get(column) for column in columns] for row in rows)]
+            [spreadsheet_safe(cell) if isinstance(cell, str) else cell for cell in row] for row in lines
         )
 
 

@@ -66,7 +66,7 @@ def test_quick_sganet_runs_every_part_and_says_who_is_unable_on_cold_users(plant
     assert main(["reproduce", "sganet", "--quick", "--report=False", *flags(planted, tmp_path)]) == 0
     printed = capsys.readouterr().out
     assert printed.startswith(f"sganet on planted: {len(runs_in(tmp_path))} runs to make")
-    assert ["WRMF", "training", "unable"] in [line.split() for line in printed.splitlines()]
+    assert ["BPR", "training", "unable"] in [line.split() for line in printed.splitlines()]
     assert "train_fraction 0.2" in printed
     thinned = json.loads((tmp_path / "train_fraction-0.2" / "results.json").read_text())
     assert (

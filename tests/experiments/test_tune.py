@@ -22,7 +22,7 @@ from tests.experiments.toys import HERE, Dial, Fragile
 
 POSTGRES = os.environ.get("RECBOLE_POI_TEST_STORAGE")
 DIAL = {"dial": 0, "layers": [1], "epochs": 4, "tasks": "future"}
-SPACE = {"dial": {"low": 0.0, "high": 1}, "layers": [[1], [2, 2]]}
+SPACE = {"dial": {"low": 0.5, "high": 1}, "layers": [[1], [2, 2]]}
 
 
 @pytest.fixture

@@ -1,0 +1,210 @@
+"""The two papers' claims, each with the rule that judges it from collected figures."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import pairwise, product
+
+from benchmarks.collect_results import LEADERBOARD
+from benchmarks.collected import Collected
+from recbole_poi.evaluation.significance import LEVEL, Difference, holm, paired_test
+from recbole_poi.experiments.papers import read_paper
+from recbole_poi.report.sheets import p_value
+
+HOLDS, NOT_SHOWN, FAILS, UNTESTED = "holds", "not shown", "fails", "untested"
+NEAR = 0.05  # of a published figure, or of a loss in the epoch before
+Pair = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Finding:
+    verdict: str
+    figure: str
+    models: list[str] = field(default_factory=list)  # whose runs it rests on
+
+
+@dataclass(frozen=True)
+class Claim:
+    text: str
+    judge: Callable[[Collected], Finding]
+    group: str = LEADERBOARD  # the folder of results/DATASET that it reads
+    part: str = ""  # of the reproduction that fills that folder
+    dataset: str | None = None  # the only one that can test it
+
+
+def _tests(table: Collected, task: str, metric: str, pairs: Sequence[Pair]) -> dict[Pair, Difference]:
+    means, (errors, users) = table.means(task, metric), table.errors(task, metric)
+    return {
+        (one, other): paired_test(means[one] - means[other], errors[one][other], users)
+        for one, other in pairs
+        if one in means and other in means and other in errors.get(one, {})
+    }
+
+
+def ahead(table: Collected, task: str, metric: str, pairs: Sequence[Pair]) -> Finding:
+    """Whether the first of every pair leads the second. The figure is that of the least favourable pair."""
+    tests = _tests(table, task, metric, pairs)
+    if not tests:
+        return Finding(UNTESTED, "The runs are missing.")
+    corrected = dict(zip(tests, holm([test.p for test in tests.values()]), strict=True))
+    signs = {pair: (corrected[pair] < LEVEL) * (1 if test.difference > 0 else -1) for pair, test in tests.items()}
+    one, other = worst = min(tests, key=lambda pair: (signs[pair], tests[pair].difference))
+    means, test, p = table.means(task, metric), tests[worst], p_value(corrected[worst])
+    figure = (
+        f"{metric}: {one} {means[one]:.4f}, {other} {means[other]:.4f}; difference {test.difference:+.4f} "
+        f"({test.low:+.4f} to {test.high:+.4f}), p {p.replace('<', '< ') if '<' in p else '= ' + p}."
+    )
+    if len(pairs) > 1:
+        counts = list(signs.values())
+        figure = f"Of {len(tests)} pairs, {counts.count(1)} ahead and {counts.count(-1)} behind. Worst {figure}"
+    models = list(dict.fromkeys(model for pair in tests for model in pair))
+    verdict = {-1: FAILS, 0: NOT_SHOWN, 1: HOLDS}[signs[worst]]
+    if missing := sorted({model for pair in pairs if pair not in tests for model in pair} - set(models)):
+        figure += f" Missing: {', '.join(missing)}."
+    return Finding(UNTESTED if verdict == HOLDS and len(tests) < len(pairs) else verdict, figure, models)
+
+
+def beats(task: str, metric: str, winners: Sequence[str], losers: Sequence[str]) -> Callable[[Collected], Finding]:
+    return partial(ahead, task=task, metric=metric, pairs=list(product(winners, losers)))
+
+
+def beats_the_rest(metric: str, table: Collected) -> Finding:
+    """SGANet against whichever of its baselines were run and are able."""
+    able = [model for model in SGANET_BASELINES if model in table.means("new", metric)]
+    found = ahead(table, "new", metric, [("SGANet", model) for model in able])
+    unable = [model for model in SGANET_BASELINES if model in table.runs and model not in able]
+    left_out = [model for model in SGANET_BASELINES if model not in table.runs]
+    remarks = (f" {why}: {', '.join(models)}." for why, models in (("Unable", unable), ("Not run", left_out)) if models)
+    return Finding(found.verdict, found.figure + "".join(remarks), found.models)
+
+
+def reaches_published(model: str, table: Collected) -> Finding:
+    ours = table.means("future", "precision@5").get(model)
+    theirs = read_paper("mtpr").published_figure(table.results.dataset["name"], "MTPR", "precision@5")
+    if ours is None or theirs is None:
+        return Finding(UNTESTED, "The runs are missing.")
+    verdict = HOLDS if ours >= theirs * (1 - NEAR) else FAILS
+    return Finding(verdict, f"precision@5: {model} {ours:.4f}, published {theirs:.3f}.", [model])
+
+
+def gains(other: str, claimed: dict[str, float], table: Collected) -> Finding:
+    """Holds if each gain is significant and the claimed one isn't above its interval; fails if a claimed one is."""
+    parts, verdicts = [], set()
+    for metric, percent in claimed.items():
+        if not (test := _tests(table, "new", metric, [("SGANet", other)]).get(("SGANet", other))):
+            return Finding(UNTESTED, "The runs are missing.")
+        gain, low, high = (100 * each / table.means("new", metric)[other] for each in test[:3])
+        verdicts.add(FAILS if high < percent else HOLDS if low > 0 else NOT_SHOWN)
+        parts.append(f"{metric} {gain:+.1f}% ({low:+.1f} to {high:+.1f})")
+    verdict = next(each for each in (FAILS, NOT_SHOWN, HOLDS) if each in verdicts)
+    return Finding(verdict, "; ".join(parts) + ".", ["SGANet", other])
+
+
+def on_grid(metric: str, keys: Pair, rule: Callable[[tuple, tuple], bool], table: Collected) -> Finding:
+    """`rule` says, from the two settings of each of two runs, whether the first should lead."""
+    cells = {model: tuple(runs[0]["settings"][key] for key in keys) for model, runs in table.runs.items()}
+    return ahead(
+        table, "future", metric, [(a, b) for a, b in product(cells, cells) if a != b and rule(cells[a], cells[b])]
+    )
+
+
+def settles(table: Collected) -> Finding:
+    epochs = table.runs["MTPR"][0]["epochs"][4:]
+    if len(epochs) < 16:
+        return Finding(UNTESTED, "The run has fewer than 20 epochs.")
+    parts, largest = [], 0.0
+    for name in ("generator", "discriminator"):
+        losses = [entry["losses"][name] for entry in epochs]
+        step = max(abs(later / earlier - 1) for earlier, later in pairwise(losses))
+        parts.append(f"{name} {losses[0]:.3f} in epoch 5 and {losses[-1]:.3f} in epoch 20, largest step {step:.1%}")
+        largest = max(largest, step)
+    return Finding(HOLDS if largest <= NEAR else FAILS, f"Mean loss: {'; '.join(parts)}.", ["MTPR"])
+
+
+def unsteady_without_location(table: Collected) -> Finding:
+    return Finding(UNTESTED, "The grid has one seed a cell, which can't show unsteadiness.")
+
+
+MTPR_BASELINES = ["PRME", "POI2Vec", "GeoIE", "Geo-ALM"]
+_MTPR_ABLATIONS = ["MTPR-NoGeo", "MTPR-NoGen"]
+_on_future = partial(beats, "future", "precision@5")
+_sizes = partial(partial, on_grid, "precision@10", ("embedding_size", "hidden_size"))
+_weights = partial(partial, on_grid, "pooledf1@10", ("alpha", "beta"))
+_SIZES, _WEIGHTS = ("mtpr-sizes", "sizes", "foursquare"), ("mtpr-weights", "weights", "foursquare")
+
+MTPR = [
+    Claim(
+        "Its precision@5 is .232 (to within 5%, or better)", partial(reaches_published, "MTPR"), dataset="foursquare"
+    ),
+    Claim("The paper's literal recipe gets there", partial(reaches_published, "MTPR-Paper"), dataset="foursquare"),
+    Claim("Its precision@5 on Gowalla is .153", partial(reaches_published, "MTPR"), dataset="gowalla"),
+    Claim("It beats PRME, POI2Vec, GeoIE and Geo-ALM", _on_future(["MTPR"], MTPR_BASELINES)),
+    Claim("Geo-ALM is the best of those four", _on_future(["Geo-ALM"], MTPR_BASELINES[:3])),
+    Claim("Geography helps", _on_future(["MTPR"], ["MTPR-NoGeo"])),
+    Claim("The discriminator helps", _on_future(["MTPR"], ["MTPR-NoGen"])),
+    Claim("Geography matters more than the discriminator", _on_future(["MTPR-NoGen"], ["MTPR-NoGeo"])),
+    Claim("Both ablations beat the four baselines", _on_future(_MTPR_ABLATIONS, MTPR_BASELINES)),
+    Claim(
+        "Precision grows with the embedding size, unless the hidden size is 200",
+        _sizes(lambda one, other: one[0] > other[0] and one[1] == other[1] != 200),
+        *_SIZES,
+    ),
+    Claim(
+        "An embedding wider than the hidden layer is better",
+        _sizes(lambda one, other: one[0] > one[1] and other[0] <= other[1]),
+        *_SIZES,
+    ),
+    Claim("F1 peaks at alpha .5, beta .3", _weights(lambda one, other: one == (0.5, 0.3)), *_WEIGHTS),
+    Claim("F1 is poor at alpha 0", _weights(lambda one, other: one[0] > 0 and other[0] == 0), *_WEIGHTS),
+    Claim(
+        "The three losses beat the prediction loss alone",
+        _weights(lambda one, other: (one, other) == ((0.5, 0.3), (1, 0))),
+        *_WEIGHTS,
+    ),
+    Claim("F1 is unsteady at beta 0", unsteady_without_location, *_WEIGHTS),
+    Claim(
+        "Both losses are steady after epoch 5 (here: no epoch's mean moves by over 5%)",
+        settles,
+        *("mtpr-convergence", "convergence", "foursquare"),
+    ),
+    Claim("Not claimed: it beats counting the user's own visits", _on_future(["MTPR"], ["OwnVisits"])),
+]
+
+SGANET_BASELINES = ["WRMF", "BPR", "Rank-GeoFM", "PACE", "SAE-NAD", "APOIR", "SSANet"]
+SGANET_METRICS = ["precision@10", "recall@10", "f1@10", "map@10"]
+_on_new = partial(beats, "new", "recall@10")
+_COMPONENTS = {
+    "Regional session windows help": "NoRegions",
+    "Graph attention helps": "NoGAT",
+    "The distance kernel helps": "NoKernel",
+    "Visit counts help": "NoCounts",
+    "The GRU helps": "NoGRU",
+    "The weighted loss helps": "Unweighted",
+}
+
+SGANET = [
+    *(
+        Claim(f"It beats its seven baselines in {metric}", beats("new", metric, ["SGANet"], SGANET_BASELINES))
+        for metric in SGANET_METRICS
+    ),
+    *(
+        Claim(
+            f"It gains {', '.join(map(str, percents))}% over {other}",
+            partial(gains, other, dict(zip(SGANET_METRICS, percents, strict=True))),
+        )
+        for other, percents in (("SSANet", (5.0, 3.6, 4.7, 7.7)), ("Rank-GeoFM", (32.3, 36.7, 33.9, 36.9)))
+    ),
+    Claim("Rank-GeoFM beats WRMF, BPR and APOIR", _on_new(["Rank-GeoFM"], ["WRMF", "BPR", "APOIR"])),
+    *(Claim(text, _on_new(["SGANet"], [f"SGANet-{variant}"])) for text, variant in _COMPONENTS.items()),
+    Claim(
+        "It leads on sparse data (here: a fifth of the training check-ins)",
+        partial(beats_the_rest, "recall@10"),
+        *("sganet-train_fraction-0.2", "sparse"),
+    ),
+    Claim(
+        "It leads on cold users (here: untrained, with three check-ins)",
+        partial(beats_the_rest, "cold recall@10"),
+        *("sganet-cold_users-0.2", "cold"),
+    ),
+    Claim("Not claimed: it beats popularity", _on_new(["SGANet"], ["Visitors"])),
+]

@@ -1,0 +1,199 @@
+"""Write docs/results.md from results/ alone: `python -m benchmarks.results_page`."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+from statistics import fmean
+
+from benchmarks import claims
+from benchmarks.claims import UNTESTED, Claim, Finding
+from benchmarks.collect_results import FOLDER, LEADERBOARD
+from benchmarks.collected import Collected
+from recbole_poi.experiments.output import write_text
+from recbole_poi.experiments.papers import read_paper
+from recbole_poi.report.markup import markdown_table, markdown_text
+from recbole_poi.report.sheets import WORSE, Cell, Section
+from recbole_poi.report.tables import figure_cells, label_cells
+from recbole_poi.settings.schema import ProtocolSettings
+
+PAGE = Path(__file__).parents[1] / "docs" / "results.md"
+DATASETS = {
+    "foursquare": "Foursquare Singapore, the MTPR paper's source",
+    "snap_gowalla_nyc": "SNAP's Gowalla, cut to New York",
+    "foursquare_nyc_10core": "Foursquare New York, POIs with 10 or more check-ins",
+}
+_LEADS = [("future", "precision@5"), ("new", "pooledrecall@10"), ("next", "mrr@10")]
+_COLUMNS = [*_LEADS, ("next", "hit@1"), ("next", "hit@10")]
+_ABLATION = re.compile(r".*-(No[A-Z]\w*|Unweighted|Plain)")
+_FILTERS = set(ProtocolSettings.model_fields) - {"train_fraction", "cold_users"}
+
+_INTRODUCTION = f"""# Results
+
+Test figures of the models with their default settings, on real check-ins, computed on a CPU. This page is generated
+from `results/` ([how](experiments.md#the-results-page)); don't edit it.
+
+- A figure is the mean over seeds, ± the standard deviation where there are several.
+- **Bold** is the best of its column. {WORSE} is below it with p < 0.05, by a
+  [paired test over users](experiments.md#significance).
+- *knows* is `history` if the model reads the query's history, and `training` if it knows only its training data.
+- The figures compare default settings. No model had the full search that `tune` can give it."""
+
+_VERDICTS = """A claim **holds** if every comparison in it is significantly as claimed, and **fails** if one is
+significantly the other way (p < 0.05, with Holm's correction within the claim). Otherwise it is **not shown**, or
+**untested** for want of runs or data. Ranges in brackets are 95% intervals. A verdict is about our implementations,
+settings and data: neither paper gives its baselines' settings."""
+
+
+class Page:
+    def __init__(self, folder: Path) -> None:
+        self.read = cache(lambda dataset, group=LEADERBOARD: Collected.read(folder / dataset / group))
+        self.groups = lambda dataset, start: sorted(path.name for path in (folder / dataset).glob(f"{start}*"))
+
+    def text(self) -> str:
+        parts = [_INTRODUCTION, *self._data(), *self._leaderboards(), "## The papers' claims", _VERDICTS]
+        parts += [*self._mtpr(), *self._sganet()]
+        return "\n\n".join(parts) + "\n"
+
+    def _boards(self) -> Iterator[tuple[str, Collected]]:
+        return ((dataset, board) for dataset in DATASETS if (board := self.read(dataset)))
+
+    def _data(self) -> Iterator[str]:
+        yield "## Data"
+        yield "In the commands below, `DATA` stands for a dataset's flags."
+        lines = ["| dataset | what it is | users | POIs | check-ins | `DATA` |", "| --- " * 6 + "|"]
+        for dataset, board in self._boards():
+            sizes = [f"{board.results.dataset[key]:,}" for key in ("users", "pois", "checkins")]
+            keys = [key for key in board.results.content["overridden"] if key in _FILTERS]
+            flags = " ".join([f"--dataset={dataset}", *(f"--{key}={board.settings[key]}" for key in keys)])
+            lines.append(f"| {' | '.join([dataset, DATASETS[dataset], *sizes, f'`{flags}`'])} |")
+        yield "\n".join(lines)
+
+    def _leaderboards(self) -> Iterator[str]:
+        yield "## Leaderboard"
+        yield (
+            "Rows are ordered by their mean share of the best figure in the first three columns. "
+            "A row's command is `recbole-poi run --model=MODEL DATA --seeds=SEEDS`."
+        )
+        everyone = {model for _, board in self._boards() for model in board.runs if not _ABLATION.fullmatch(model)}
+        for dataset in DATASETS:
+            yield f"### {dataset}"
+            board = self.read(dataset)
+            if not (board := board and board.only(everyone)):
+                yield "No runs."
+                continue
+            yield _table(board, _COLUMNS, sorted(board.runs, key=lambda model: -_share_of_best(board, model)))
+            notes = [f"Not run here: {', '.join(sorted(left))}."] if (left := everyone - set(board.runs)) else []
+            for model, file in board.files.items():
+                if changed := file.content["changed"]:
+                    notes.append(f"{model} ran with {', '.join(f'{key}={value}' for key, value in changed.items())}.")
+            if notes:
+                yield "\n".join(f"- {markdown_text(note)}" for note in notes)
+
+    def _mtpr(self) -> Iterator[str]:
+        yield "## MTPR"
+        yield f"{read_paper('mtpr').title}. The task is `future`."
+        yield from self._claims(claims.MTPR)
+        paper, board = read_paper("mtpr"), self.read("foursquare")
+        if board := board and board.only([*paper.published["foursquare"], "MTPR-Paper", "OwnVisits"]):
+            metrics = ["precision@5", "precision@10", "pooledrecall@10", "pooledf1@10"]
+            rows = []
+            for model in board.ranked("future"):
+                rows.append([Cell(model, approximation=board.approximates(model))])
+                for metric in metrics:
+                    theirs = paper.published_figure("foursquare", model, metric)
+                    rows[-1] += [
+                        Cell.of(board.values(model, "future", metric), 3),
+                        Cell(f"{theirs:.3f}" if theirs else ""),
+                    ]
+            yield "### Beside the published figures, on foursquare"
+            yield markdown_table(Section(["model", *(name for each in metrics for name in (each, "paper"))], rows))
+        yield from self._ablations("MTPR", _LEADS)
+        for group, metric in (("mtpr-sizes", "precision@10"), ("mtpr-weights", "pooledf1@10")):
+            if grid := self.read("foursquare", group):
+                yield f"### {paper.parts[group.removeprefix('mtpr-')].title}, on foursquare"
+                yield _table(grid, [("future", metric)], list(grid.runs))
+
+    def _sganet(self) -> Iterator[str]:
+        yield "## SGANet"
+        yield (
+            f"{read_paper('sganet').title}. The task is `new`. The model is a reconstruction from the paper's words, "
+            "and the paper names no split, filter or k, so these verdicts can't confirm or refute its own figures. "
+            "It reports no experiment on its components, on sparse data or on cold users."
+        )
+        yield from self._claims(claims.SGANET)
+        yield from self._ablations("SGANet", [("new", "recall@10"), ("new", "map@10"), _LEADS[0], _LEADS[2]])
+        for dataset in DATASETS:
+            for start, metric in (("sganet-train_fraction", "recall@10"), ("sganet-cold_users", "cold recall@10")):
+                for group in self.groups(dataset, start):
+                    level = self.read(dataset, group)
+                    means = level.means("new", metric)
+                    yield f"### {dataset}, with {' '.join(group.split('-')[1:])}"
+                    yield _table(level, [("new", metric)], sorted(level.runs, key=lambda m, by=means: -by.get(m, -1)))
+
+    def _ablations(self, model: str, columns: list[tuple[str, str]]) -> Iterator[str]:
+        for dataset, board in self._boards():
+            family = board.only([each for each in board.runs if each.partition("-")[0] == model])
+            if family and len(family.runs) > 1:
+                yield f"### Variants of {model}, on {dataset}"
+                yield _table(family, columns, sorted(family.runs))
+
+    def _claims(self, of_paper: list[Claim]) -> Iterator[str]:
+        findings = [
+            {dataset: self._judged(claim, dataset) for dataset in ([claim.dataset] if claim.dataset else DATASETS)}
+            for claim in of_paper
+        ]
+        rows = []
+        for number, (claim, found) in enumerate(zip(of_paper, findings, strict=True), 1):
+            absent = "" if set(found) <= set(DATASETS) else UNTESTED
+            verdicts = [found[dataset].verdict if dataset in found else absent for dataset in DATASETS]
+            rows.append([Cell(str(number)), Cell(claim.text), *map(Cell, verdicts)])
+        yield markdown_table(Section(["", "claim", *DATASETS], rows))
+        yield "### The figures behind the verdicts"
+        lines = []
+        for number, (claim, found) in enumerate(zip(of_paper, findings, strict=True), 1):
+            lines.append(f"{number}. {markdown_text(claim.text)}.")
+            tried = {dataset: each for dataset, each in found.items() if each.models} or dict(
+                [next(iter(found.items()))]
+            )
+            for dataset, each in tried.items():
+                where = f"{dataset}: " if each.models or claim.dataset else ""
+                repeat = _how_to_repeat(self.read(dataset, claim.group), claim, each.models) if each.models else ""
+                lines.append(f"    - {where}**{each.verdict}**. {markdown_text(each.figure)}{repeat}")
+        yield "\n".join(lines)
+
+    def _judged(self, claim: Claim, dataset: str) -> Finding:
+        if table := self.read(dataset, claim.group):
+            return claim.judge(table)
+        return Finding(UNTESTED, "The runs are missing." if dataset in DATASETS else "We lack the paper's file.")
+
+
+def _share_of_best(board: Collected, model: str) -> float:
+    columns = [means for task, metric in _LEADS if (means := board.means(task, metric))]
+    return fmean(means.get(model, 0) / (max(means.values()) or 1) for means in columns)
+
+
+def _table(table: Collected, columns: list[tuple[str, str]], models: Iterable[str]) -> str:
+    cells = [figure_cells(table, task, metric) for task, metric in columns]
+    rows = [
+        [*label_cells(table, model), Cell(*table.by_seeds([model])), *(of_column[model] for of_column in cells)]
+        for model in models
+    ]
+    return markdown_table(Section(["model", "knows", "seeds", *map(" ".join, columns)], rows))
+
+
+def _how_to_repeat(table: Collected, claim: Claim, models: list[str]) -> str:
+    by_seeds = table.by_seeds(models)
+    if table.experiment:
+        start = f"recbole-poi reproduce {table.experiment['paper']} DATA --only={claim.part}"
+        commands = [f"{start}{' --quick' * table.experiment['quick']} --seeds={seeds}" for seeds in by_seeds]
+    else:
+        commands = [
+            f"recbole-poi run --model={','.join(names)} DATA --seeds={seeds}" for seeds, names in by_seeds.items()
+        ]
+    return " " + " and ".join(f"`{command}`" for command in commands)
+
+
+if __name__ == "__main__":
+    write_text(PAGE, Page(FOLDER).text())
+    print(f"Wrote {PAGE}")
