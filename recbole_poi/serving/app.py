@@ -93,7 +93,7 @@ def _add_recommend(router: APIRouter, recommender: Recommender) -> None:
         return await asyncio.wrap_future(scorer.submit(answer, request, request.history))
 
     # So that no client waits for weights, compiled code or time zones to load.
-    rehearsals: list[dict[str, str]] = [*({"task": task} for task in TASKS), {"at": "2100-01-01"}]
+    rehearsals: list[dict[str, Any]] = [*({"task": task} for task in TASKS), {"at": "2100-01-01"}]
     for options in rehearsals:
         scorer.submit(answer, checked(schemas.Asking, user=recommender.users[0], **options), []).result()
 
