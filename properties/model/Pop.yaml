@@ -1,1 +1,1 @@
-# RecBole's model.
+# RecBole's model. It has no settings.

@@ -43,7 +43,8 @@ class Ranker:
     def top_k(self, queries: Queries, k: int, eligibility: Eligibility | None = None) -> Lists:
         """By default, eligible POIs are those of the training part or the history; for `new`, no visited one."""
         eligibility = eligibility or Eligibility(self.known, new_only=queries.task == "new")
-        self.model.eval()
+        if self.model.training:
+            self.model.eval()
         unknown = ~self.trained_users[queries.user] & self.traits.needs_trained_user
         pois = queries.user.new_zeros(len(queries), k)
         scores = pois.new_full(pois.shape, -torch.inf, dtype=torch.float64)

@@ -1,11 +1,15 @@
 """From flags and property files to a checked plan of a run."""
 
 import logging
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from hashlib import sha256
 from pathlib import Path
+from tempfile import gettempdir
 from typing import Any
 
+from filelock import FileLock
 from pydantic import BaseModel, create_model
 
 from recbole_poi.errors import UserError, did_you_mean
@@ -71,7 +75,8 @@ def make_plan(model: Models | None, dataset: str | None, config_files: Files, pr
     models = [_model_plan(entry, overall, [], layers, entries) for entry in entries]
 
     raw_path = Path(settings.raw_path) if settings.raw_path else None
-    folder = ensure_dataset(dataset, Path(settings.data_path), raw_path, settings.demo_users)
+    with _one_at_a_time(Path(settings.data_path) / dataset):
+        folder = ensure_dataset(dataset, Path(settings.data_path), raw_path, settings.demo_users)
     manifest = read_manifest(folder)
     if manifest and (path := PROPERTIES / "dataset" / f"{manifest.source}.yaml").exists():
         of_dataset = Layer.read(path, named)
@@ -80,6 +85,12 @@ def make_plan(model: Models | None, dataset: str | None, config_files: Files, pr
     _warn_of_idle_keys(settings, chosen, dataset, models)
     overridden = {key: getattr(settings, key) for key in chosen if key in _RUN_KEYS}
     return Plan(dataset, folder, settings, overridden, models)
+
+
+def _one_at_a_time(folder: Path) -> FileLock:
+    """Runs that start together, as under torchrun, mustn't each make the dataset. Its own folder may be read-only."""
+    name = sha256(os.fsencode(f"{Path.home()}{folder.resolve()}")).hexdigest()[:16]
+    return FileLock(Path(gettempdir()) / f"recbole-poi-{name}.lock")
 
 
 def _listed(value: Any) -> list[Any]:
