@@ -130,7 +130,7 @@ _MTPR_ABLATIONS = ["MTPR-NoGeo", "MTPR-NoGen"]
 _on_future = partial(beats, "future", "precision@5")
 _sizes = partial(partial, on_grid, "precision@10", ("embedding_size", "hidden_size"))
 _weights = partial(partial, on_grid, "pooledf1@10", ("alpha", "beta"))
-_SIZES, _WEIGHTS = ("mtpr-sizes", "sizes", "foursquare"), ("mtpr-weights", "weights", "foursquare")
+_SIZES, _WEIGHTS = ("mtpr-sizes", "sizes"), ("mtpr-weights", "weights", "foursquare")
 
 MTPR = [
     Claim(

@@ -38,6 +38,8 @@ def collect(folders: Sequence[Path], target: Path = FOLDER) -> list[Path]:
     groups = defaultdict(list)
     for path in sorted({path for folder in folders for path in folder.rglob(RESULTS)}):
         results = read_results(path)
+        for each in [*results.failures, *results.content["pending"]]:
+            print(f"{path.parent}: {each['model']} with seed {each['seed']} hasn't finished.", file=sys.stderr)
         if results.runs and not results.content["settings"]["skip_test"] and "joined_from" not in results.content:
             experiment = results.content.get("experiment")
             group = f"{experiment['paper']}-{path.parent.name}" if experiment else LEADERBOARD

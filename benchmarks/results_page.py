@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import product
 from pathlib import Path
 from statistics import fmean
 
@@ -20,8 +21,8 @@ from recbole_poi.settings.schema import ProtocolSettings
 PAGE = Path(__file__).parents[1] / "docs" / "results.md"
 DATASETS = {
     "foursquare": "Foursquare Singapore, the MTPR paper's source",
-    "snap_gowalla_nyc": "SNAP's Gowalla, cut to New York",
-    "foursquare_nyc_10core": "Foursquare New York, POIs with 10 or more check-ins",
+    "snap_gowalla_nyc": "a New York extract of SNAP's Gowalla",
+    "foursquare_nyc_10core": "a filtered extract of Foursquare New York (TSMC2014)",
 }
 _LEADS = [("future", "precision@5"), ("new", "pooledrecall@10"), ("next", "mrr@10")]
 _COLUMNS = [*_LEADS, ("next", "hit@1"), ("next", "hit@10")]
@@ -38,6 +39,12 @@ from `results/` ([how](experiments.md#the-results-page)); don't edit it.
   [paired test over users](experiments.md#significance).
 - *knows* is `history` if the model reads the query's history, and `training` if it knows only its training data.
 - The figures compare default settings. No model had the full search that `tune` can give it."""
+
+_SOURCES = """`foursquare` is a [named dataset](datasets.md). The other two are public extracts, from the GitHub
+repositories `rohitpandey13/academy` (`tutorials/geo-located-data/jupyter/notebooks/data/`) and
+`Laswell1551/less-is-more-nextpoi` (`data/processed/nyc/`). Convert the first's table as it is, and the second's with
+`--columns=user:user_idx,poi:poi_idx,time:unix_s,latitude:lat,longitude:lon,category:cat`. All three have had rare POIs
+filtered out, which hints at the future ([protocol](protocol.md))."""
 
 _VERDICTS = """A claim **holds** if every comparison in it is significantly as claimed, and **fails** if one is
 significantly the other way (p < 0.05, with Holm's correction within the claim). Otherwise it is **not shown**, or
@@ -68,6 +75,7 @@ class Page:
             flags = " ".join([f"--dataset={dataset}", *(f"--{key}={board.settings[key]}" for key in keys)])
             lines.append(f"| {' | '.join([dataset, DATASETS[dataset], *sizes, f'`{flags}`'])} |")
         yield "\n".join(lines)
+        yield _SOURCES
 
     def _leaderboards(self) -> Iterator[str]:
         yield "## Leaderboard"
@@ -109,10 +117,10 @@ class Page:
             yield "### Beside the published figures, on foursquare"
             yield markdown_table(Section(["model", *(name for each in metrics for name in (each, "paper"))], rows))
         yield from self._ablations("MTPR", _LEADS)
-        for group, metric in (("mtpr-sizes", "precision@10"), ("mtpr-weights", "pooledf1@10")):
-            if grid := self.read("foursquare", group):
-                yield f"### {paper.parts[group.removeprefix('mtpr-')].title}, on foursquare"
-                yield _table(grid, [("future", metric)], list(grid.runs))
+        for (name, part), dataset in product(paper.parts.items(), DATASETS):
+            if part.grid and (grid := self.read(dataset, f"mtpr-{name}")):
+                yield f"### {part.title}, on {dataset}"
+                yield _table(grid, [("future", part.metric)], sorted(grid.runs))
 
     def _sganet(self) -> Iterator[str]:
         yield "## SGANet"
