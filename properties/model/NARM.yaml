@@ -1,1 +1,12 @@
-# RecBole's model.
+# RecBole's model, with these changes to its defaults, chosen on validation.
+hidden_size: 64
+MAX_ITEM_LIST_LENGTH: 20
+learning_rate: 0.005
+train_batch_size: 512
+epochs: 30
+stopping_step: 2
+
+search_space:
+  learning_rate: {low: 0.0005, high: 0.02, log: true}
+  MAX_ITEM_LIST_LENGTH: [10, 20, 50]
+  hidden_size: [32, 64, 128]
