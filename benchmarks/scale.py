@@ -2,6 +2,8 @@
 
 python benchmarks/scale.py tenfold               convert, prepare, fit and evaluate at two sizes
 python benchmarks/scale.py gowalla [MODEL...]    6.4M check-ins, 107k users and 1.3M POIs, filtered 10 and 10
+
+Either takes --PROPERTY=VALUE.
 """
 
 import argparse
@@ -11,6 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from common import in_new_process, peak_gigabytes, seconds
+
+from recbole_poi.cli.properties import parse_properties
 
 
 def _write_csv(path: Path, users: int) -> None:
@@ -66,29 +70,29 @@ def _show(model: str, time: float, peak: float, data: dict[str, Any]) -> None:
     print(f"{model} on {size}: {time:.1f} s, {peak:.2f} GB", flush=True)
 
 
-def tenfold(scratch: Path, models: list[str]) -> None:
+def tenfold(scratch: Path, models: list[str], properties: dict[str, Any]) -> None:
     sizes = {"small": 1_670, "large": 16_700}
     for name, users in sizes.items():
         in_new_process(_write_csv, scratch / f"{name}.csv", users)
     for model in models or ["OwnVisits", "HabitRank"]:
-        small, large = (in_new_process(_run, model, name, scratch, {}) for name in sizes)
+        small, large = (in_new_process(_run, model, name, scratch, properties) for name in sizes)
         _show(model, *small)
         _show(model, *large)
         print(f"{model}: {large[0] / small[0]:.1f}x the time, {large[1] / small[1]:.1f}x the memory", flush=True)
 
 
-def gowalla(scratch: Path, models: list[str]) -> None:
+def gowalla(scratch: Path, models: list[str], properties: dict[str, Any]) -> None:
     in_new_process(_write_world, scratch)
     protocol = {"min_poi_users": 10, "min_user_checkins": 10, "max_queries": 2000}
     for model in models or ["OwnVisits", "HabitRank", "SGANet", "MTPR"]:
         one_epoch = {"epochs": 1} if model in ("SGANet", "MTPR") else {}
-        _show(model, *in_new_process(_run, model, "world", scratch, protocol | one_epoch))
+        _show(model, *in_new_process(_run, model, "world", scratch, protocol | one_epoch | properties))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", choices=["tenfold", "gowalla"])
     parser.add_argument("models", nargs="*")
-    arguments = parser.parse_args()
+    arguments, rest = parser.parse_known_args()
     with tempfile.TemporaryDirectory() as folder:
-        {"tenfold": tenfold, "gowalla": gowalla}[arguments.work](Path(folder), arguments.models)
+        {"tenfold": tenfold, "gowalla": gowalla}[arguments.work](Path(folder), arguments.models, parse_properties(rest))
