@@ -1,13 +1,13 @@
 class: recbole_poi.models.fpmc_lr:FPMCLR
 summary: FPMC within the region of the last check-in (Cheng et al. 2013)
 
-embedding_size: 64
+embedding_size: 128
 loss_type: BPR
 radius_km: 20
 negative_draws: 16
 
-learning_rate: 0.01
-weight_decay: 0.00001
+learning_rate: 0.005
+weight_decay: 0.000003
 train_neg_sample_args: null
 epochs: 30
 eval_step: 3

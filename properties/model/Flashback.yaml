@@ -5,15 +5,15 @@ embedding_size: 32
 init_std: 0.1
 cell: rnn
 lambda_t: 0.1
-lambda_s: 100
-dropout_prob: 0.2
-sample_above: 20000
+lambda_s: 1000
+dropout_prob: 0.5
+sample_above: 3000
 sampled_pois: 1024
 
-learning_rate: 0.01
+learning_rate: 0.02
 weight_decay: 0.00001
 train_batch_size: 32  # users
-epochs: 12
+epochs: 10
 eval_step: 2
 stopping_step: 2
 MAX_ITEM_LIST_LENGTH: 20

@@ -3,24 +3,24 @@ summary: Transformer over a graph of everybody's steps (Yang et al. 2022)
 
 step_hours: 24
 graph_hidden_sizes: [32, 64]
-embedding_size: 48  # the authors': 128
-context_size: 8  # 32
+embedding_size: 48  # the authors' code has 128
+context_size: 8  # the authors' code has 32
 attention_size: 128
 init_std: 0.1
 n_layers: 2
 n_heads: 2
-inner_size: 128  # 1024
+inner_size: 128  # the authors' code has 1024
 dropout_prob: 0.1
-time_weight: 10
-sample_above: 20000
+time_weight: 1  # the authors' code has 10
+sample_above: 3000
 sampled_pois: 1024
 
-learning_rate: 0.005
+learning_rate: 0.002
 weight_decay: 0.00001
-train_batch_size: 32  # users
-epochs: 12
-eval_step: 3
-stopping_step: 2
+train_batch_size: 16  # users
+epochs: 8
+eval_step: 2
+stopping_step: 1
 MAX_ITEM_LIST_LENGTH: 10
 
 search_space:

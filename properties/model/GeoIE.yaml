@@ -8,13 +8,13 @@ initial_a: 0.1
 initial_b: -0.2
 count_scale: 1.0
 negative_ratio: 5
-negative_draws: 100
+negative_draws: 40
 
 learning_rate: 0.02
 weight_decay: 0.00001
 train_batch_size: 128  # users
-epochs: 40
-eval_step: 5
+epochs: 24
+eval_step: 3
 stopping_step: 2
 
 search_space:

@@ -5,15 +5,15 @@ embedding_size: 64
 init_std: 0.1
 theta: 0.1
 recent_hours: 6
-recent_in: [next]
-sample_above: 20000
+recent_in: [new, next]
+sample_above: 3000
 sampled_pois: 1024
 
-learning_rate: 0.02
+learning_rate: 0.03
 weight_decay: 0.00001
 train_batch_size: 8192
-epochs: 20
-eval_step: 2
+epochs: 15
+eval_step: 3
 stopping_step: 2
 MAX_ITEM_LIST_LENGTH: 32
 

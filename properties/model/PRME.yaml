@@ -3,14 +3,14 @@ summary: personalised ranking metric embedding (Feng et al. 2015)
 
 embedding_size: 60
 init_std: 0.1
-alpha: 0.2
+alpha: 0.5
 recent_hours: 6
-recent_in: [next]
+recent_in: [future, new, next]
 distance_exponent: 0
-reg_weight: 0.003
+reg_weight: 0.02
 
-learning_rate: 0.01
-epochs: 30
+learning_rate: 0.02
+epochs: 18
 eval_step: 3
 stopping_step: 2
 MAX_ITEM_LIST_LENGTH: 1

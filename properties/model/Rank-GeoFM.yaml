@@ -4,16 +4,16 @@ summary: ranking-based geographical factorisation (Li et al. 2015)
 embedding_size: 100
 init_std: 0.01
 margin: 0.3
-max_norm: 1.0
-alpha: 0.2
+max_norm: 0.7
+alpha: 0.5
 neighbours: 300
 negative_draws: 50
 
-learning_rate: 0.003
+learning_rate: 0.01
 train_batch_size: 256  # users
 epochs: 60
-eval_step: 4
-stopping_step: 3
+eval_step: 3
+stopping_step: 4
 
 search_space:
   learning_rate: {low: 0.001, high: 0.02, log: true}

@@ -3,7 +3,8 @@
 A recommender proposes POIs, a discriminator tells them from real check-ins, and its verdict, raised for POIs that are
 near the user's own or visited by a friend, is the reward of a policy gradient. The authors' public code holds that
 raise but no recommender, so the rest is ours: matrix factorisation plus a GRU, which first learns by cross-entropy,
-since policy gradient from a random start barely learns.
+since policy gradient from a random start barely learns, and keeps that loss, since it collapses without. By default
+it learns from first visits only, which suits the task of finding new POIs and costs it the others.
 """
 
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from torch.nn import functional as F
 
 from recbole_poi.data.dataset import POIDataset
 from recbole_poi.data.queries import Batch
+from recbole_poi.data.timelines import Histories, pair_keys
 from recbole_poi.models.chunks import ChunkedModel, Chunks, mean_or_zero
 from recbole_poi.models.graphs import Graph, friend_graph, sum_over_visited
 from recbole_poi.models.softmax import SoftmaxSettings, candidates_for
@@ -31,6 +33,7 @@ class APOIRSettings(SoftmaxSettings):
     init_std: PositiveFloat
     dropout_prob: Dropout
     draws: PositiveInt  # proposals per check-in
+    learn_revisits: bool  # else only a user's first visit to a POI is a target
     pretrain_epochs: NonNegativeInt  # in which the recommender learns by cross-entropy alone
     likelihood_weight: NonNegativeFloat  # of that cross-entropy afterwards
 
@@ -66,6 +69,14 @@ class Recommender(Factors):
         return self.dropout(self.users(chunks.user)[:, None] + self.gru(self.pois(chunks.poi))[0])
 
 
+def first_visits(history: Histories, chunks: Chunks) -> Tensor:
+    """[chunks, length]: which check-ins are their user's first at that POI."""
+    keys, index = pair_keys(history.rows, history.flat()).unique(return_inverse=True)
+    times = history.flat("time")
+    earliest = times.new_full(keys.shape, torch.inf).scatter_reduce_(0, index, times, "amin")
+    return chunks.time == earliest[torch.searchsorted(keys, pair_keys(chunks.row[:, None], chunks.poi))]
+
+
 def policy_loss(log_p: Tensor, rewards: Tensor) -> Tensor:
     return mean_or_zero(-(rewards - rewards.mean(1, keepdim=True)).detach() * log_p)
 
@@ -88,6 +99,8 @@ class APOIR(ChunkedModel):
     def generate(self, batch: Batch) -> Proposals:
         inputs, targets = self.training_chunks(batch)
         real, generator = inputs.real, self.generator
+        if not self.settings.learn_revisits:
+            real = real & first_visits(batch.history, targets)
         candidates = candidates_for(targets.poi[real], self.n_items, self.settings)
         log_p = candidates.logits(generator(inputs)[real], generator.pois.weight, generator.biases).log_softmax(dim=1)
         cumulative = log_p.detach().float().exp().cumsum_(1)

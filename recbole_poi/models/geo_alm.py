@@ -6,6 +6,7 @@ above them. Recommendations come from the discriminator. Both score a POI togeth
 Departures: the two take turns per batch, and use Adam. The reward is the discriminator's loss, as the paper's min-max
 objective has it; its printed reward grows when the discriminator is right. A batch is some users with all their
 check-ins, so that the generator's softmax is taken once a user, and a sample of these serves the geographical losses.
+The generator's softmax has a temperature.
 """
 
 from typing import NamedTuple
@@ -61,6 +62,8 @@ def neighbourhood_loss(table: nn.Embedding, centres: Tensor, neighbours: Tensor)
 
 class Player(nn.Module):
     """The form of both the generator and the discriminator."""
+
+    region_of: Tensor
 
     def __init__(self, settings: GeoALMSettings, n_users: int, region_of: Tensor) -> None:
         super().__init__()

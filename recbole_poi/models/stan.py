@@ -6,7 +6,8 @@ candidate, with a weight from its own gap to that candidate and to the time of t
 Departures: the authors embed a gap by interpolation and sum its features, which comes to a linear function, so we
 learn its three coefficients. Self-attention is scaled, and looks only back, so that every position of a chunk can be
 trained at once; a chunk shares its negatives, and a vote's learned weight goes by its age. The time of the query is
-the last check-in's unless `query_time` is on, where the authors' code always sees the target's.
+the last check-in's unless `query_time` is on, where the authors' code always sees the target's. By default it
+reads 10 check-ins, not 100, since longer histories did no better on validation.
 """
 
 import torch
@@ -37,9 +38,10 @@ class STANSettings(Checked):
 class Gap(nn.Module):
     """c0 + c1 * ds / ds_max + c2 * dt / dt_max, in its two parts."""
 
-    def __init__(self, dataset: POIDataset) -> None:
+    def __init__(self, dataset: POIDataset, width: int) -> None:
         super().__init__()
         self.coefficients = nn.Parameter(torch.tensor([1.0, 0.0, 0.0]))
+        self.gain = width  # a slope stands for a sum of `width` weights, each of which Adam would move as far
         self.most_km = max(1e-3, float(haversine_km(*dataset.coordinates.aminmax(dim=0))))
         histories = dataset.histories
         spans = histories.latest("time")[histories.rows] - histories.flat("time")
@@ -47,10 +49,11 @@ class Gap(nn.Module):
 
     @property
     def per_km(self) -> Tensor:
-        return self.coefficients[1] / self.most_km
+        return self.gain * self.coefficients[1] / self.most_km
 
     def of_time(self, seconds: Tensor) -> Tensor:
-        return self.coefficients[0] + self.coefficients[2] * (seconds / self.most_seconds).float().abs().clamp(max=1)
+        share = (seconds / self.most_seconds).float().abs().clamp(max=1)
+        return self.coefficients[0] + self.gain * self.coefficients[2] * share
 
 
 class STAN(ChunkedModel):
@@ -67,7 +70,10 @@ class STAN(ChunkedModel):
         )
         self.dropout = nn.Dropout(settings.dropout_prob)
         self.projections = nn.Linear(width, 3 * width, bias=False)
-        self.gap = Gap(dataset)
+        # A check-in starts by attending to itself and voting for its own POI; random weights would blur the history.
+        starts = torch.tensor([0.5 / settings.init_std, 0.5 / settings.init_std, 1])
+        self.projections.weight.data = torch.kron(starts[:, None], torch.eye(width))
+        self.gap = Gap(dataset, width)
         self.by_age = nn.Parameter(1 / torch.arange(1.0, self.max_seq_length + 1))  # v
 
     def aggregate(self, chunks: Chunks) -> Tensor:

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from recbole_poi.models.apoir import policy_loss
+from recbole_poi.models.apoir import first_visits, policy_loss
 from tests.building import training_queries, untrained
 from tests.cities import START, write_dataset
 
@@ -13,6 +13,14 @@ def test_the_bonus_rises_near_a_visited_poi_and_where_a_friend_has_been(tmp_path
     trainer = untrained("APOIR", dataset="three", data_path=str(tmp_path))
     bonus = trainer.model.bonus(trainer.ranker.fields.batch(training_queries(trainer)))
     assert bonus[0, 1:].tolist() == pytest.approx([0.7, 1.0636 + social, 0.7], abs=1e-4)
+
+
+def test_first_visits_are_each_poi_once_but_the_one_a_user_starts_at(planted):
+    trainer = untrained("APOIR", **planted, MAX_ITEM_LIST_LENGTH=4)
+    batch = next(iter(trainer.loader))
+    _, targets = trainer.model.training_chunks(batch)
+    first = first_visits(batch.history, targets) & targets.real
+    assert first.sum() == len(batch.history.visits.poi) - len(batch)
 
 
 def test_only_a_reward_above_the_others_makes_a_poi_likelier():
