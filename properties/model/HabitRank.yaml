@@ -2,15 +2,15 @@ class: recbole_poi.models.habitrank:HabitRank
 summary: ranks a user's habits and likely discoveries by counts from their history and the crowd
 
 visited_candidates: 100
-new_candidates: 100
+new_candidates: 150
 hidden_size: 64
-max_train_queries: 80000
+max_train_queries: 100000
 passes: 3
 without_features: []
 
 learning_rate: 0.01
 train_batch_size: 128
-weight_decay: 0.05
+weight_decay: 0.1
 
 search_space:
   learning_rate: {low: 0.002, high: 0.03, log: true}

@@ -6,18 +6,22 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from recbole_poi.data.timelines import DAY, HOUR
-from recbole_poi.models.habitrank import candidates, geography, habits, popularity
+from recbole_poi.models.habitrank import categories, geography, habits, popularity, routines, walks
 from recbole_poi.models.habitrank.candidates import Drawn
+from recbole_poi.models.habitrank.clock import moment_of
 from recbole_poi.models.habitrank.tables import Asked, Atlas, Crowd
 
-_OWN = habits.FEATURES | geography.FEATURES
-_CROWD = popularity.FEATURES | candidates.FEATURES  # whatever other people's visits to the candidate add to
-GROUPS = _OWN | _CROWD
-NAMES = [name for units in GROUPS.values() for name in units]
-UNITS = [unit for units in GROUPS.values() for unit in units.values()]
-N_OWN = sum(map(len, _OWN.values()))
-N_MOMENTS = 48  # hours of a working day, and of a day off
+_OWN = (habits, routines, categories, geography)  # these read nobody's check-ins but the query's
+# A module's FEATURES maps group -> feature -> unit, and the network sees log(1 + feature / unit).
+_ALL = [
+    (group, name, unit)
+    for module in (*_OWN, popularity, walks)
+    for group, units in module.FEATURES.items()
+    for name, unit in units.items()
+]
+GROUP_OF, NAMES, UNITS = zip(*_ALL, strict=True)
+GROUPS = tuple(dict.fromkeys(GROUP_OF))
+N_OWN = sum(len(module.ROW) for module in _OWN)
 
 
 class Described(NamedTuple):
@@ -33,21 +37,11 @@ class Described(NamedTuple):
 
 def describe(asked: Asked, crowd: Crowd, atlas: Atlas, drawn: Drawn) -> Described:
     blocks = []
-    for module in (habits, geography, popularity):
-        rows = np.zeros(len(drawn.poi) + 1, module.ROW)
-        module.describe(asked, crowd, atlas, drawn.start, drawn.poi, rows)
-        blocks.append(rows[:-1])
+    for module in (*_OWN, popularity):
+        blocks.append(np.zeros(len(drawn.poi), module.ROW))
+        module.describe(asked, crowd, atlas, drawn.start, drawn.poi, blocks[-1])
     values = np.hstack([rows.view(np.float32).reshape(-1, len(rows.dtype)) for rows in [*blocks, drawn.features]])
     last = asked.stop - 1
-    clock = asked.clock[last] + asked.now - asked.time[last]
-    moment = (clock // HOUR % 24 + 24 * ((clock // DAY - 2) % 7 < 2)).astype(np.int64)
-    parts = queries_of(drawn), values, atlas.category[drawn.poi], atlas.category[asked.poi[last]], moment
+    moment = moment_of(asked.clock[last] + asked.now - asked.time[last])
+    parts = drawn.query, values, atlas.category[drawn.poi], atlas.category[asked.poi[last]], moment
     return Described(*map(torch.from_numpy, parts))
-
-
-def queries_of(drawn: Drawn) -> np.ndarray:
-    return np.repeat(np.arange(len(drawn.start) - 1), np.diff(drawn.start))
-
-
-def only(drawn: Drawn, kept: np.ndarray) -> Drawn:
-    return Drawn(np.append(0, kept.cumsum())[drawn.start], *(values[kept] for values in drawn[1:]))

@@ -60,13 +60,13 @@ def describe(asked: Asked, crowd: Crowd, atlas: Atlas, start: np.ndarray, pois: 
         favourite = places[kept[0]] if count else last
         steps, usual = min(len(history) - 1, 30), 0.0
         for age in range(steps):
-            usual += squared_km(point, located, history[-1 - age], history[-2 - age]) ** 0.125 / steps
+            usual += squared_km(point, history[-1 - age], history[-2 - age]) ** 0.125 / steps
         for index in range(start[q], start[q + 1]):
             poi, row = pois[index], rows[index]
-            row.km_from_last = np.sqrt(squared_km(point, located, last, poi))
-            row.km_from_second_last = np.sqrt(squared_km(point, located, second_last, poi))
-            row.km_from_favourite = np.sqrt(squared_km(point, located, favourite, poi))
-            row.last_from_favourite = np.sqrt(squared_km(point, located, favourite, last))
+            row.km_from_last = np.sqrt(squared_km(point, last, poi))
+            row.km_from_second_last = np.sqrt(squared_km(point, second_last, poi))
+            row.km_from_favourite = np.sqrt(squared_km(point, favourite, poi))
+            row.last_from_favourite = np.sqrt(squared_km(point, favourite, last))
             row.usual_step_km, row.km_from_nearest = usual**4, UNKNOWN_KM
         if count:
             _densities(table, atlas, pois[start[q] : start[q + 1]], rows[start[q] : start[q + 1]])

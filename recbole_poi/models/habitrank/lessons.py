@@ -6,17 +6,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from recbole_poi.data.dataset import POIDataset
-from recbole_poi.data.timelines import DAY, expand_ranges, is_among, pair_keys
+from recbole_poi.data.timelines import DAY, Timelines, expand_ranges, is_among, pair_keys
 from recbole_poi.models.habitrank.candidates import Wanted, draw
-from recbole_poi.models.habitrank.features import Described, describe, only, queries_of
+from recbole_poi.models.habitrank.features import Described, describe
 from recbole_poi.models.habitrank.network import Scorer
 from recbole_poi.models.habitrank.tables import Asked, Atlas, Crowd, local_clock
 
 _HORIZON = 0.25  # the future that is learnt is this share of the history's length...
 _SHORTEST_HORIZON, _LONGEST_HORIZON = 5, 200  # ...within these numbers of check-ins
-_STALE_SHARE = 0.25
-_ALWAYS_KEPT = 8
+_STALE_SHARE, _STALEST_DAYS = 0.25, 90
+_ALWAYS_KEPT, _LEAST_CHANCE = 8, 0.1  # wrong candidates further down the cheap order are sampled
 
 
 class Lesson(NamedTuple):
@@ -28,40 +27,36 @@ class Lesson(NamedTuple):
     is_ahead: Tensor  # among the check-ins within the horizon
     stands_for: Tensor  # how many candidates this one represents, after sampling
     timed: Tensor  # [queries]
-    weight: Tensor  # [queries], in `future` and `new`, where every user counts alike
+    weight: Tensor  # [queries], in `future` and `new`, which ask a heavy user no more often than a light one
 
 
-def cut(dataset: POIDataset, most: int, timed_share: float) -> Asked:
-    """Up to `most` queries, in random order."""
-    timelines = dataset.timelines
-    stop = (timelines.position > 0).nonzero()[:, 0]
-    stop = stop[torch.randperm(len(stop))[:most]]
-    user, timed = timelines.user[stop], torch.rand(len(stop)) < timed_share
-    now = torch.where(timed, timelines.time[stop].maximum(timelines.time[stop - 1]), timelines.time[stop - 1])
-    # A served model's crowd grows old, so some cuts see one that is up to three months out of date.
-    lag = (torch.rand(len(stop)) < _STALE_SHARE) * 90 ** torch.rand(len(stop)).double() * DAY
-    parts = user, timelines.offsets[user], stop, now, timed, now - lag, timelines.poi, timelines.time
-    clock = local_clock(timelines.time.numpy(), timelines.fields["utc_offset"].numpy())
-    return Asked(*(values.contiguous().numpy() for values in parts), clock)  # type: ignore[call-arg]
+def cut(timelines: Timelines, most: int, also_timed: bool) -> Asked:
+    """Up to `most` queries, in random order. With `also_timed`, half of them know their target's time."""
+    targets = (timelines.position > 0).nonzero()[:, 0]
+    chosen = torch.randperm(len(targets) * (1 + also_timed))[:most]
+    stop, timed, time = targets[chosen % len(targets)], chosen >= len(targets), timelines.time
+    user, now = timelines.user[stop], torch.where(timed, time[stop].maximum(time[stop - 1]), time[stop - 1])
+    # A served model's crowd grows old, so some cuts see one that is out of date.
+    lag = (torch.rand(len(stop)) < _STALE_SHARE) * _STALEST_DAYS ** torch.rand(len(stop)).double() * DAY
+    parts = user, timelines.offsets[user], stop, now, timed, now - lag, timelines.poi.int(), time
+    clock = local_clock(time.numpy(), timelines.fields["utc_offset"].numpy())
+    return Asked._make([*(values.contiguous().numpy() for values in parts), clock])
 
 
-def some(asked: Asked, rows: slice) -> Asked:
-    return Asked(*(values[rows] for values in asked[:6]), *asked[6:])
-
-
-def prepare(asked: Asked, crowd: Crowd, atlas: Atlas, wanted: Wanted, scorer: Scorer, kept_share: float) -> Lesson:
+def prepare(asked: Asked, crowd: Crowd, atlas: Atlas, wanted: Wanted, scorer: Scorer) -> Lesson:
+    """The truth is never slipped in among the candidates, so that they are what they will be in scoring."""
     drawn = draw(asked, crowd, atlas, wanted)
-    query, end = queries_of(drawn), crowd.start[asked.user + 1]
+    query, end = drawn.query, crowd.start[asked.user + 1]
     horizon = np.clip(_HORIZON * (asked.stop - asked.start), _SHORTEST_HORIZON, _LONGEST_HORIZON).astype(np.int64)
     reach = np.minimum(end, asked.stop + horizon)
     owner, ahead = expand_ranges(torch.from_numpy(asked.stop), torch.from_numpy(reach))
-    truth = pair_keys(owner, torch.from_numpy(asked.poi)[ahead]).unique()
+    truth = pair_keys(owner, torch.from_numpy(asked.poi)[ahead].long()).unique()
     is_ahead = is_among(pair_keys(torch.from_numpy(query), torch.from_numpy(drawn.poi)), truth).numpy()
     is_next = drawn.poi == asked.poi[asked.stop][query]
 
-    chance = np.where(is_ahead, 1, np.clip(_ALWAYS_KEPT / (1.0 + drawn.rank), kept_share, 1)).astype(np.float32)
+    chance = np.where(is_ahead, 1, np.clip(_ALWAYS_KEPT / (1.0 + drawn.rank), _LEAST_CHANCE, 1)).astype(np.float32)
     kept = torch.rand(len(chance)).numpy() < chance
-    pairs = describe(asked, crowd, atlas, only(drawn, kept))
+    pairs = describe(asked, crowd, atlas, drawn.only(kept))
     pairs = pairs._replace(values=scorer.compress(pairs.values.to(scorer.units.device)).half().cpu())
     weight = ((reach - asked.stop) / horizon / np.sqrt(end - asked.start)).astype(np.float32)
     parts = drawn.visited[kept], is_next[kept], is_ahead[kept], 1 / chance[kept], asked.timed, weight
@@ -69,18 +64,21 @@ def prepare(asked: Asked, crowd: Crowd, atlas: Atlas, wanted: Wanted, scorer: Sc
 
 
 def losses(scorer: Scorer, lesson: Lesson) -> dict[str, Tensor]:
+    """`future` asks of each candidate whether it lies ahead; `new` and `next` are softmaxes over a query's own."""
     device = scorer.units.device
     pairs = lesson.pairs.to(device)
     visited, is_next, is_ahead, stands_for, timed, weight = (values.to(device) for values in lesson[1:])
     query, count = pairs.query, len(timed)
     future, new, untimed, at_time = scorer(pairs._replace(values=pairs.values.float())).unbind(1)
     weight = (weight / weight.mean() * ~timed)[query]
+    # Few candidates lie ahead, so the logits start out low.
     errors = torch.nn.functional.binary_cross_entropy_with_logits(future - 3, is_ahead.float(), reduction="none")
     following = _log_softmax(torch.where(timed[query], at_time, untimed), stands_for, query, count)
-    discovered = _log_softmax(new, stands_for * ~visited, query, count)
+    discovered = _log_softmax(new[~visited], stands_for[~visited], query[~visited], count)
+    # A cut has one next check-in and many ahead; the factors bring the three losses to about one size.
     return {
-        "future": (errors * stands_for * weight).sum() / count * 0.2,
-        "new": -(discovered * (is_ahead & ~visited) * weight).sum() / count * 0.3,
+        "future": 0.25 * (errors * stands_for * weight).sum() / count,
+        "new": -0.3 * (discovered * (is_ahead * weight)[~visited]).sum() / count,
         "next": -(following * is_next).sum() / count,
     }
 
@@ -89,5 +87,25 @@ def _log_softmax(scores: Tensor, weights: Tensor, query: Tensor, count: int) -> 
     """Within each query, each candidate counting `weights` times."""
     top = scores.new_zeros(count).scatter_reduce(0, query, scores.detach(), "amax", include_self=False)
     scores = scores - top[query]
-    totals = scores.new_full((count,), 1e-20).index_add(0, query, scores.exp() * weights)
-    return scores - totals.log().index_select(0, query)
+    totals = scores.new_zeros(count).index_add(0, query, scores.exp() * weights)
+    return scores - totals.index_select(0, query).log()
+
+
+def learn(
+    scorer: Scorer, course: list[Lesson], passes: int, learning_rate: float, weight_decay: float
+) -> dict[str, float]:
+    """AdamW, with a rate that falls to nothing. Gives the last pass's mean losses."""
+    scorer.calibrate(torch.cat([lesson.pairs.values for lesson in course[:64]]).to(scorer.units))
+    optimizer = torch.optim.AdamW(scorer.parameters(), learning_rate, weight_decay=weight_decay, fused=True)
+    steps = passes * len(course)
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: min((step + 1) / 20, 1 - step / steps))
+    for _ in range(passes):
+        means: dict[str, float] = {}
+        for index in torch.randperm(len(course)).tolist():
+            by_task = losses(scorer, course[index])
+            optimizer.zero_grad()
+            torch.stack(list(by_task.values())).sum().backward()
+            optimizer.step()
+            schedule.step()
+            means = {task: means.get(task, 0) + loss.item() / len(course) for task, loss in by_task.items()}
+    return means

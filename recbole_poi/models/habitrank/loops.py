@@ -1,6 +1,7 @@
 """What the compiled loops share. Each handles one query at a time, so no query's figures depend on its batch.
 
-Numba notices a change only in a loop's own file: after changing this one, delete the package's __pycache__.
+Numba's cache notices a change only in a loop's own file. After changing a function that another file's loops call,
+delete this package's __pycache__.
 """
 
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from typing import Any
 import numba
 import numpy as np
 
+DEPTH = 1000  # latest check-ins in which routines are sought; visits are counted over the whole history
 UNKNOWN_KM = 10.0  # stands in for the distance to a POI without coordinates
 
 
@@ -26,26 +28,62 @@ def columns(groups: dict[str, dict[str, float]]) -> np.dtype:
 
 
 @compiled
-def squared_km(point: np.ndarray, located: np.ndarray, a: int, b: int) -> float:
-    if not (located[a] and located[b]):
-        return 0.0 if a == b else UNKNOWN_KM**2
-    return (point[a, 0] - point[b, 0]) ** 2 + (point[a, 1] - point[b, 1]) ** 2 + (point[a, 2] - point[b, 2]) ** 2
+def squared_km(point: np.ndarray, a: int, b: int) -> float:
+    unknown = (a != b) * max(point[a, 3], point[b, 3])
+    known = (point[a, 0] - point[b, 0]) ** 2 + (point[a, 1] - point[b, 1]) ** 2 + (point[a, 2] - point[b, 2]) ** 2
+    return (1 - unknown) * known + unknown * UNKNOWN_KM**2
 
 
 @compiled
 def best(scores: np.ndarray, count: int) -> np.ndarray:
-    """Indices of up to `count` positive scores, highest first; of equal ones, the earlier."""
-    chosen, kept = np.empty(count + 1, np.int64), np.empty(count + 1, np.float32)
-    size, bar = 0, np.float32(0)
-    for index in range(len(scores) if count else 0):
-        score = scores[index]
-        if score > bar:
-            place = size
-            while place and kept[place - 1] < score:
-                chosen[place], kept[place] = chosen[place - 1], kept[place - 1]
-                place -= 1
-            chosen[place], kept[place] = index, score
-            size = min(size + 1, count)
-            if size == count:
-                bar = kept[size - 1]
-    return chosen[:size]
+    """Indices of up to `count` positive float32 scores, highest first; of equal ones, the earlier."""
+    # A positive float's leading bits sort as it does. Dealing by them leaves the insertion sort next to nothing to do.
+    bits, sizes = scores.view(np.int32), np.zeros(2048, np.int32)
+    for index in range(len(scores)):
+        sizes[bits[index] >> 20] += 1
+    lowest, total = len(sizes), 0
+    while lowest > 1 and total < count:
+        lowest -= 1
+        sizes[lowest], total = total, total + sizes[lowest]
+    chosen = np.empty(total, np.int64)
+    for index in range(len(scores)):
+        if bits[index] >> 20 >= lowest:
+            chosen[sizes[bits[index] >> 20]] = index
+            sizes[bits[index] >> 20] += 1
+    for place in range(1, total):
+        index = chosen[place]
+        while place and scores[chosen[place - 1]] < scores[index]:
+            chosen[place] = chosen[place - 1]
+            place -= 1
+        chosen[place] = index
+    return chosen[:count]
+
+
+@compiled
+def bell(x: float) -> float:
+    """1 at 0, a quarter at 1, and cheaper than a Gaussian."""
+    return 1 / (1 + x * x) ** 2
+
+
+@compiled
+def rows_of(history: np.ndarray, candidates: np.ndarray, slot: np.ndarray) -> np.ndarray:
+    """Each check-in's place among the candidates, or -1. `slot` is a zero for every POI, and is left so."""
+    for row, poi in enumerate(candidates):
+        slot[poi] = row + 1
+    rows = np.empty(len(history), np.int64)
+    for step, poi in enumerate(history):
+        rows[step] = slot[poi] - 1
+    for poi in candidates:
+        slot[poi] = 0
+    return rows
+
+
+@compiled
+def first_visits(history: np.ndarray, slot: np.ndarray) -> np.ndarray:
+    """Whether each check-in is the first at its POI. `slot` is as in `rows_of`."""
+    novel = np.empty(len(history), np.bool_)
+    for step, poi in enumerate(history):
+        novel[step], slot[poi] = not slot[poi], 1
+    for poi in history:
+        slot[poi] = 0
+    return novel

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import numpy as np
 import torch
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveInt
 from recbole.config import Config
 from recbole.utils import ModelType
 from torch import Tensor
@@ -13,10 +13,11 @@ from recbole_poi.data.corpus import Places
 from recbole_poi.data.dataset import POIDataset
 from recbole_poi.data.eligibility import Eligibility, Shortlist
 from recbole_poi.data.queries import Batch
+from recbole_poi.errors import UserError
 from recbole_poi.models.base import GeneralPOIModel
 from recbole_poi.models.habitrank import lessons
 from recbole_poi.models.habitrank.candidates import Wanted, draw
-from recbole_poi.models.habitrank.features import GROUPS, NAMES, describe, only, queries_of
+from recbole_poi.models.habitrank.features import GROUPS, NAMES, describe
 from recbole_poi.models.habitrank.network import HEADS, Scorer
 from recbole_poi.models.habitrank.reasons import reason
 from recbole_poi.models.habitrank.tables import Asked, ask, make_atlas, make_crowd
@@ -24,17 +25,18 @@ from recbole_poi.settings.schema import Checked
 
 _POPULAR = 200  # of the most visited eligible POIs join every pool...
 _POPULAR_IF_FILTERED = 4000  # ...and more where a filter may shut out all that the walks find
-_QUERIES_AT_ONCE = 64
+_QUERIES_AT_ONCE = 32
+_FEWEST_STEPS, _MOST_PASSES = 200, 8  # little data is gone through more often
 
 
 class HabitRank(GeneralPOIModel):
     class Settings(Checked):
-        visited_candidates: PositiveInt
-        new_candidates: PositiveInt
+        visited_candidates: PositiveInt  # per query, from its history
+        new_candidates: PositiveInt  # per query, from outside it
         hidden_size: Annotated[int, Field(ge=2)]
-        max_train_queries: PositiveInt
-        passes: PositiveInt
-        without_features: list[Literal[tuple(GROUPS)]]  # type: ignore[valid-type]
+        max_train_queries: PositiveInt  # bounds the time and memory of a fit
+        passes: PositiveInt  # over the training queries
+        without_features: list[Literal[GROUPS]]  # type: ignore[valid-type]
 
     type = ModelType.TRADITIONAL
     reads_history = True
@@ -42,89 +44,92 @@ class HabitRank(GeneralPOIModel):
 
     def __init__(self, config: Config, dataset: POIDataset) -> None:
         super().__init__(config, dataset)
-        self.config, self.dataset = config, dataset
-        self.reads_time = config["query_time"]
+        self.reads_time, self.batch_size = config["query_time"], config["train_batch_size"]
+        self.learning_rate, self.weight_decay = config["learning_rate"], config["weight_decay"]
         self.scorer = Scorer(dataset.places.n_categories, self.settings.hidden_size, self.settings.without_features)
+        self.crowd = make_crowd(dataset)
+        self.crowd_ends = float(self.crowd.time.max(initial=-np.inf))
         self.adopt_places(dataset.places)
 
     def adopt_places(self, places: Places) -> None:
+        """Take on further POIs, which have no visitors and may have no coordinates."""
         self.n_items = len(places)
-        self.crowd = make_crowd(self.dataset, len(places))
-        self.atlas = make_atlas(places, self.crowd.visitors)
-        self.by_popularity = np.argsort(-self.crowd.visitors, kind="stable")
-        self.crowd_ends = self.crowd.time.max(initial=-np.inf)
+        self.crowd = self.crowd.widened(len(places))
+        self.atlas = make_atlas(places, self.crowd.visitors, len(self.scorer.category))
+        self.by_popularity = np.argsort(-self.crowd.visitors, kind="stable").astype(np.int32)
 
     def fit_epoch(self, dataset: POIDataset, epoch: int) -> dict[str, float]:
-        settings, config, known = self.settings, self.config, self.crowd.visitors > 0
-        cuts = lessons.cut(dataset, settings.max_train_queries, 0.6 * self.reads_time)
-        popular = self.by_popularity[:_POPULAR]
-        wanted = Wanted(known, known, popular, settings.visited_candidates, settings.new_candidates, True)
-        size = config["train_batch_size"]
+        settings, known = self.settings, self.crowd.visitors > 0
+        if dataset.timelines.lengths.max() < 2:
+            raise UserError("HabitRank has nothing to learn from: no user has 2 training check-ins.")
+        cuts = lessons.cut(dataset.timelines, settings.max_train_queries, self.reads_time)
+        counts = settings.visited_candidates, settings.new_candidates
+        wanted = Wanted(known, known, self.by_popularity, _POPULAR, *counts, training=True)
         course = [
-            lessons.prepare(
-                lessons.some(cuts, slice(first, first + size)), self.crowd, self.atlas, wanted, self.scorer, 0.2
-            )
-            for first in range(0, len(cuts.user), size)
+            lessons.prepare(some, self.crowd, self.atlas, wanted, self.scorer) for some in cuts.split(self.batch_size)
         ]
-        if not course:
-            return {}
-        self.scorer.calibrate(torch.cat([lesson.pairs.values for lesson in course[:32]]).float().to(self.device))
-        passes = max(settings.passes, min(30, 300 // len(course)))
-        optimizer = torch.optim.AdamW(
-            self.parameters(), config["learning_rate"], weight_decay=config["weight_decay"], fused=True
-        )
-        steps = passes * len(course)
-        schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: min((step + 1) / 20, 1 - step / steps))
-        for _ in range(passes):
-            totals: dict[str, float] = {}
-            for index in torch.randperm(len(course)).tolist():
-                losses = lessons.losses(self.scorer, course[index])
-                optimizer.zero_grad()
-                torch.stack(list(losses.values())).sum().backward()
-                optimizer.step()
-                schedule.step()
-                totals = {name: totals.get(name, 0) + loss.item() / len(course) for name, loss in losses.items()}
-        return totals
-
-    def _ask(self, batch: Batch) -> Asked:
-        time = batch.query_time if self.reads_time and batch.task == "next" else None
-        return ask(batch[self.USER_ID], batch.history, time, self.crowd_ends)
+        passes = max(settings.passes, min(_MOST_PASSES, _FEWEST_STEPS // len(course)))
+        return lessons.learn(self.scorer, course, passes, self.learning_rate, self.weight_decay)
 
     @torch.no_grad()
     def shortlist(self, batch: Batch, k: int, eligibility: Eligibility) -> Shortlist:
-        settings, asked = self.settings, self._ask(batch)
-        if_unvisited = eligibility.if_unvisited.cpu().numpy()
-        if_visited = np.full(self.n_items, not eligibility.new_only)
-        popular = _POPULAR
-        if eligibility.allowed is not None:
-            if_visited &= eligibility.allowed.cpu().numpy()
-            popular = _POPULAR_IF_FILTERED
-        order = self.by_popularity[if_unvisited[self.by_popularity]]
-        order = order[: popular + k]
-        counts = max(k, settings.visited_candidates), max(k, settings.new_candidates)
-        wanted = Wanted(if_visited, if_unvisited, order, *counts, False)
+        asked = self._ask(batch)
+        wanted = self._wanted(k, eligibility, longest=int(batch.history.lengths.max()))
         head = HEADS.index("next_at_time" if asked.timed.any() else batch.task or "next")
         parts = []
-        for first in range(0, len(batch), _QUERIES_AT_ONCE):
-            some = lessons.some(asked, slice(first, first + _QUERIES_AT_ONCE))
+        for number, some in enumerate(asked.split(_QUERIES_AT_ONCE)):
             drawn = draw(some, self.crowd, self.atlas, wanted)
             pairs = describe(some, self.crowd, self.atlas, drawn).to(self.device)
-            scores = self.scorer(pairs._replace(values=self.scorer.compress(pairs.values)))[:, head]
-            parts.append((pairs.query + first, torch.from_numpy(drawn.poi).to(self.device), scores))
+            # How a matrix product rounds depends on its size. In double precision, that never reaches a float32 score.
+            pairs = pairs._replace(values=self.scorer.compress(pairs.values.double()))
+            scores = self.scorer(pairs, slice(head, head + 1))[:, 0].float()
+            parts.append((pairs.query + number * _QUERIES_AT_ONCE, torch.from_numpy(drawn.poi).to(self.device), scores))
         return Shortlist(*map(torch.cat, zip(*parts, strict=True)))
 
+    def full_sort_predict(self, batch: Batch) -> Tensor:
+        """The candidates' scores, and below them the other POIs in order of their visitors."""
+        visitors = torch.from_numpy(self.crowd.visitors).to(self.device)
+        row, poi, score = self.shortlist(batch, 1, Eligibility(visitors > 0, new_only=batch.task == "new"))
+        floor = score.new_zeros(len(batch)).scatter_reduce(0, row, score, "amin", include_self=False)
+        scores = floor[:, None] - 1 + (visitors.log1p() - visitors.max().log1p())
+        return scores.index_put_((row, poi), score)
+
     def explain(self, batch: Batch, pois: Tensor) -> list[list[str]]:
-        """A few words for each of `pois`, [queries, k]; "" where it is 0."""
-        asked, reasons = self._ask(batch), []
-        for row, listed in enumerate(pois.cpu().numpy()):
-            one, chosen = lessons.some(asked, slice(row, row + 1)), np.zeros(self.n_items, bool)
-            chosen[listed] = listed > 0
-            drawn = draw(
-                one, self.crowd, self.atlas, Wanted(chosen, chosen, listed.copy(), len(listed), len(listed), False)
-            )
-            values = describe(one, self.crowd, self.atlas, drawn).values.tolist()
+        """A few words on each of `pois`, which is [queries, k]; "" where that is 0."""
+        chosen, reasons = np.zeros(self.n_items, bool), []
+        for asked, listed in zip(self._ask(batch).split(1), pois.cpu().numpy().astype(np.int32), strict=True):
+            chosen[listed], k = listed > 0, len(listed)
+            drawn = draw(asked, self.crowd, self.atlas, Wanted(chosen, chosen, listed, k, k, k))
+            chosen[listed] = False
+            values = describe(asked, self.crowd, self.atlas, drawn).values.tolist()
             words = {
-                poi: reason(dict(zip(NAMES, facts, strict=True))) for poi, facts in zip(drawn.poi, values, strict=True)
+                poi: reason(dict(zip(NAMES, facts, strict=True)), batch.task or "next", asked.timed[0])
+                for poi, facts in zip(drawn.poi, values, strict=True)
             }
             reasons.append([words.get(poi, "") for poi in listed])
         return reasons
+
+    def _ask(self, batch: Batch) -> Asked:
+        time = batch.now if self.reads_time and batch.task == "next" and batch.query_time is not None else None
+        user = batch[self.USER_ID]
+        asked = ask(torch.where((user > 0) & (user < self.n_users), user, 0), batch.history, time, self.crowd_ends)
+        # The compiled loops check no index.
+        if (asked.stop <= asked.start).any() or asked.poi.min() < 0 or asked.poi.max() >= self.n_items:
+            raise ValueError(f"Every history needs a check-in, and POI numbers below {self.n_items}.")
+        return asked
+
+    def _wanted(self, k: int, eligibility: Eligibility, longest: int) -> Wanted:
+        def of_all(mask: Tensor) -> np.ndarray:
+            padded = np.zeros(self.n_items, bool)
+            padded[: len(mask)] = mask[: self.n_items].cpu().numpy()
+            return padded
+
+        if_unvisited, if_visited = of_all(eligibility.if_unvisited), np.full(self.n_items, not eligibility.new_only)
+        if eligibility.allowed is not None:
+            if_visited &= of_all(eligibility.allowed)
+        counts = max(k, self.settings.visited_candidates), max(k, self.settings.new_candidates)
+        n_popular = max(counts[1], _POPULAR if eligibility.allowed is None else _POPULAR_IF_FILTERED)
+        popular = self.by_popularity[: n_popular + longest]  # enough, even if a history holds the first of them
+        if not if_unvisited[popular].all():
+            popular = self.by_popularity[if_unvisited[self.by_popularity]]
+        return Wanted(if_visited, if_unvisited, popular, n_popular, *counts)

@@ -4,29 +4,36 @@ from collections.abc import Collection
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import softplus
+from torch.nn.functional import linear, silu, softplus
 
-from recbole_poi.models.habitrank.features import GROUPS, N_MOMENTS, N_OWN, NAMES, UNITS, Described
+from recbole_poi.models.habitrank.clock import N_MOMENTS
+from recbole_poi.models.habitrank.features import GROUP_OF, N_OWN, NAMES, UNITS, Described
 
 HEADS = ("future", "new", "next", "next_at_time")
+_N_CROWD = len(NAMES) - N_OWN
+# Before any training the model prefers habits, then what is near and popular; so little data does little harm.
+_PRIOR = {"visits": 0.3, "in_last_60": 0.5, "km_from_last": -0.2, "visits_2km": 0.2}
+_GATE_OFFSET = -2.5
 
 
 class Scorer(nn.Module):
-    """score = f(own) + sum_j g_j(own) * crowd_j, with every g_j positive.
+    """score = f(own) + sum_j g_j(own) * crowd_j, where every g_j is positive.
 
-    The crowd's counts pass through no hidden layer, so the score can't fall as any of them rises.
+    What other people's visits add to passes through no hidden layer, so the score can't fall as any of it rises.
     """
 
     units: Tensor
+    prior: Tensor
     used: Tensor
     mean: Tensor
     spread: Tensor
 
     def __init__(self, n_categories: int, hidden_size: int, without: Collection[str]) -> None:
         super().__init__()
-        self.without = without
+        self.reads_moment, self.reads_category = "hours" not in without, "category" not in without and n_categories > 1
         self.register_buffer("units", torch.tensor(UNITS), persistent=False)
-        self.register_buffer("used", torch.tensor([group not in without for group in GROUPS for _ in GROUPS[group]]))
+        self.register_buffer("prior", torch.tensor([_PRIOR.get(name, 0.0) for name in NAMES[:N_OWN]]), persistent=False)
+        self.register_buffer("used", torch.tensor([group not in without for group in GROUP_OF]))
         self.register_buffer("mean", torch.zeros(len(NAMES)))
         self.register_buffer("spread", torch.ones(len(NAMES)))
         self.first = nn.Linear(N_OWN, hidden_size)
@@ -34,9 +41,9 @@ class Scorer(nn.Module):
         self.last_category = nn.Parameter(torch.zeros(n_categories, hidden_size))
         self.moment = nn.Parameter(torch.zeros(N_MOMENTS, hidden_size))
         self.second = nn.Linear(hidden_size, hidden_size // 2)
-        self.heads = nn.Linear(hidden_size // 2, len(HEADS))
-        self.gates = nn.Linear(hidden_size // 2, len(HEADS) * (len(NAMES) - N_OWN))
-        nn.init.constant_(self.gates.bias, -2.5)
+        # Per head: f, then the gates.
+        self.head_weight = nn.Parameter(0.05 * torch.randn(len(HEADS), 1 + _N_CROWD, hidden_size // 2))
+        self.head_bias = nn.Parameter(torch.zeros(len(HEADS), 1 + _N_CROWD))
 
     def compress(self, values: Tensor) -> Tensor:
         return (values / self.units).add_(1).log_()
@@ -47,14 +54,19 @@ class Scorer(nn.Module):
         self.used &= spread > 1e-4
         self.spread = spread.clamp(min=0.2)
 
-    def forward(self, pairs: Described) -> Tensor:
-        """[pairs, heads], from compressed values."""
+    def forward(self, pairs: Described, heads: slice = slice(None)) -> Tensor:
+        """[pairs, heads], from compressed values and in their precision."""
         values = (pairs.values - self.mean).mul_(self.used / self.spread)
-        own, crowd = values[:, :N_OWN], values[:, N_OWN:]
-        hidden, context = self.first(own), self.moment[pairs.moment] * ("hours" not in self.without)
-        if "category" not in self.without and len(self.category) > 1:
+        own, crowd, dtype = values[:, :N_OWN], values[:, N_OWN:], values.dtype
+        hidden = linear(own, self.first.weight.to(dtype))
+        context = self.first.bias + self.moment[pairs.moment] * self.reads_moment
+        if self.reads_category:
             hidden = hidden + self.category.index_select(0, pairs.category)
             context = context + self.last_category[pairs.last_category]
-        hidden = self.second((hidden + context.index_select(0, pairs.query)).relu_()).relu_()
-        gates = softplus(self.gates(hidden)).view(len(hidden), len(HEADS), crowd.size(1))
-        return self.heads(hidden) + (gates * crowd[:, None]).sum(-1)
+        hidden = silu(hidden + context.to(dtype).index_select(0, pairs.query))
+        hidden = silu(linear(hidden, self.second.weight.to(dtype), self.second.bias.to(dtype)))
+
+        weight, bias = self.head_weight[heads].to(dtype), self.head_bias[heads].to(dtype)
+        plain = linear(hidden, weight[:, 0], bias[:, 0]) + (own @ self.prior.to(dtype))[:, None]
+        gates = softplus(linear(hidden, weight[:, 1:].flatten(0, 1), bias[:, 1:].flatten() + _GATE_OFFSET))
+        return plain + (gates.view(len(hidden), len(weight), _N_CROWD) * crowd[:, None]).sum(-1)

@@ -16,7 +16,7 @@ _SPANS = (DAY, 7 * DAY, 60 * DAY)
 
 @compiled
 def describe(asked: Asked, crowd: Crowd, atlas: Atlas, start: np.ndarray, pois: np.ndarray, rows: np.ndarray) -> None:
-    slot = np.zeros(len(atlas.located), np.int32)
+    slot = np.zeros(len(atlas.point), np.int32)
     for q in range(len(asked.user)):
         user, last, until = asked.user[q], asked.stop[q] - 1, asked.known_until[q]
         hour = int((asked.clock[last] + asked.now[q] - asked.time[last]) % DAY // HOUR)

@@ -1,19 +1,41 @@
-"""A few true words on why a POI was recommended, from its features."""
+"""A few words on a recommended POI. They state the strongest facts among its features, and don't trace the score."""
 
 from collections.abc import Mapping
 
-
-def reason(facts: Mapping[str, float]) -> str:
-    clauses = _of_a_habit(facts) if facts["visits"] else _of_a_discovery(facts)
-    return ", ".join([clause for clause in clauses if clause][:2]) or "not visited yet"
+Facts = Mapping[str, float]
 
 
-def _of_a_habit(facts: Mapping[str, float]) -> list[str]:
-    return [f"visited {_times(facts['visits'])}"]
+def reason(facts: Facts, task: str, timed: bool) -> str:
+    """`timed` says that the query's "now" is the asker's, and not just the time of the last check-in."""
+    clauses = _of_a_habit(facts, task, timed) if facts["visits"] else _of_a_discovery(facts, task)
+    return ", ".join([words for words, holds in clauses if holds][:2])
 
 
-def _of_a_discovery(facts: Mapping[str, float]) -> list[str]:
-    return [f"visited by {facts['visitors']:,.0f} others" * (facts["visitors"] > 1)]
+def _of_a_habit(facts: Facts, task: str, timed: bool) -> list[tuple[str, bool]]:
+    visits, since, moves = facts["visits"], facts["steps_since"], facts["after_last"]
+    return [
+        (f"visited {_times(visits)}", True),
+        ("usually at this hour", timed and facts["at_hour"] >= 2 and facts["at_hour"] > visits / 2),
+        (f"{_times(moves)} right after the last place", task == "next" and moves >= 2 and since > 0),
+        ("the last place", since == 0),
+        (f"last {since + 1:.0f} check-ins ago", since < 10),
+        (f"on {facts['days']:,.0f} different days", facts["days"] >= 3),
+    ]
+
+
+def _of_a_discovery(facts: Facts, task: str) -> list[tuple[str, bool]]:
+    visitors, km = facts["visitors"], facts["km_from_last"]
+    metres = max(10, round(km * 100) * 10)
+    return [
+        ("others often go there next", task == "next" and facts["followed"] >= 2 and facts["followed_share"] >= 0.05),
+        ("visited by friends" if facts["friends"] > 1 else "visited by a friend", facts["friends"] > 0),
+        ("popular with similar users", facts["alike"] >= 0.15 and visitors >= 3),
+        (f"about {metres} m from the last place", task == "next" and km < 1),
+        ("of a category often visited", facts["kind_share"] >= 0.1 and facts["kind_share"] * facts["length"] > 2.5),
+        ("near a visited place", facts["km_from_nearest"] < 0.3 and not (task == "next" and km < 1)),
+        (f"visited by {visitors:,.0f} other {'person' if visitors == 1 else 'people'}", visitors > 0),
+        ("not visited yet", visitors == 0),
+    ]
 
 
 def _times(count: float) -> str:

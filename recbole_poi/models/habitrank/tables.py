@@ -3,6 +3,7 @@
 A list per user or POI is a slice: user u's check-ins are `start[u]:start[u + 1]` of every field.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,15 +15,15 @@ from recbole_poi.data.dataset import POIDataset
 from recbole_poi.data.timelines import DAY, HOUR, Histories, pair_keys
 from recbole_poi.geo import cartesian_km
 
-_NEIGHBOURS = 32
+_VISITED_NEIGHBOURS, _UNVISITED_NEIGHBOURS = 32, 8
 
 
 class Atlas(NamedTuple):
-    point: np.ndarray  # [POIs, 3], km
+    point: np.ndarray  # [POIs, 4]: a point in space, in km, and 1 if that is unknown
     located: np.ndarray  # [POIs]; False where the coordinates are unknown
     category: np.ndarray
     n_categories: int
-    neighbours: np.ndarray  # [POIs, 32]: the nearest POIs that have a visitor, 0-padded
+    neighbours: np.ndarray  # [POIs, 40]: the nearest POIs that have a visitor, then those that have none; 0-padded
 
 
 class Crowd(NamedTuple):
@@ -53,6 +54,17 @@ class Crowd(NamedTuple):
     regulars: np.ndarray  # visitors who came back
     by_hour: np.ndarray  # [POIs, 24], weights
 
+    def widened(self, n_pois: int) -> "Crowd":
+        """With further POIs, which nobody has visited."""
+        more = (0, n_pois - len(self.visitors))
+        return self._replace(
+            arrivals_start=np.pad(self.arrivals_start, more, "edge"),
+            guests_start=np.pad(self.guests_start, more, "edge"),
+            visitors=np.pad(self.visitors, more),
+            regulars=np.pad(self.regulars, more),
+            by_hour=np.pad(self.by_hour, (more, (0, 0))),
+        )
+
 
 class Asked(NamedTuple):
     """Query q's history is `start[q]:stop[q]` of `poi`, `time` and `clock`."""
@@ -67,21 +79,35 @@ class Asked(NamedTuple):
     time: np.ndarray
     clock: np.ndarray  # local seconds
 
+    def split(self, size: int) -> Iterator["Asked"]:
+        for first in range(0, len(self.user), size):
+            yield Asked._make([*(values[first : first + size] for values in self[:-3]), *self[-3:]])
 
-def make_atlas(places: Places, visitors: np.ndarray) -> Atlas:
+
+def make_atlas(places: Places, visitors: np.ndarray, n_categories: int) -> Atlas:
+    """Categories from `n_categories` on are taken as unknown."""
     point = np.full((len(places), 3), np.nan)
     if places.coordinates is not None:
-        point = cartesian_km(places.coordinates.cpu()).numpy()
+        point[1:] = cartesian_km(places.coordinates[1:].cpu()).numpy()
     located = np.isfinite(point).all(1)
-    neighbours = np.zeros((len(places), _NEIGHBOURS), np.int32)
-    if len(visited := np.flatnonzero(located & (visitors > 0))):
-        found = KDTree(point[visited]).query(point[located], _NEIGHBOURS)[1]
-        neighbours[located] = np.append(visited, 0)[found]
-    point = np.where(located[:, None], point, 0).astype(np.float32)
-    return Atlas(point, located, places.category.cpu().numpy().copy(), places.n_categories, neighbours)
+    neighbours = [
+        _nearest(point, located, np.flatnonzero(located & among), count)
+        for among, count in ((visitors > 0, _VISITED_NEIGHBOURS), (visitors == 0, _UNVISITED_NEIGHBOURS))
+    ]
+    point = np.column_stack([np.where(located[:, None], point, 0), ~located]).astype(np.float32)
+    category = places.category.cpu().numpy()
+    return Atlas(point, located, np.where(category < n_categories, category, 0), n_categories, np.hstack(neighbours))
 
 
-def make_crowd(dataset: POIDataset, n_pois: int) -> Crowd:
+def _nearest(point: np.ndarray, located: np.ndarray, among: np.ndarray, count: int) -> np.ndarray:
+    nearest = np.zeros((len(point), count), np.int32)
+    if len(among):
+        nearest[located] = np.append(among, 0)[KDTree(point[among]).query(point[located], count)[1]]
+    return nearest
+
+
+def make_crowd(dataset: POIDataset) -> Crowd:
+    n_pois = dataset.item_num
     timelines, visits, n_users = dataset.timelines, dataset.visits, dataset.user_num
     user, poi, time = timelines.user.numpy(), timelines.poi.numpy(), timelines.time.numpy()
     hour = (local_clock(time, timelines.fields["utc_offset"].numpy()) % DAY // HOUR).astype(np.int8) % 24
@@ -92,8 +118,8 @@ def make_crowd(dataset: POIDataset, n_pois: int) -> Crowd:
     arrivals = np.lexsort((time, poi))
     by_user = np.lexsort((latest, guest))
     by_poi = np.lexsort((time[timelines.offsets.numpy()[guest] + latest], haunt))
-    friendships = dataset.friendships.numpy()
-    friendships = friendships[np.argsort(friendships[:, 0], kind="stable")]
+    friendships = np.unique(dataset.friendships.numpy(), axis=0)
+    friendships = friendships[friendships[:, 0] != friendships[:, 1]]
     return Crowd(
         start=timelines.offsets.numpy(),
         user=user.astype(np.int32),
@@ -127,7 +153,9 @@ def ask(user: torch.Tensor, history: Histories, query_time: torch.Tensor | None,
         now = np.maximum(now, query_time.cpu().numpy())
     timed = np.full(len(stop), query_time is not None)
     users, clock = user.cpu().numpy().copy(), local_clock(time, offset)
-    return Asked(users, stop - lengths, stop, now, timed, np.minimum(now, crowd_ends), poi, time, clock)
+    return Asked(
+        users, stop - lengths, stop, now, timed, np.minimum(now, crowd_ends), poi.astype(np.int32), time, clock
+    )
 
 
 def local_clock(time: np.ndarray, utc_offset: np.ndarray) -> np.ndarray:

@@ -1,0 +1,34 @@
+"""Comparing moments on a local clock, which counts seconds from 1970-01-01."""
+
+import numpy as np
+
+from recbole_poi.data.timelines import DAY, HOUR
+from recbole_poi.models.habitrank.loops import compiled
+
+_DAY_STARTS = 4 * HOUR  # a night out belongs to the evening before
+_SATURDAY = 2  # day 0 was a Thursday
+N_MOMENTS = 48
+
+
+def moment_of(clock: np.ndarray) -> np.ndarray:
+    """The hour of a working day, or 24 + the hour of a day at the weekend."""
+    return (clock // HOUR % 24 + 24 * ((clock // DAY - _SATURDAY) % 7 < 2)).astype(np.int64)
+
+
+@compiled
+def day_of(clock: float) -> int:
+    return int(np.floor((clock - _DAY_STARTS) / DAY))
+
+
+@compiled
+def hours_apart(a: float, b: float) -> float:
+    """Between two times of day: 0 to 12."""
+    days = (a - b) / DAY
+    return 24 * abs(days - np.rint(days))
+
+
+@compiled
+def weekdays_alike(a: int, b: int) -> float:
+    if (a - b) % 7 == 0:
+        return 1.0
+    return 0.4 if ((a - _SATURDAY) % 7 < 2) == ((b - _SATURDAY) % 7 < 2) else 0.03

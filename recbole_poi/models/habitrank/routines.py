@@ -1,0 +1,81 @@
+"""Each past check-in votes for its POI, by how much its moment resembled the present. A feature is a share of votes."""
+
+import numpy as np
+
+from recbole_poi.data.timelines import HOUR
+from recbole_poi.models.habitrank.clock import day_of, hours_apart, weekdays_alike
+from recbole_poi.models.habitrank.loops import DEPTH, bell, columns, compiled, rows_of, squared_km
+from recbole_poi.models.habitrank.tables import Asked, Atlas, Crowd
+
+FEATURES = {
+    "own_moves": {
+        "after_last_share": 0.05,
+        "after_nearby": 0.03,
+        "soon_after_last": 0.05,
+        "before_last": 0.05,
+        "after_last_at_hour": 0.05,
+        "after_like_gap": 0.03,
+    },
+    "hours": {
+        "at_hour_share": 0.03,
+        "near_hour_share": 0.03,
+        "at_hour_of_week": 0.03,
+        "on_weekday": 0.03,
+        "after_hour": 0.03,
+        "after_hour_of_week": 0.03,
+        "opens_day": 0.03,
+        "opens_tomorrow": 0.03,
+    },
+    "category": {"after_category": 0.03},
+}
+ROW = columns(FEATURES)
+_WIDTH = len(ROW)
+
+
+@compiled
+def describe(asked: Asked, crowd: Crowd, atlas: Atlas, start: np.ndarray, pois: np.ndarray, rows: np.ndarray) -> None:
+    slot, table = np.zeros(len(atlas.point), np.int32), rows.view(np.float32).reshape(len(rows), _WIDTH)
+    for q in range(len(asked.user)):
+        span = slice(max(asked.start[q], asked.stop[q] - DEPTH), asked.stop[q])
+        history, own = asked.poi[span], table[start[q] : start[q + 1]]
+        ballots = np.zeros((len(history), _WIDTH), np.float32)
+        _vote(history, asked.time[span], asked.clock[span], asked.now[q], atlas, ballots.ravel().view(rows.dtype))
+        totals = np.full(_WIDTH, 0.5)
+        for step, row in enumerate(rows_of(history, pois[start[q] : start[q + 1]], slot)):
+            fresh = 0.15 + 1 / (1 + (len(history) - step) / 30)
+            for column in range(_WIDTH):
+                totals[column] += fresh * ballots[step, column]
+                if row >= 0:
+                    own[row, column] += fresh * ballots[step, column]
+        for row in range(len(own)):
+            for column in range(_WIDTH):
+                own[row, column] /= totals[column]
+
+
+@compiled
+def _vote(
+    history: np.ndarray, time: np.ndarray, clock: np.ndarray, now: float, atlas: Atlas, ballots: np.ndarray
+) -> None:
+    point, category, last, clock_now = atlas.point, atlas.category, history[-1], clock[-1] + now - time[-1]
+    today, last_day, waited = day_of(clock_now), day_of(clock[-1]), 0.3 + (now - time[-1]) / HOUR
+    for step, vote in enumerate(ballots):
+        day = day_of(clock[step])
+        vote.before_last = step < len(history) - 1 and history[step + 1] == last
+        # Where the target's time is hidden, "now" is the last check-in's own hour, which says nothing for its POI.
+        if time[step] < now:
+            apart, vote.on_weekday = hours_apart(clock[step], clock_now), weekdays_alike(day, today)
+            vote.at_hour_share, vote.near_hour_share = bell(apart / 1.2), bell(apart / 4)
+            vote.at_hour_of_week = bell(apart / 2) * vote.on_weekday
+        if not step:
+            continue
+        before, day_before = history[step - 1], day_of(clock[step - 1])
+        gap = 0.3 + abs(time[step] - time[step - 1]) / HOUR
+        vote.after_hour = bell(hours_apart(clock[step - 1], clock[-1]) / 2.5)
+        vote.after_hour_of_week = vote.after_hour * weekdays_alike(day_before, last_day)
+        vote.after_last_share, vote.after_last_at_hour = before == last, (before == last) * (0.05 + vote.after_hour)
+        vote.soon_after_last = last == before or last == history[max(0, step - 2)] or last == history[max(0, step - 3)]
+        vote.after_nearby = 1 / (1 + squared_km(point, before, last) / 0.25)
+        vote.after_like_gap = (0.1 + vote.after_nearby) * min(gap, waited) / max(gap, waited)
+        vote.opens_day = day != day_before
+        vote.opens_tomorrow = vote.opens_day * weekdays_alike(day, today + 1)
+        vote.after_category = category[last] > 0 and category[before] == category[last]

@@ -1,0 +1,164 @@
+"""Walks from a query's history through other people's check-ins. Each adds the POIs that it finds to a pool.
+
+Every walk is capped, so its cost doesn't depend on the size of the data.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from recbole_poi.data.timelines import DAY, HOUR
+from recbole_poi.models.habitrank.loops import best, columns, compiled
+from recbole_poi.models.habitrank.tables import Crowd
+
+FEATURES = {
+    "similar_users": {"alike": 0.01, "most_alike": 0.01, "alike_lately": 0.01, "alike_regulars": 0.01},
+    "crowd_moves": {
+        "followed": 0.5,
+        "followed_share": 0.01,
+        "followed_soon": 0.01,
+        "followed_by_alike": 0.01,
+        "around_last": 0.01,
+        "around_recent": 0.01,
+        "around_next_door": 0.01,
+        "around_favourites": 0.01,
+    },
+    "trend": {"alike_now": 0.003},
+    "friends": {"friends": 1.0},
+}
+ROW = columns(FEATURES)
+
+SEEDS = 64  # POIs of the history from which similar users are sought
+_GUESTS = 256  # latest visitors read per POI
+_PEERS = 80  # similar users that are followed, and friends
+_HAUNTS = 128  # latest POIs read per peer
+_LATEST = 10  # a peer's check-ins that count as their news
+_ARRIVALS = 256  # latest check-ins read at the last POI; a sixth of that at the others
+_WINDOW = 3  # check-ins on either side that count as "around"
+SOURCES = 4  # POIs of each kind from which the crowd's moves are followed
+MOST_FOUND = _PEERS * (2 * _HAUNTS + _LATEST) + 3 * SOURCES * _ARRIVALS * 2 * _WINDOW
+
+_OVERALL, _LATELY = range(2)
+LAST, RECENT, NEXT_DOOR, FAVOURITE = range(4)
+
+
+class Pool(NamedTuple):
+    """The POIs found for one query, numbered from 1."""
+
+    slot: np.ndarray  # [POIs]: each one's number, or 0
+    poi: np.ndarray  # poi[0] is how many there are
+    features: np.ndarray
+    likeness: np.ndarray  # [users, 2]: to the whole history, and to its latest part
+
+
+@compiled
+def enter(slot: np.ndarray, pois: np.ndarray, poi: int) -> int:
+    """A POI's number in the pool."""
+    # Without a branch, around which numba would count references to both arrays.
+    absent = slot[poi] == 0
+    pois[0] += absent
+    entry = slot[poi] + absent * pois[0]
+    slot[poi], pois[entry] = entry, poi
+    return entry
+
+
+@compiled
+def compare_users(
+    crowd: Crowd, user: int, seeds: np.ndarray, lately: np.ndarray, own: np.ndarray, pool: Pool
+) -> np.ndarray:
+    """The users who share one of the pool's `seeds` with the history. Fills in their likeness."""
+    likeness, guests = pool.likeness, crowd.guests
+    met, count = np.empty(len(seeds) * _GUESTS + 1, np.int64), 0
+    for seed in seeds:
+        poi = pool.poi[seed]
+        rarity, left = (5.0 + crowd.visitors[poi] - own[poi]) ** -0.25, _GUESTS
+        for index in range(crowd.guests_start[poi + 1] - 1, crowd.guests_start[poi] - 1, -1):
+            other = guests[index]
+            if other != user:
+                met[count] = other
+                count += likeness[other, _OVERALL] == 0
+                likeness[other, _OVERALL] += rarity
+                likeness[other, _LATELY] += rarity * lately[seed]
+                left -= 1
+                if not left:
+                    break
+    for other in met[:count]:
+        breadth = np.sqrt(5.0 + crowd.haunts_start[other + 1] - crowd.haunts_start[other])
+        likeness[other, _OVERALL] /= breadth
+        likeness[other, _LATELY] /= breadth
+    return met[:count]
+
+
+@compiled
+def follow_similar_users(crowd: Crowd, met: np.ndarray, until: float, pool: Pool) -> None:
+    """Where the most similar users go, as shares of their likeness."""
+    slot, pois, features, likeness = pool
+    scores = np.empty(len(met), np.float32)
+    for index, other in enumerate(met):
+        scores[index] = likeness[other, _OVERALL] + likeness[other, _LATELY]
+    peers = best(scores, _PEERS)
+    total = total_sharp = total_lately = 1e-12
+    for peer in peers:
+        total += likeness[met[peer], _OVERALL]
+        total_sharp += likeness[met[peer], _OVERALL] ** 4
+        total_lately += likeness[met[peer], _LATELY] ** 2
+    for peer in peers:
+        other = met[peer]
+        share, sharp = likeness[other, _OVERALL] / total, likeness[other, _OVERALL] ** 4 / total_sharp
+        recent, stop = likeness[other, _LATELY] ** 2 / total_lately, crowd.haunts_start[other + 1]
+        for index in range(max(crowd.haunts_start[other], stop - _HAUNTS), stop):
+            row = features[enter(slot, pois, crowd.haunts[index])]
+            row.alike += share
+            row.most_alike += sharp
+            row.alike_lately += recent
+            row.alike_regulars += share * (1 - 1 / crowd.haunt_visits[index])
+        first = crowd.start[other]
+        known = first + np.searchsorted(crowd.time[first : crowd.start[other + 1]], until)
+        for index in range(max(first, known - _LATEST), known):
+            fresh = 1 / (1 + abs(until - crowd.time[index]) / (3 * DAY))
+            features[enter(slot, pois, crowd.poi[index])].alike_now += recent * crowd.weight[index] * fresh
+
+
+@compiled
+def follow_moves(crowd: Crowd, user: int, poi: int, kind: int, importance: float, pool: Pool) -> None:
+    """Where others went just after, and around, their own visits to a POI."""
+    slot, pois, features, likeness = pool
+    visits, count, total, total_alike = np.empty(_ARRIVALS if kind == LAST else _ARRIVALS // 6, np.int64), 0, 5.0, 0.1
+    for index in range(crowd.arrivals_start[poi + 1] - 1, crowd.arrivals_start[poi] - 1, -1):
+        visit = crowd.arrivals[index]
+        if crowd.user[visit] != user:
+            visits[count] = visit
+            count += 1
+            total += crowd.weight[visit]
+            total_alike += crowd.weight[visit] * likeness[crowd.user[visit], _LATELY] ** 2
+            if count == len(visits):
+                break
+    for visit in visits[:count]:
+        other, weight = crowd.user[visit], crowd.weight[visit]
+        for near in range(max(crowd.start[other], visit - _WINDOW), min(crowd.start[other + 1], visit + _WINDOW + 1)):
+            if near == visit:
+                continue
+            row = features[enter(slot, pois, crowd.poi[near])]
+            hours = abs(crowd.time[near] - crowd.time[visit]) / HOUR
+            share = importance * weight / total * (0.2 + 1 / (1 + hours / 12)) / abs(near - visit)
+            if kind == RECENT:
+                row.around_recent += share
+            elif kind == NEXT_DOOR:
+                row.around_next_door += share
+            elif kind == FAVOURITE:
+                row.around_favourites += share
+            else:
+                row.around_last += share
+                if near == visit + 1:
+                    row.followed += weight
+                    row.followed_share += weight / total
+                    row.followed_soon += weight / total / (1 + (hours / 3) ** 2)
+                    row.followed_by_alike += weight * likeness[other, _LATELY] ** 2 / total_alike
+
+
+@compiled
+def follow_friends(crowd: Crowd, user: int, pool: Pool) -> None:
+    for friend in crowd.friends[crowd.friends_start[user] : crowd.friends_start[user + 1]][:_PEERS]:
+        stop = crowd.haunts_start[friend + 1]
+        for index in range(max(crowd.haunts_start[friend], stop - _HAUNTS), stop):
+            pool.features[enter(pool.slot, pool.poi, crowd.haunts[index])].friends += 1
