@@ -1,15 +1,16 @@
 class: recbole_poi.models.habitrank:HabitRank
-summary: ranks a user's habits and likely discoveries by counts from their history and the crowd
+summary: ranks habits and likely discoveries by counts from the history and the crowd
 
 visited_candidates: 100
 new_candidates: 150
 hidden_size: 64
 max_train_queries: 100000
 passes: 3
-without_features: []
+without_features: []   # of visits, recency, own_moves, hours, context, category, geography, popularity,
+                       # similar_users, crowd_moves and friends
 
 learning_rate: 0.01
-train_batch_size: 128
+train_batch_size: 128  # queries
 weight_decay: 0.1
 
 search_space:

@@ -60,7 +60,7 @@ def _draw(
     slot, pois, features, likeness = pool
     own = np.zeros(len(slot), np.bool_)  # where the query's user is among the training visitors
     for q in range(len(asked.user)):
-        user, span, until = asked.user[q], slice(asked.start[q], asked.stop[q]), asked.known_until[q]
+        user, span = asked.user[q], slice(asked.start[q], asked.stop[q])
         history, haunts = asked.poi[span], crowd.haunts[crowd.haunts_start[user] : crowd.haunts_start[user + 1]]
         for poi in haunts:
             own[poi] = True
@@ -72,7 +72,7 @@ def _draw(
         n_visited, favourites = pois[0], best(habit, walks.SEEDS)
 
         met = walks.compare_users(crowd, user, favourites, lately, own, pool)
-        walks.follow_similar_users(crowd, met, until, pool)
+        walks.follow_similar_users(crowd, met, pool)
         _follow_all_moves(crowd, atlas, user, history, favourites, pool)
         walks.follow_friends(crowd, user, pool)
         anchors = np.empty(min(_ANCHORS, 2 + n_visited), np.int32)
@@ -139,7 +139,7 @@ def _promise(
         for index in range(len(anchors)):
             km = np.sqrt(np.float32(squared_km(point, anchors[index], poi)))
             nearness += np.float32(1 if index else 3) / (np.float32(0.1) + km)
-        people = row.alike + row.alike_lately + 3 * row.alike_now + 0.03 * row.friends
+        people = row.alike + row.alike_lately + 0.03 * row.friends
         moves = 2 * row.around_last + row.around_recent + 0.3 * (row.around_next_door + row.around_favourites)
         promise[entry] = (0.003 * np.sqrt(1.0 + visitors) + people + moves) * np.sqrt(nearness)
     return promise

@@ -1,7 +1,5 @@
 """Where a candidate lies: from the last check-ins, and among the places that the user goes to."""
 
-from functools import partial
-
 import numpy as np
 
 from recbole_poi.models.habitrank.loops import UNKNOWN_KM, best, columns, compiled, squared_km
@@ -28,51 +26,64 @@ FEATURES = {
 }
 ROW = columns(FEATURES)
 
-_PLACES = 128  # of the history's POIs, the most visited and the latest
+_PLACES = 128  # of the history's POIs, the most visited
+_STEPS = 30  # latest moves that give the usual step
 
 
 @compiled
 def describe(asked: Asked, crowd: Crowd, atlas: Atlas, start: np.ndarray, pois: np.ndarray, rows: np.ndarray) -> None:
+    """A visited POI without coordinates is taken to be at the favourite's spot; an unvisited one, far from it all."""
     point, located = atlas.point, atlas.located
     slot = np.zeros(len(located), np.int32)
     for q in range(len(asked.user)):
-        history = asked.poi[asked.start[q] : asked.stop[q]]
-        places, count = np.empty(len(history), np.int64), 0
+        history, own = asked.poi[asked.start[q] : asked.stop[q]], rows[start[q] : start[q + 1]]
+        places, count = np.empty(len(history), np.int32), 0
         visits, lately = np.zeros(len(history), np.float32), np.zeros(len(history), np.float32)
         for age in range(len(history)):
             poi = history[-1 - age]
-            if located[poi]:
-                if not slot[poi]:
-                    places[count], slot[poi] = poi, count + 1
-                    count += 1
-                visits[slot[poi] - 1] += 1 / len(history)
-                lately[slot[poi] - 1] += 4 / (4 + age) ** 2
+            if not slot[poi]:
+                places[count], slot[poi] = poi, count + 1
+                count += 1
+            visits[slot[poi] - 1] += located[poi] / len(history)
+            lately[slot[poi] - 1] += 4 / (4 + age) ** 2
+        kept, spots = best(visits, _PLACES), pois[start[q] : start[q + 1]].copy()
+        favourite = places[kept[0]] if len(kept) else history[-1]
+        for index, poi in enumerate(spots):
+            if slot[poi] and not located[poi]:
+                spots[index] = favourite
         for poi in places[:count]:
             slot[poi] = 0
-        kept = best(visits, _PLACES)
+        if not len(kept):
+            for row in own:
+                row.km_from_last = row.km_from_second_last = row.km_from_favourite = row.km_from_nearest = UNKNOWN_KM
+            continue
+
+        trail = np.empty(min(len(history), _STEPS + 1), np.int32)  # latest first
+        for age in range(len(trail)):
+            trail[age] = history[-1 - age] if located[history[-1 - age]] else favourite
+        _distances(point, trail, favourite, spots, own)
         table = np.empty((5, len(kept)), np.float32)
         for index, place in enumerate(kept):
             for axis in range(3):
                 table[axis, index] = point[places[place], axis]
             table[3, index], table[4, index] = visits[place], lately[place]
-
-        last, second_last = history[-1], history[max(0, len(history) - 2)]
-        favourite = places[kept[0]] if count else last
-        steps, usual = min(len(history) - 1, 30), 0.0
-        for age in range(steps):
-            usual += squared_km(point, history[-1 - age], history[-2 - age]) ** 0.125 / steps
-        for index in range(start[q], start[q + 1]):
-            poi, row = pois[index], rows[index]
-            row.km_from_last = np.sqrt(squared_km(point, last, poi))
-            row.km_from_second_last = np.sqrt(squared_km(point, second_last, poi))
-            row.km_from_favourite = np.sqrt(squared_km(point, favourite, poi))
-            row.last_from_favourite = np.sqrt(squared_km(point, favourite, last))
-            row.usual_step_km, row.km_from_nearest = usual**4, UNKNOWN_KM
-        if count:
-            _densities(table, atlas, pois[start[q] : start[q + 1]], rows[start[q] : start[q + 1]])
+        _densities(table, atlas, spots, own)
 
 
-@partial(compiled, fastmath=True)
+@compiled
+def _distances(point: np.ndarray, trail: np.ndarray, favourite: int, pois: np.ndarray, rows: np.ndarray) -> None:
+    last, second_last, usual = trail[0], trail[min(1, len(trail) - 1)], 0.0
+    for age in range(1, len(trail)):  # a mean of fourth roots, which one flight doesn't sway
+        usual += squared_km(point, trail[age - 1], trail[age]) ** 0.125 / (len(trail) - 1)
+    for index, row in enumerate(rows):
+        row.km_from_last = np.sqrt(squared_km(point, last, pois[index]))
+        row.km_from_second_last = np.sqrt(squared_km(point, second_last, pois[index]))
+        row.km_from_favourite = np.sqrt(squared_km(point, favourite, pois[index]))
+        row.last_from_favourite = np.sqrt(squared_km(point, favourite, last))
+        row.usual_step_km, row.km_from_nearest = usual**4, UNKNOWN_KM
+
+
+@compiled
 def _densities(table: np.ndarray, atlas: Atlas, pois: np.ndarray, rows: np.ndarray) -> None:
     """How much of the history lies around each POI. All in float32, and with the POIs innermost, to be vectorised."""
     count, one, each = len(pois), np.float32(1), np.float32(1 / table.shape[1])

@@ -41,7 +41,6 @@ FEATURES = {
         "span_days": 1.0,
         "hours_waited": 0.1,
     },
-    "trend": {"crowd_age": 1.0},
 }
 ROW = columns(FEATURES)
 
@@ -54,8 +53,6 @@ def describe(asked: Asked, crowd: Crowd, atlas: Atlas, start: np.ndarray, pois: 
         history, time, clock = asked.poi[span], asked.time[span], asked.clock[span]
         _count(history, time, clock, now, rows_of(history, pois[start[q] : start[q + 1]], slot), own)
         _context(history, time, clock, now, first_visits(history, slot), own)
-        for row in own:
-            row.crowd_age = min((now - asked.known_until[q]) / DAY, 90.0)
 
 
 @compiled

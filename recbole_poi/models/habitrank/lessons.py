@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from recbole_poi.data.timelines import DAY, Timelines, expand_ranges, is_among, pair_keys
+from recbole_poi.data.timelines import Timelines, expand_ranges, is_among, pair_keys
 from recbole_poi.models.habitrank.candidates import Wanted, draw
 from recbole_poi.models.habitrank.features import Described, describe
 from recbole_poi.models.habitrank.network import Scorer
@@ -14,7 +14,6 @@ from recbole_poi.models.habitrank.tables import Asked, Atlas, Crowd, local_clock
 
 _HORIZON = 0.25  # the future that is learnt is this share of the history's length...
 _SHORTEST_HORIZON, _LONGEST_HORIZON = 5, 200  # ...within these numbers of check-ins
-_STALE_SHARE, _STALEST_DAYS = 0.25, 90
 _ALWAYS_KEPT, _LEAST_CHANCE = 8, 0.1  # wrong candidates further down the cheap order are sampled
 
 
@@ -36,9 +35,7 @@ def cut(timelines: Timelines, most: int, also_timed: bool) -> Asked:
     chosen = torch.randperm(len(targets) * (1 + also_timed))[:most]
     stop, timed, time = targets[chosen % len(targets)], chosen >= len(targets), timelines.time
     user, now = timelines.user[stop], torch.where(timed, time[stop].maximum(time[stop - 1]), time[stop - 1])
-    # A served model's crowd grows old, so some cuts see one that is out of date.
-    lag = (torch.rand(len(stop)) < _STALE_SHARE) * _STALEST_DAYS ** torch.rand(len(stop)).double() * DAY
-    parts = user, timelines.offsets[user], stop, now, timed, now - lag, timelines.poi.int(), time
+    parts = user, timelines.offsets[user], stop, now, timed, timelines.poi.int(), time
     clock = local_clock(time.numpy(), timelines.fields["utc_offset"].numpy())
     return Asked._make([*(values.contiguous().numpy() for values in parts), clock])
 
@@ -69,7 +66,8 @@ def losses(scorer: Scorer, lesson: Lesson) -> dict[str, Tensor]:
     pairs = lesson.pairs.to(device)
     visited, is_next, is_ahead, stands_for, timed, weight = (values.to(device) for values in lesson[1:])
     query, count = pairs.query, len(timed)
-    future, new, untimed, at_time = scorer(pairs._replace(values=pairs.values.float())).unbind(1)
+    scores = scorer(pairs._replace(values=pairs.values.float()), slice(4 if lesson.timed.any() else 3))
+    future, new, untimed, at_time = scores[:, 0], scores[:, 1], scores[:, 2], scores[:, -1]
     weight = (weight / weight.mean() * ~timed)[query]
     # Few candidates lie ahead, so the logits start out low.
     errors = torch.nn.functional.binary_cross_entropy_with_logits(future - 3, is_ahead.float(), reduction="none")

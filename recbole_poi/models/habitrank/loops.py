@@ -14,8 +14,8 @@ DEPTH = 1000  # latest check-ins in which routines are sought; visits are counte
 UNKNOWN_KM = 10.0  # stands in for the distance to a POI without coordinates
 
 
-def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
-    options |= {"nogil": True, "error_model": "numpy"}
+def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # nowhere to write the cache, as in a read-only container

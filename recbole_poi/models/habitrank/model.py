@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import numpy as np
 import torch
-from pydantic import Field, PositiveInt
+from pydantic import BeforeValidator, Field, PositiveInt
 from recbole.config import Config
 from recbole.utils import ModelType
 from torch import Tensor
@@ -27,6 +27,11 @@ _POPULAR = 200  # of the most visited eligible POIs join every pool...
 _POPULAR_IF_FILTERED = 4000  # ...and more where a filter may shut out all that the walks find
 _QUERIES_AT_ONCE = 32
 _FEWEST_STEPS, _MOST_PASSES = 200, 8  # little data is gone through more often
+_AMPLE_STEPS = 600  # a pass of fewer decays the weights faster, up to tenfold, so as to hold them back as much
+
+
+def _split(groups: object) -> object:
+    return groups.replace(",", " ").split() if isinstance(groups, str) else groups
 
 
 class HabitRank(GeneralPOIModel):
@@ -36,7 +41,7 @@ class HabitRank(GeneralPOIModel):
         hidden_size: Annotated[int, Field(ge=2)]
         max_train_queries: PositiveInt  # bounds the time and memory of a fit
         passes: PositiveInt  # over the training queries
-        without_features: list[Literal[GROUPS]]  # type: ignore[valid-type]
+        without_features: Annotated[list[Literal[GROUPS]], BeforeValidator(_split)]  # type: ignore[valid-type]
 
     type = ModelType.TRADITIONAL
     reads_history = True
@@ -48,7 +53,6 @@ class HabitRank(GeneralPOIModel):
         self.learning_rate, self.weight_decay = config["learning_rate"], config["weight_decay"]
         self.scorer = Scorer(dataset.places.n_categories, self.settings.hidden_size, self.settings.without_features)
         self.crowd = make_crowd(dataset)
-        self.crowd_ends = float(self.crowd.time.max(initial=-np.inf))
         self.adopt_places(dataset.places)
 
     def adopt_places(self, places: Places) -> None:
@@ -69,7 +73,8 @@ class HabitRank(GeneralPOIModel):
             lessons.prepare(some, self.crowd, self.atlas, wanted, self.scorer) for some in cuts.split(self.batch_size)
         ]
         passes = max(settings.passes, min(_MOST_PASSES, _FEWEST_STEPS // len(course)))
-        return lessons.learn(self.scorer, course, passes, self.learning_rate, self.weight_decay)
+        decay = self.weight_decay * min(10, max(1, _AMPLE_STEPS / len(course)))
+        return lessons.learn(self.scorer, course, passes, self.learning_rate, decay)
 
     @torch.no_grad()
     def shortlist(self, batch: Batch, k: int, eligibility: Eligibility) -> Shortlist:
@@ -102,8 +107,9 @@ class HabitRank(GeneralPOIModel):
             drawn = draw(asked, self.crowd, self.atlas, Wanted(chosen, chosen, listed, k, k, k))
             chosen[listed] = False
             values = describe(asked, self.crowd, self.atlas, drawn).values.tolist()
+            setting = batch.task or "next", asked.timed[0], self.atlas.located[asked.poi[asked.stop[0] - 1]]
             words = {
-                poi: reason(dict(zip(NAMES, facts, strict=True)), batch.task or "next", asked.timed[0])
+                poi: reason(dict(zip(NAMES, facts, strict=True)), *setting)
                 for poi, facts in zip(drawn.poi, values, strict=True)
             }
             reasons.append([words.get(poi, "") for poi in listed])
@@ -112,7 +118,7 @@ class HabitRank(GeneralPOIModel):
     def _ask(self, batch: Batch) -> Asked:
         time = batch.now if self.reads_time and batch.task == "next" and batch.query_time is not None else None
         user = batch[self.USER_ID]
-        asked = ask(torch.where((user > 0) & (user < self.n_users), user, 0), batch.history, time, self.crowd_ends)
+        asked = ask(torch.where((user > 0) & (user < self.n_users), user, 0), batch.history, time)
         # The compiled loops check no index.
         if (asked.stop <= asked.start).any() or asked.poi.min() < 0 or asked.poi.max() >= self.n_items:
             raise ValueError(f"Every history needs a check-in, and POI numbers below {self.n_items}.")

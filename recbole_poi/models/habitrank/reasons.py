@@ -5,9 +5,9 @@ from collections.abc import Mapping
 Facts = Mapping[str, float]
 
 
-def reason(facts: Facts, task: str, timed: bool) -> str:
+def reason(facts: Facts, task: str, timed: bool, last_located: bool) -> str:
     """`timed` says that the query's "now" is the asker's, and not just the time of the last check-in."""
-    clauses = _of_a_habit(facts, task, timed) if facts["visits"] else _of_a_discovery(facts, task)
+    clauses = _of_a_habit(facts, task, timed) if facts["visits"] else _of_a_discovery(facts, task, last_located)
     return ", ".join([words for words, holds in clauses if holds][:2])
 
 
@@ -23,16 +23,16 @@ def _of_a_habit(facts: Facts, task: str, timed: bool) -> list[tuple[str, bool]]:
     ]
 
 
-def _of_a_discovery(facts: Facts, task: str) -> list[tuple[str, bool]]:
+def _of_a_discovery(facts: Facts, task: str, last_located: bool) -> list[tuple[str, bool]]:
     visitors, km = facts["visitors"], facts["km_from_last"]
-    metres = max(10, round(km * 100) * 10)
+    metres, walkable = max(10, round(km * 100) * 10), task == "next" and last_located and km < 1
     return [
         ("others often go there next", task == "next" and facts["followed"] >= 2 and facts["followed_share"] >= 0.05),
         ("visited by friends" if facts["friends"] > 1 else "visited by a friend", facts["friends"] > 0),
         ("popular with similar users", facts["alike"] >= 0.15 and visitors >= 3),
-        (f"about {metres} m from the last place", task == "next" and km < 1),
+        (f"about {metres} m from the last place", walkable),
         ("of a category often visited", facts["kind_share"] >= 0.1 and facts["kind_share"] * facts["length"] > 2.5),
-        ("near a visited place", facts["km_from_nearest"] < 0.3 and not (task == "next" and km < 1)),
+        ("near a visited place", facts["km_from_nearest"] < 0.3 and not walkable),
         (f"visited by {visitors:,.0f} other {'person' if visitors == 1 else 'people'}", visitors > 0),
         ("not visited yet", visitors == 0),
     ]

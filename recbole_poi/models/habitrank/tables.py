@@ -39,8 +39,6 @@ class Crowd(NamedTuple):
     # The same check-ins, by POI and time.
     arrivals_start: np.ndarray
     arrivals: np.ndarray
-    arrival_time: np.ndarray
-    weight_before: np.ndarray  # running sum of the arrivals' weights
     # Distinct POIs by user, and distinct users by POI; the latest last.
     haunts_start: np.ndarray
     haunts: np.ndarray
@@ -74,7 +72,6 @@ class Asked(NamedTuple):
     stop: np.ndarray
     now: np.ndarray  # UTC seconds
     timed: np.ndarray  # is `now` the target's time, rather than the last check-in's?
-    known_until: np.ndarray  # what the crowd did lately is counted back from here; never after `now`
     poi: np.ndarray
     time: np.ndarray
     clock: np.ndarray  # local seconds
@@ -129,8 +126,6 @@ def make_crowd(dataset: POIDataset) -> Crowd:
         weight=weight.astype(np.float32),
         arrivals_start=_starts(poi, n_pois),
         arrivals=arrivals,
-        arrival_time=time[arrivals],
-        weight_before=np.append(0, weight[arrivals].cumsum()),
         haunts_start=_starts(guest, n_users),
         haunts=haunt[by_user].astype(np.int32),
         haunt_visits=times[by_user].astype(np.float32),
@@ -144,7 +139,7 @@ def make_crowd(dataset: POIDataset) -> Crowd:
     )
 
 
-def ask(user: torch.Tensor, history: Histories, query_time: torch.Tensor | None, crowd_ends: float) -> Asked:
+def ask(user: torch.Tensor, history: Histories, query_time: torch.Tensor | None) -> Asked:
     poi, time, offset = (history.flat(field).cpu().numpy() for field in ("poi", "time", "utc_offset"))
     lengths = history.lengths.cpu().numpy()
     stop = lengths.cumsum()
@@ -153,9 +148,7 @@ def ask(user: torch.Tensor, history: Histories, query_time: torch.Tensor | None,
         now = np.maximum(now, query_time.cpu().numpy())
     timed = np.full(len(stop), query_time is not None)
     users, clock = user.cpu().numpy().copy(), local_clock(time, offset)
-    return Asked(
-        users, stop - lengths, stop, now, timed, np.minimum(now, crowd_ends), poi.astype(np.int32), time, clock
-    )
+    return Asked(users, stop - lengths, stop, now, timed, poi.astype(np.int32), time, clock)
 
 
 def local_clock(time: np.ndarray, utc_offset: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recbole_poi.data.timelines import DAY, HOUR
+from recbole_poi.data.timelines import HOUR
 from recbole_poi.models.habitrank.loops import best, columns, compiled
 from recbole_poi.models.habitrank.tables import Crowd
 
@@ -23,7 +23,6 @@ FEATURES = {
         "around_next_door": 0.01,
         "around_favourites": 0.01,
     },
-    "trend": {"alike_now": 0.003},
     "friends": {"friends": 1.0},
 }
 ROW = columns(FEATURES)
@@ -32,11 +31,10 @@ SEEDS = 64  # POIs of the history from which similar users are sought
 _GUESTS = 256  # latest visitors read per POI
 _PEERS = 80  # similar users that are followed, and friends
 _HAUNTS = 128  # latest POIs read per peer
-_LATEST = 10  # a peer's check-ins that count as their news
 _ARRIVALS = 256  # latest check-ins read at the last POI; a sixth of that at the others
 _WINDOW = 3  # check-ins on either side that count as "around"
 SOURCES = 4  # POIs of each kind from which the crowd's moves are followed
-MOST_FOUND = _PEERS * (2 * _HAUNTS + _LATEST) + 3 * SOURCES * _ARRIVALS * 2 * _WINDOW
+MOST_FOUND = 2 * _PEERS * _HAUNTS + 3 * SOURCES * _ARRIVALS * 2 * _WINDOW
 
 _OVERALL, _LATELY = range(2)
 LAST, RECENT, NEXT_DOOR, FAVOURITE = range(4)
@@ -90,7 +88,7 @@ def compare_users(
 
 
 @compiled
-def follow_similar_users(crowd: Crowd, met: np.ndarray, until: float, pool: Pool) -> None:
+def follow_similar_users(crowd: Crowd, met: np.ndarray, pool: Pool) -> None:
     """Where the most similar users go, as shares of their likeness."""
     slot, pois, features, likeness = pool
     scores = np.empty(len(met), np.float32)
@@ -112,11 +110,6 @@ def follow_similar_users(crowd: Crowd, met: np.ndarray, until: float, pool: Pool
             row.most_alike += sharp
             row.alike_lately += recent
             row.alike_regulars += share * (1 - 1 / crowd.haunt_visits[index])
-        first = crowd.start[other]
-        known = first + np.searchsorted(crowd.time[first : crowd.start[other + 1]], until)
-        for index in range(max(first, known - _LATEST), known):
-            fresh = 1 / (1 + abs(until - crowd.time[index]) / (3 * DAY))
-            features[enter(slot, pois, crowd.poi[index])].alike_now += recent * crowd.weight[index] * fresh
 
 
 @compiled
@@ -136,7 +129,8 @@ def follow_moves(crowd: Crowd, user: int, poi: int, kind: int, importance: float
     for visit in visits[:count]:
         other, weight = crowd.user[visit], crowd.weight[visit]
         for near in range(max(crowd.start[other], visit - _WINDOW), min(crowd.start[other + 1], visit + _WINDOW + 1)):
-            if near == visit:
+            # A neighbour's moves to itself would be a revisit rate, which falls with each one-time visitor.
+            if near == visit or (kind == NEXT_DOOR and crowd.poi[near] == poi):
                 continue
             row = features[enter(slot, pois, crowd.poi[near])]
             hours = abs(crowd.time[near] - crowd.time[visit]) / HOUR

@@ -1,0 +1,250 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from recbole_poi.data.corpus import Places
+from recbole_poi.data.eligibility import Eligibility
+from recbole_poi.data.queries import Queries
+from recbole_poi.data.timelines import DAY, HOUR, Timelines
+from recbole_poi.errors import UserError
+from recbole_poi.geo import haversine_km
+from recbole_poi.models.habitrank import lessons
+from recbole_poi.models.habitrank.candidates import Wanted, draw
+from recbole_poi.models.habitrank.features import GROUP_OF, GROUPS, N_OWN, NAMES, describe
+from recbole_poi.models.habitrank.loops import best
+from recbole_poi.settings.schema import TASKS
+from tests.building import CPU, trained, training_queries, untrained
+from tests.cities import write_dataset
+
+pytestmark = pytest.mark.xdist_group("HabitRank")  # one worker compiles its loops
+
+MONDAY = 1_699_833_600  # midnight, UTC
+FEW = {"visited_candidates": 4, "new_candidates": 6}
+ALL_TRAINING = {"split": "last", "min_user_checkins": 1}
+# A street that runs north, a POI every 111 m.
+STREET = [(f"p{spot}", 48 + spot / 1000, 11, "bar" if spot % 2 else "gym") for spot in range(1, 10)]
+STREET.append(("q", 50, 11, "inn"))
+
+
+def walk(user, spots, start=MONDAY + 9 * HOUR, step=DAY):
+    """Check-ins at those POIs, and two more that `split: last` keeps out of training."""
+    return [(user, f"p{spot}", start + number * step) for number, spot in enumerate([*spots, 9, 9])]
+
+
+def street(tmp_path, *walks, pois=STREET, friends=None, name="street"):
+    """Somebody from out of town passes every POI after training, so that POI pN has the number N."""
+    late = [
+        (f"z{spot}", poi, MONDAY + day * DAY)
+        for spot in range(1, 10)
+        for day, poi in enumerate(["q", f"p{spot}", f"p{spot}"], 900)
+    ]
+    write_dataset(tmp_path, name, [row for rows in walks for row in rows] + late, pois, friends)
+    return {"dataset": name, "data_path": str(tmp_path), **ALL_TRAINING}
+
+
+def one_query(task, pois, times=None, user=0, at=None):
+    times = times or [MONDAY + 9 * HOUR + day * DAY for day in range(len(pois))]
+    fields = {"poi": torch.tensor(pois), "time": torch.tensor(times).double(), "utc_offset": torch.zeros(len(pois))}
+    fields["rating"] = torch.ones(len(pois))
+    history = Timelines(torch.tensor([0, 0, len(pois)]), fields).histories(torch.tensor([1]))
+    return Queries(task, torch.tensor([user]), history, at and torch.tensor([at]).double())
+
+
+def described(model, asked, training=False):
+    everything = np.arange(model.n_items) > 0
+    wanted = Wanted(everything, everything, model.by_popularity, 99, 99, 99, training)
+    drawn = draw(asked, model.crowd, model.atlas, wanted)
+    return drawn, describe(asked, model.crowd, model.atlas, drawn)
+
+
+def facts(trainer, queries):
+    """POI -> feature -> value, for one query."""
+    drawn, pairs = described(trainer.model, trainer.model._ask(trainer.ranker.fields.batch(queries)))
+    return {poi: dict(zip(NAMES, row, strict=True)) for poi, row in zip(drawn.poi, pairs.values.tolist(), strict=True)}
+
+
+def reasons(trainer, queries, pois):
+    return trainer.model.explain(trainer.ranker.fields.batch(queries), torch.tensor([pois]))[0]
+
+
+@pytest.fixture(scope="module")
+def city(planted):
+    fitted, exams = trained("HabitRank", **planted, use_gpu=False, HabitRank=FEW)
+    return fitted.trainer, {task: exam.queries for task, exam in exams.supported("test", CPU).items()}
+
+
+@given(st.lists(st.sampled_from([0, 0.5, 0.51, 1, 1e-9, 3e7]) | st.floats(2**-30, 2**30, width=32)), st.integers(0, 9))
+def test_the_best_are_the_highest_positive_scores_and_ties_keep_their_order(scores, count):
+    scores = np.array(scores, np.float32)
+    assert best(scores, count).tolist() == [i for i in np.argsort(-scores, kind="stable") if scores[i] > 0][:count]
+
+
+def test_features_match_a_case_worked_by_hand(tmp_path):
+    people = walk("ann", [1, 2, 1, 2, 3, 1]), walk("bob", [1, 4, 4]), walk("cy", [1, 4, 2])
+    trainer = untrained("HabitRank", **street(tmp_path, *people, friends=[("ann", "bob")]))
+    found = facts(trainer, training_queries(trainer, "next")[:1])
+    expected = {
+        2: {"visits": 2, "days": 2, "share": 1 / 3, "steps_since": 2, "after_last": 2, "visitors": 1, "followed": 0},
+        4: {"visits": 0, "visitors": 2, "regulars": 1, "followed": 2, "friends": 1, "km_from_last": 0.334},
+        1: {"is_last": 1, "at_hour": 2, "kind_share": 4 / 7, "distinct": 3, "exploring": 0.5, "visitors": 2},
+    }
+    for poi, values in expected.items():
+        assert {name: found[poi][name] for name in values} == pytest.approx(values, abs=2e-3)
+
+
+def test_a_training_cut_is_described_as_if_the_user_had_no_later_checkins(tmp_path):
+    others = walk("bob", [1, 4, 4, 2, 5], step=HOUR), walk("cy", [2, 1, 4, 2])
+    whole = untrained("HabitRank", **street(tmp_path, walk("ann", [1, 2, 1, 4, 4, 6, 2]), *others))
+    cuts = lessons.cut(whole.dataset.timelines, 99, also_timed=False)
+    cut = next(one for one in cuts.split(1) if one.user[0] == 1 and one.stop[0] - one.start[0] == 3)
+    in_training, learnt = described(whole.model, cut, training=True)
+
+    ended = untrained("HabitRank", **street(tmp_path, walk("ann", [1, 2, 1]), *others, name="ended"))
+    scored = facts(ended, training_queries(ended)[:1])
+    assert sorted(in_training.poi) == [1, 2, 4, 5, 10]  # not 6, where only ann will go
+    for poi, values in zip(in_training.poi, learnt.values.tolist(), strict=True):
+        assert dict(zip(NAMES, values, strict=True)) == scored[poi]
+
+
+def test_no_score_falls_as_any_of_the_crowds_features_rises(city):
+    trainer, queries = city
+    scorer = trainer.model.scorer
+    _, pairs = described(trainer.model, trainer.model._ask(trainer.ranker.fields.batch(queries["future"])))
+    before = scorer(pairs._replace(values=scorer.compress(pairs.values.double())))
+    for column in range(N_OWN, len(NAMES)):
+        values = pairs.values.double()
+        values[:, column] += 1
+        assert (scorer(pairs._replace(values=scorer.compress(values))) >= before).all(), NAMES[column]
+
+
+@pytest.mark.parametrize("visits", [[5], [5, 5, 5], [1, 5], [5, 7, 8]])
+def test_a_further_visitor_changes_none_of_a_pois_own_features_and_lowers_none_of_its_counts(tmp_path, visits):
+    """Ratios such as a revisit rate would fall, and let the network work the number of visitors out."""
+    people = walk("bob", [1, 5, 5, 2]), walk("cy", [2, 1, 3, 7, 8])
+    query = one_query("next", [2, 1], [MONDAY + DAY, MONDAY + 2 * DAY])
+    before, after = (
+        facts(untrained("HabitRank", **street(tmp_path, *people, *more, name=name)), query)[5]
+        for name, more in (("fewer", []), ("more", [walk("dee", visits)]))
+    )
+    assert after["visitors"] == before["visitors"] + 1
+    assert all(after[name] == before[name] for name in NAMES[:N_OWN])
+    # The walks' shares are left out where the newcomer is a similar user, who takes weight from the others.
+    counts = [name for name, group in zip(NAMES, GROUP_OF, strict=True) if group == "popularity" or 1 not in visits]
+    assert all(after[name] >= before[name] for name in counts)
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_lists_and_scores_are_exactly_the_same_in_any_batch(city, task):
+    trainer, queries = city[0], city[1][task][:40]
+    together = trainer.ranker.top_k(queries, 5)
+    alone = [trainer.ranker.top_k(queries[row : row + 1], 5) for row in range(len(queries))]
+    assert torch.equal(together.poi, torch.cat([lists.poi for lists in alone]))
+    assert torch.equal(together.score, torch.cat([lists.score for lists in alone]))
+
+
+def test_a_query_scores_only_its_candidates_and_a_longer_list_draws_more(city):
+    trainer, queries = city[0], city[1]["future"]
+    shortlist = trainer.model.shortlist(trainer.ranker.fields.batch(queries), 3, Eligibility(trainer.ranker.known))
+    assert shortlist.row.bincount().max() == sum(FEW.values())
+    assert (trainer.ranker.top_k(queries, 40).poi > 0).all()
+
+
+def test_the_full_scores_agree_with_the_shortlist(city):
+    trainer, queries = city[0], city[1]["next"]
+    assert torch.equal(trainer.ranker.scores(queries).topk(4).values.double(), trainer.ranker.top_k(queries, 4).score)
+
+
+def test_a_filter_far_from_the_history_still_gives_a_full_list(city):
+    trainer, queries = city[0], city[1]["future"][:1]
+    coordinates = trainer.dataset.coordinates
+    allowed = haversine_km(coordinates, coordinates[-1]) < 3
+    assert not allowed[queries.history.flat()].any()
+    listed = trainer.ranker.top_k(queries, 12, Eligibility(trainer.ranker.known, allowed=allowed)).poi[0]
+    assert sorted(listed[listed > 0].tolist()) == (allowed & trainer.ranker.known).nonzero()[:, 0].tolist()
+
+
+def test_adopted_pois_are_ranked_by_their_place_and_by_visits_to_them(planted):
+    trainer = trained("HabitRank", **planted, use_gpu=False)[0].trainer
+    old, query = trainer.dataset.places, one_query("next", [1, 2, 3])
+    before = trainer.ranker.top_k(query, 10)
+    far, near, nowhere = range(len(old), len(old) + 3)
+    spots = torch.stack([old.coordinates[-1], old.coordinates[3], torch.full((2,), torch.nan)])
+    trainer.model.adopt_places(
+        Places(torch.cat([old.coordinates, spots]), torch.cat([old.category, torch.tensor([1, 1, 99])]), 100)
+    )
+    assert torch.equal(trainer.ranker.top_k(query, 10).score, before.score)
+    anywhere = Eligibility(torch.ones(nowhere + 1, dtype=torch.bool))
+    only_adopted = replace(anywhere, allowed=torch.arange(nowhere + 1) >= far)
+    listed = trainer.ranker.top_k(query, 3, only_adopted).poi[0].tolist()
+    assert listed[0] == near
+    assert set(listed) == {far, near, nowhere}
+    assert nowhere in trainer.ranker.top_k(one_query("future", [nowhere, 1] * 5), 2, anywhere).poi
+
+
+def test_a_history_beyond_the_catalogue_is_refused(city):
+    with pytest.raises(ValueError, match="POI numbers below"):
+        city[0].ranker.top_k(one_query("next", [1, 999]), 3)
+
+
+def test_told_the_time_it_picks_the_place_of_that_hour(tmp_path):
+    """Everybody has a morning place and an evening one, and goes to either, at random, every third day."""
+    random, people = np.random.default_rng(0), []
+    for user in range(30):
+        spots = random.permutation(8)[:2] + 1
+        people += [
+            (f"u{user}", f"p{spots[late]}", MONDAY + 3 * day * DAY + (8 + 12 * late) * HOUR)
+            for day, late in enumerate(random.integers(2, size=30))
+        ]
+    hits = {}
+    for told in (False, True):
+        fitted, _ = trained("HabitRank", **street(tmp_path, people) | {"split": "user", "query_time": told})
+        hits[told] = fitted.progress.best_figures["next"]["hit@1"]
+    assert hits[False] < 0.7
+    assert hits[True] > 0.95
+
+
+def test_reasons_state_what_is_so(tmp_path):
+    people = walk("bob", [1, 4, 1, 5]), walk("cy", [1, 4, 8]), walk("dee", [1, 4])
+    trainer = untrained("HabitRank", **street(tmp_path, *people, friends=[("bob", "cy")]), query_time=True)
+    history = [2, 1, 2, 3, 1, 2, 1]
+    assert reasons(trainer, one_query("next", history, at=MONDAY + 9 * DAY + 10 * HOUR), [2, 3, 4, 0, 6]) == [
+        "visited 3 times, usually at this hour",
+        "visited once, last 4 check-ins ago",
+        "others often go there next, popular with similar users",
+        "",
+        "about 560 m from the last place, of a category often visited",
+    ]
+    evening = one_query("next", history, at=MONDAY + 9 * DAY + 20 * HOUR)
+    assert reasons(trainer, evening, [2]) == ["visited 3 times, twice right after the last place"]
+    assert reasons(trainer, one_query("new", [1], user=1), [8]) == ["visited by a friend, visited by 1 other person"]
+    assert reasons(trainer, one_query("new", [1]), [9]) == ["not visited yet"]
+
+
+@pytest.mark.parametrize("group", GROUPS)
+def test_a_group_that_is_switched_off_changes_no_score(planted, group):
+    trainer = untrained("HabitRank", **planted, use_gpu=False, without_features=[group])
+    _, pairs = described(trainer.model, trainer.model._ask(trainer.ranker.fields.batch(training_queries(trainer))))
+    in_group = torch.tensor([each == group for each in GROUP_OF])
+    before = trainer.model.scorer(pairs)
+    assert torch.equal(trainer.model.scorer(pairs._replace(values=pairs.values + in_group)), before)
+    assert not torch.equal(trainer.model.scorer(pairs._replace(values=pairs.values + ~in_group)), before)
+
+
+@pytest.mark.parametrize(
+    "pois", [None, [(poi, 48, 11) for poi, *_ in STREET]], ids=["no coordinates", "one spot and no categories"]
+)
+def test_a_handful_of_checkins_on_one_date_is_enough_to_list_a_habit_first(tmp_path, pois):
+    people = walk("ann", [1, 2, 1, 1, 3, 1], step=0), walk("bob", [2], step=0)
+    trainer = trained("HabitRank", **street(tmp_path, *people, pois=pois), repeat_seconds=0)[0].trainer
+    lists = trainer.ranker.top_k(training_queries(trainer)[:1], 3)
+    assert lists.poi[0, 0] == 1
+    assert lists.score.isfinite().all()
+
+
+def test_data_without_two_checkins_in_a_row_is_refused(tmp_path):
+    with pytest.raises(UserError, match="nothing to learn from"):
+        trained("HabitRank", **street(tmp_path, walk("ann", [1]), walk("bob", [2])))
