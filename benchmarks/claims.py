@@ -54,14 +54,14 @@ def ahead(table: Collected, task: str, metric: str, pairs: Sequence[Pair]) -> Fi
         f"{metric}: {one} {means[one]:.4f}, {other} {means[other]:.4f}; difference {test.difference:+.4f} "
         f"({test.low:+.4f} to {test.high:+.4f}), p {p.replace('<', '< ') if '<' in p else '= ' + p}."
     )
-    if len(pairs) > 1:
+    if len(tests) > 1:
         counts = list(signs.values())
         figure = f"Of {len(tests)} pairs, {counts.count(1)} ahead and {counts.count(-1)} behind. Worst {figure}"
     models = list(dict.fromkeys(model for pair in tests for model in pair))
     verdict = {-1: FAILS, 0: NOT_SHOWN, 1: HOLDS}[signs[worst]]
     if missing := sorted({model for pair in pairs if pair not in tests for model in pair} - set(models)):
         figure += f" Missing: {', '.join(missing)}."
-    return Finding(UNTESTED if verdict == HOLDS and len(tests) < len(pairs) else verdict, figure, models)
+    return Finding(UNTESTED if verdict != FAILS and len(tests) < len(pairs) else verdict, figure, models)
 
 
 def beats(task: str, metric: str, winners: Sequence[str], losers: Sequence[str]) -> Callable[[Collected], Finding]:
@@ -122,7 +122,7 @@ def settles(table: Collected) -> Finding:
 
 
 def unsteady_without_location(table: Collected) -> Finding:
-    return Finding(UNTESTED, "The grid has one seed a cell, which can't show unsteadiness.")
+    return Finding(UNTESTED, "The grid has one seed a cell, which can't show unsteadiness.", list(table.runs))
 
 
 MTPR_BASELINES = ["PRME", "POI2Vec", "GeoIE", "Geo-ALM"]
@@ -130,7 +130,7 @@ _MTPR_ABLATIONS = ["MTPR-NoGeo", "MTPR-NoGen"]
 _on_future = partial(beats, "future", "precision@5")
 _sizes = partial(partial, on_grid, "precision@10", ("embedding_size", "hidden_size"))
 _weights = partial(partial, on_grid, "pooledf1@10", ("alpha", "beta"))
-_SIZES, _WEIGHTS = ("mtpr-sizes", "sizes"), ("mtpr-weights", "weights", "foursquare")
+_SIZES, _WEIGHTS = ("mtpr-sizes", "sizes"), ("mtpr-weights", "weights")
 
 MTPR = [
     Claim(

@@ -36,7 +36,8 @@ from `results/` ([how](experiments.md#the-results-page)); don't edit it.
 
 - A figure is the mean over seeds, ± the standard deviation where there are several.
 - **Bold** is the best of its column. {WORSE} is below it with p < 0.05, by a
-  [paired test over users](experiments.md#significance).
+  [paired test over users](experiments.md#significance). The test takes the trained models as given, so with one seed
+  a small gap may still be that seed's luck.
 - *knows* is `history` if the model reads the query's history, and `training` if it knows only its training data.
 - The figures compare default settings. No model had the full search that `tune` can give it."""
 
@@ -100,7 +101,10 @@ class Page:
 
     def _mtpr(self) -> Iterator[str]:
         yield "## MTPR"
-        yield f"{read_paper('mtpr').title}. The task is `future`."
+        yield (
+            f"{read_paper('mtpr').title}. The task is `future`. Only `foursquare` is the paper's data; a verdict on "
+            "another set says whether the claim carries over. Claims about a sweep are judged on the grid shown below."
+        )
         yield from self._claims(claims.MTPR)
         paper, board = read_paper("mtpr"), self.read("foursquare")
         if board := board and board.only([*paper.published["foursquare"], "MTPR-Paper", "OwnVisits"]):

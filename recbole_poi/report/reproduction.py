@@ -14,7 +14,7 @@ from recbole_poi.report.markup import latex, markdown
 from recbole_poi.report.paired import with_significance
 from recbole_poi.report.sheets import Cell, Section, Sheet
 from recbole_poi.report.standings import Standings
-from recbole_poi.report.tables import figure_cells, label_cells, notes_of, title_of, unfinished
+from recbole_poi.report.tables import KNOWS, THINNED, figure_cells, label_cells, notes_of, title_of, unfinished
 from recbole_poi.report.writing import PAGE, write_page
 
 Shown = tuple[list[Section], list[str], Callable[[], Figure | None]]  # tables, further notes, and how to plot
@@ -29,7 +29,8 @@ def write_reproduction(folder: Path, paper: Paper, results: dict[str, list[Resul
         scored = any(level.tasks for level in levels)
         sections, notes, plot = _SHOW[part.show](paper, part, levels) if scored else ([], [], lambda: None)
         notes += [note for level in levels for note in notes_of(level, figures=part.show not in ("cases", "losses"))]
-        sheets.append(Sheet(f"{part.title}: {title_of(levels[0])}", sections, list(dict.fromkeys(notes))))
+        where = title_of(levels[0], "training" if part.show == "losses" else None)
+        sheets.append(Sheet(f"{part.title}: {where}", sections, [*dict.fromkeys(_pertinent(notes, part))]))
         if files:
             write_text(folder / f"{name}.md", markdown(sheets[-1]))
             write_text(folder / f"{name}.tex", latex(sheets[-1]))
@@ -39,6 +40,12 @@ def write_reproduction(folder: Path, paper: Paper, results: dict[str, list[Resul
     if files:
         write_page(folder / PAGE, "reproduction.html", title=paper.title, parts=zip(sheets, images, strict=True))
     return sheets
+
+
+def _pertinent(notes: list[str], part: Part) -> list[str]:
+    """Without those about a column that this table lacks, or that its header already states."""
+    needless = {"grid": (KNOWS,), "levels": (THINNED,) if "train_fraction" in part.protocol else ()}.get(part.show, ())
+    return [note for note in notes if not note.startswith(needless)]
 
 
 def _table(paper: Paper, part: Part, levels: list[Standings]) -> Shown:

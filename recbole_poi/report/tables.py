@@ -8,12 +8,14 @@ from recbole_poi.evaluation.significance import LEVEL
 from recbole_poi.report.sheets import WORSE, Cell, Section, Sheet, p_value
 from recbole_poi.report.standings import COLD, Standings, has_a_best
 
+KNOWS = "knows: history = reads the query's history; training = its training data only."
+THINNED = "Trained on"
 _UNFINISHED = {"failures": "failed", "pending": "not run"}
 
 
-def title_of(standings: Standings) -> str:
+def title_of(standings: Standings, part: str | None = None) -> str:
     dataset = standings.results.dataset
-    part = "test" if standings.part == "test" else "validation"
+    part = part or ("test" if standings.part == "test" else "validation")
     return f"{dataset['name']}{' (simulated)' * dataset['simulated']}, {part} part"
 
 
@@ -109,12 +111,12 @@ def notes_of(standings: Standings, figures: bool = True) -> list[str]:
 def _legend(standings: Standings) -> Iterator[str]:
     if not standings.tasks:
         return
-    yield "knows: history = reads the query's history; training = its training data only."
+    yield KNOWS
     by_seeds = _grouped((model, ", ".join(map(str, standings.seeds(model)))) for model in standings.runs)
     several = any(len(runs) > 1 for runs in standings.runs.values())
-    usual = max(by_seeds, key=lambda seeds: len(by_seeds[seeds]))
-    others = "".join(f"{seeds} for {', '.join(models)}; " for seeds, models in by_seeds.items() if seeds != usual)
-    seeds = f"{others}else {usual}" if others else usual
+    usual = max(by_seeds, key=lambda seeds: (seeds.count(","), len(by_seeds[seeds])))
+    others = "; ".join(f"{seeds} for {', '.join(models)}" for seeds, models in by_seeds.items() if seeds != usual)
+    seeds = f"{usual} (but {others})" if others else usual
     yield f"Mean ± standard deviation over seeds {seeds}." if several else f"One seed: {seeds}."
     if standings.results.content.get("significance"):
         yield f"{WORSE} below the best, p < {LEVEL} (paired bootstrap over users, Holm's correction)."
@@ -130,7 +132,7 @@ def _caveats(standings: Standings) -> Iterator[str]:
     if standings.results.dataset["simulated"]:
         yield "The data is simulated: these figures say nothing about real people."
     if settings["train_fraction"] < 1:
-        yield f"Trained on {settings['train_fraction']:.0%} of the training check-ins."
+        yield f"{THINNED} {settings['train_fraction']:.0%} of the training check-ins."
     if "next" in standings.tasks:
         yield f"next: {next_variant(settings)}."
     for task in standings.tasks:
