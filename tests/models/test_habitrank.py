@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -144,6 +145,15 @@ def test_lists_and_scores_are_exactly_the_same_in_any_batch(city, task):
     alone = [trainer.ranker.top_k(queries[row : row + 1], 5) for row in range(len(queries))]
     assert torch.equal(together.poi, torch.cat([lists.poi for lists in alone]))
     assert torch.equal(together.score, torch.cat([lists.score for lists in alone]))
+
+
+def test_threads_that_share_a_model_get_the_same_lists_and_leave_its_scratch_clean(city):
+    trainer, queries = city[0], city[1]["next"]
+    with ThreadPoolExecutor(4) as threads:
+        found = list(threads.map(lambda _: trainer.ranker.top_k(queries, 5).score, range(8)))
+    assert all(torch.equal(scores, found[0]) for scores in found)
+    model = trainer.model
+    assert not any(scratch.any() for scratch in (model.atlas.slot, model.atlas.marked, model.crowd.likeness))
 
 
 def test_a_query_scores_only_its_candidates_and_a_longer_list_draws_more(city):

@@ -40,12 +40,10 @@ class Drawn(NamedTuple):
 
 
 def draw(asked: Asked, crowd: Crowd, atlas: Atlas, wanted: Wanted) -> Drawn:
-    n_pois, n_users, longest = len(atlas.point), len(crowd.start) - 1, int((asked.stop - asked.start).max())
+    n_pois, longest = len(atlas.point), int((asked.stop - asked.start).max())
     found = longest + walks.MOST_FOUND + _ANCHORS * atlas.neighbours.shape[1] + wanted.n_popular
     size = min(n_pois, found) + 1
-    pool = Pool(
-        np.zeros(n_pois, np.int32), np.zeros(size, np.int32), np.zeros(size, walks.ROW), np.zeros((n_users, 2), "f4")
-    )
+    pool = Pool(atlas.slot, np.zeros(size, np.int32), np.zeros(size, walks.ROW), crowd.likeness)
     room = len(asked.user) * min(n_pois, min(wanted.visited, longest) + wanted.unvisited)
     start = np.zeros(len(asked.user) + 1, np.int64)
     drawn = Drawn(start, *(np.empty(room, kind) for kind in (np.int64, bool, np.int64, walks.ROW)))
@@ -58,7 +56,7 @@ def _draw(
     asked: Asked, crowd: Crowd, atlas: Atlas, wanted: Wanted, pool: Pool, blank: np.ndarray, drawn: Drawn
 ) -> None:
     slot, pois, features, likeness = pool
-    own = np.zeros(len(slot), np.bool_)  # where the query's user is among the training visitors
+    own = atlas.marked  # where the query's user is among the training visitors
     for q in range(len(asked.user)):
         user, span = asked.user[q], slice(asked.start[q], asked.stop[q])
         history, haunts = asked.poi[span], crowd.haunts[crowd.haunts_start[user] : crowd.haunts_start[user + 1]]

@@ -23,7 +23,7 @@ ROW = columns(FEATURES)
 
 @compiled
 def describe(asked: Asked, crowd: Crowd, atlas: Atlas, start: np.ndarray, pois: np.ndarray, rows: np.ndarray) -> None:
-    category, slot = atlas.category, np.zeros(len(atlas.point), np.int32)
+    category, slot = atlas.category, atlas.slot
     tally = np.zeros(atlas.n_categories + 1, rows.dtype)  # the last stays blank
     for q in range(len(asked.user)):
         span, now = slice(max(asked.start[q], asked.stop[q] - DEPTH), asked.stop[q]), asked.now[q]

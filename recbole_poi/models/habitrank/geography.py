@@ -33,8 +33,7 @@ _STEPS = 30  # latest moves that give the usual step
 @compiled
 def describe(asked: Asked, crowd: Crowd, atlas: Atlas, start: np.ndarray, pois: np.ndarray, rows: np.ndarray) -> None:
     """A visited POI without coordinates is taken to be at the favourite's spot; an unvisited one, far from it all."""
-    point, located = atlas.point, atlas.located
-    slot = np.zeros(len(located), np.int32)
+    point, located, slot = atlas.point, atlas.located, atlas.slot
     for q in range(len(asked.user)):
         history, own = asked.poi[asked.start[q] : asked.stop[q]], rows[start[q] : start[q + 1]]
         places, count = np.empty(len(history), np.int32), 0

@@ -47,7 +47,7 @@ ROW = columns(FEATURES)
 
 @compiled
 def describe(asked: Asked, crowd: Crowd, atlas: Atlas, start: np.ndarray, pois: np.ndarray, rows: np.ndarray) -> None:
-    slot = np.zeros(len(atlas.point), np.int32)
+    slot = atlas.slot
     for q in range(len(asked.user)):
         span, now, own = slice(asked.start[q], asked.stop[q]), asked.now[q], rows[start[q] : start[q + 1]]
         history, time, clock = asked.poi[span], asked.time[span], asked.clock[span]

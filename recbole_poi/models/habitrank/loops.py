@@ -15,11 +15,11 @@ UNKNOWN_KM = 10.0  # stands in for the distance to a POI without coordinates
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+    """The result holds the GIL, which keeps other threads out of the tables' scratch arrays."""
     try:
-        return numba.njit(cache=True, **options)(function)
+        return numba.njit(cache=True, error_model="numpy")(function)
     except RuntimeError:  # nowhere to write the cache, as in a read-only container
-        return numba.njit(**options)(function)
+        return numba.njit(error_model="numpy")(function)
 
 
 def columns(groups: dict[str, dict[str, float]]) -> np.dtype:

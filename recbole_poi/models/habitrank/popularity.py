@@ -17,7 +17,7 @@ _OWN_HOURS_FROM = 200  # latest check-ins
 
 @compiled
 def describe(asked: Asked, crowd: Crowd, atlas: Atlas, start: np.ndarray, pois: np.ndarray, rows: np.ndarray) -> None:
-    slot = np.zeros(len(atlas.point), np.int32)
+    slot = atlas.slot
     for q in range(len(asked.user)):
         user, last = asked.user[q], asked.stop[q] - 1
         candidates, own = pois[start[q] : start[q + 1]], rows[start[q] : start[q + 1]]

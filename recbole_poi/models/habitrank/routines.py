@@ -29,12 +29,12 @@ FEATURES = {
     "category": {"after_category": 0.03},
 }
 ROW = columns(FEATURES)
-_WIDTH = len(ROW)
+_WIDTH = ROW.itemsize // 4
 
 
 @compiled
 def describe(asked: Asked, crowd: Crowd, atlas: Atlas, start: np.ndarray, pois: np.ndarray, rows: np.ndarray) -> None:
-    slot, table = np.zeros(len(atlas.point), np.int32), rows.view(np.float32).reshape(len(rows), _WIDTH)
+    slot, table = atlas.slot, rows.view(np.float32).reshape(len(rows), _WIDTH)
     for q in range(len(asked.user)):
         span = slice(max(asked.start[q], asked.stop[q] - DEPTH), asked.stop[q])
         history, own = asked.poi[span], table[start[q] : start[q + 1]]

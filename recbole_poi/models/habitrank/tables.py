@@ -24,6 +24,9 @@ class Atlas(NamedTuple):
     category: np.ndarray
     n_categories: int
     neighbours: np.ndarray  # [POIs, 40]: the nearest POIs that have a visitor, then those that have none; 0-padded
+    # Scratch, by POI. Every loop leaves it all zeros, so that no query pays for an array of the catalogue's size.
+    slot: np.ndarray
+    marked: np.ndarray
 
 
 class Crowd(NamedTuple):
@@ -51,6 +54,7 @@ class Crowd(NamedTuple):
     visitors: np.ndarray
     regulars: np.ndarray  # visitors who came back
     by_hour: np.ndarray  # [POIs, 24], weights
+    likeness: np.ndarray  # [users, 2]; scratch, as in Atlas
 
     def widened(self, n_pois: int) -> "Crowd":
         """With further POIs, which nobody has visited."""
@@ -93,13 +97,17 @@ def make_atlas(places: Places, visitors: np.ndarray, n_categories: int) -> Atlas
     ]
     point = np.column_stack([np.where(located[:, None], point, 0), ~located]).astype(np.float32)
     category = places.category.cpu().numpy()
-    return Atlas(point, located, np.where(category < n_categories, category, 0), n_categories, np.hstack(neighbours))
+    category = np.where(category < n_categories, category, 0)
+    scratch = np.zeros(len(point), np.int32), np.zeros(len(point), bool)
+    return Atlas(point, located, category, n_categories, np.hstack(neighbours), *scratch)
 
 
 def _nearest(point: np.ndarray, located: np.ndarray, among: np.ndarray, count: int) -> np.ndarray:
     nearest = np.zeros((len(point), count), np.int32)
     if len(among):
-        nearest[located] = np.append(among, 0)[KDTree(point[among]).query(point[located], count)[1]]
+        tree, numbers = KDTree(point[among]), np.append(among, 0)
+        for some in np.array_split(np.flatnonzero(located), 1 + len(point) // 100_000):
+            nearest[some] = numbers[tree.query(point[some], count)[1]]
     return nearest
 
 
@@ -136,6 +144,7 @@ def make_crowd(dataset: POIDataset) -> Crowd:
         visitors=np.bincount(haunt, minlength=n_pois).astype(np.int32),
         regulars=np.bincount(haunt[times > 1], minlength=n_pois).astype(np.int32),
         by_hour=np.bincount(poi * 24 + hour, weight, n_pois * 24).reshape(-1, 24).astype(np.float32),
+        likeness=np.zeros((n_users, 2), np.float32),
     )
 
 

@@ -34,7 +34,7 @@ _HAUNTS = 128  # latest POIs read per peer
 _ARRIVALS = 256  # latest check-ins read at the last POI; a sixth of that at the others
 _WINDOW = 3  # check-ins on either side that count as "around"
 SOURCES = 4  # POIs of each kind from which the crowd's moves are followed
-MOST_FOUND = 2 * _PEERS * _HAUNTS + 3 * SOURCES * _ARRIVALS * 2 * _WINDOW
+MOST_FOUND = 2 * _PEERS * _HAUNTS + (_ARRIVALS + 3 * SOURCES * (_ARRIVALS // 6)) * 2 * _WINDOW
 
 _OVERALL, _LATELY = range(2)
 LAST, RECENT, NEXT_DOOR, FAVOURITE = range(4)
