@@ -8,6 +8,8 @@ dropout_prob: 0.5
 neighbours: 50
 sigma_km: 0.5
 hide: 0.5
+confidence_scale: 0.7
+averaging: 0.98
 sample_above: 20000
 sampled_pois: 1024
 
@@ -17,10 +19,10 @@ self_kernel: true
 prior_bias: true
 
 learning_rate: 0.005
-weight_decay: 0.005
+weight_decay: 0.008
 train_batch_size: 128
 train_neg_sample_args: null
-epochs: 32
+epochs: 48
 eval_step: 4
 stopping_step: 3
 

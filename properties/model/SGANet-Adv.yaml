@@ -3,4 +3,4 @@ class: recbole_poi.models.sganet_adv:SGANetAdv
 summary: SGANet against a discriminator of check-in vectors (our variant)
 
 discriminator_size: 32
-adversarial_weight: 3.0
+adversarial_weight: 1.0

@@ -1,10 +1,18 @@
 variant_of: SGANet
-summary: SGANet without our additions to the paper
+summary: SGANet without our additions, trained by the paper's recipe
 
 hide: 0.0
+confidence_scale: 2.0
+averaging: 0.0
 forecast: 0.0
 use_pull: false
 use_skip: false
 self_kernel: false
 prior_bias: false
 sigma_km: 10.0
+
+learning_rate: 0.001
+weight_decay: 0.001
+train_batch_size: 256
+epochs: 60
+eval_step: 5

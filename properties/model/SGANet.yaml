@@ -15,6 +15,8 @@ count_softmax: log
 hide: 0.5
 forecast: 0.5
 forecast_span: 0.3
+confidence_scale: 0.7
+averaging: 0.98
 sample_above: 20000
 sampled_pois: 1024
 
@@ -31,7 +33,7 @@ self_kernel: true
 prior_bias: true
 
 learning_rate: 0.005
-weight_decay: 0.005
+weight_decay: 0.008
 train_batch_size: 128
 train_neg_sample_args: null
 epochs: 32

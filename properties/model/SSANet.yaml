@@ -11,6 +11,8 @@ neighbours: 50
 sigma_km: 0.5
 count_softmax: log
 hide: 0.5
+confidence_scale: 2.0
+averaging: 0.98
 sample_above: 20000
 sampled_pois: 1024
 

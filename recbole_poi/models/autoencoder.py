@@ -6,6 +6,7 @@ h is the encoder's summary, e the embedded multi-hot check-in vector, and q the 
 neighbours. The loss is the squared error of y, with more weight where the user has been.
 """
 
+from copy import deepcopy
 from typing import NamedTuple
 
 import torch
@@ -30,7 +31,9 @@ class AutoencoderSettings(Checked):
     dropout_prob: Dropout
     hide: Dropout  # the chance that a training step hides a visited POI from the input
     prior_bias: bool  # start the output bias at popularity
+    averaging: Dropout  # score with a running average of the weights that keeps this much at each step; 0 is off
     weighted_loss: bool
+    confidence_scale: PositiveFloat  # of the weight that the loss gives a visited POI
     use_kernel: bool
     neighbours: PositiveInt  # of each POI, in the kernel
     sigma_km: PositiveFloat
@@ -65,15 +68,15 @@ class Reconstruction(NamedTuple):
     counts: Tensor  # [batch, columns]: the visits to be predicted
 
 
-def confidence(counts: Tensor) -> Tensor:
-    """omega: 1 for an unvisited POI, 24 for one visit, and slowly more for more. The constants are SAE-NAD's."""
-    return 1 + 2 * (counts / 1e-5).log1p()
+def confidence(counts: Tensor, settings: AutoencoderSettings) -> Tensor:
+    """omega, in SAE-NAD's form: 1 for an unvisited POI, much more for one visit, and slowly more for more."""
+    return 1 + settings.weighted_loss * settings.confidence_scale * (counts / 1e-5).log1p()
 
 
-def prior_logits(dataset: POIDataset, weighted: bool) -> Tensor:
+def prior_logits(dataset: POIDataset, settings: AutoencoderSettings) -> Tensor:
     """[POIs]: the constant output with the least loss, smoothed."""
     visits = dataset.visits
-    weights = confidence(visits.times) if weighted else torch.ones(len(visits.times))
+    weights = confidence(visits.times, settings)
     absent = (dataset.timelines.lengths > 0).sum() - dataset.visitors
     return ((1 + group_sum(weights, visits.poi, dataset.item_num)) / absent.clamp(min=1)).log()
 
@@ -109,7 +112,7 @@ class Network(nn.Module):
             if isinstance(module, nn.Linear) and module.bias is not None:
                 module.bias.zero_()
         settings = self.settings
-        self.biases.weight[:, 0] = prior_logits(dataset, settings.weighted_loss) if settings.prior_bias else 0
+        self.biases.weight[:, 0] = prior_logits(dataset, settings) if settings.prior_bias else 0
 
     def encode(self, embedded: Embedded) -> Encoded:
         raise NotImplementedError
@@ -137,6 +140,24 @@ class Network(nn.Module):
         return logits
 
 
+class RunningAverage(nn.Module):
+    """A copy of a network that trails its weights. Hiding makes single steps noisy, and the average steadier."""
+
+    steps: Tensor
+
+    def __init__(self, network: Network, keep: float) -> None:
+        super().__init__()
+        self.network, self.keep = deepcopy(network).requires_grad_(False), keep
+        self.register_buffer("steps", torch.zeros(()))
+
+    @torch.no_grad()
+    def follow(self, network: Network) -> None:
+        self.steps += 1
+        share = max(1 - self.keep, 5 / (4 + float(self.steps)))  # larger at first, to forget the random start
+        for average, current in zip(self.network.parameters(), network.parameters(), strict=True):
+            average.lerp_(current, share)
+
+
 class CheckinAutoencoder(GeneralPOIModel):
     """Knows a user by their history alone, so it also answers those it never trained on."""
 
@@ -150,6 +171,7 @@ class CheckinAutoencoder(GeneralPOIModel):
         self.weight_decay = config["weight_decay"]
         self.network = self.Network(self.settings, dataset)
         self.network.initialise(dataset)
+        self.average = RunningAverage(self.network, self.settings.averaging) if self.settings.averaging else None
 
     def exercise(self, batch: Batch) -> tuple[Checkins, Checkins]:
         """The check-ins that a training step reads, and those that it is to predict."""
@@ -157,6 +179,8 @@ class CheckinAutoencoder(GeneralPOIModel):
         return checkins, checkins
 
     def reconstruct(self, batch: Batch) -> Reconstruction:
+        if self.average is not None and self.training:
+            self.average.follow(self.network)
         given, wanted = self.exercise(batch)
         embedded = self.network.embed(Reading.of(given, len(batch), self.settings.hide))
         if self.network.sampled:
@@ -169,9 +193,7 @@ class CheckinAutoencoder(GeneralPOIModel):
         return Reconstruction(embedded, columns, logits, cells.bincount(minlength=logits.numel()).view_as(logits))
 
     def reconstruction_loss(self, made: Reconstruction) -> Tensor:
-        errors = ((made.counts > 0).float() - made.logits.sigmoid()).square()
-        if self.settings.weighted_loss:
-            errors = errors * confidence(made.counts)
+        errors = ((made.counts > 0).float() - made.logits.sigmoid()).square() * confidence(made.counts, self.settings)
         loss = (errors * made.columns.stands_for).sum() / len(errors)
         if self.network.sampled:  # the optimiser of sparse tables has no weight decay of its own
             outputs = self.network.outputs(made.columns.pois).square().sum(1) * made.columns.stands_for
@@ -183,5 +205,6 @@ class CheckinAutoencoder(GeneralPOIModel):
 
     def full_sort_predict(self, batch: Batch) -> Tensor:
         """Logits, since the sigmoid would saturate into ties."""
-        embedded = self.network.embed(Reading.of(Checkins.of(batch.history), len(batch)))
-        return self.network(embedded, torch.arange(self.n_items, device=self.device))
+        network = self.network if self.average is None else self.average.network
+        embedded = network.embed(Reading.of(Checkins.of(batch.history), len(batch)))
+        return network(embedded, torch.arange(self.n_items, device=self.device))
