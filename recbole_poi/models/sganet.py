@@ -162,7 +162,7 @@ class SGANetwork(Network):
 
 
 class SGANet(CheckinAutoencoder):
-    Settings = SGANetSettings
+    Settings: type[SGANetSettings] = SGANetSettings
     Network = SGANetwork
 
     def exercise(self, batch: Batch) -> tuple[Checkins, Checkins]:
