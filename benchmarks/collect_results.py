@@ -129,7 +129,8 @@ def main() -> None:
     except UserError as error:
         parser.exit(2, f"error: {error}\n")
     for path in written:
-        if path.parent.name == LEADERBOARD and (changed := json.loads(path.read_bytes())["changed"]):
+        on_purpose = path.parent.name.startswith("mtpr-")  # sweeps and the convergence run
+        if not on_purpose and (changed := json.loads(path.read_bytes())["changed"]):
             print(f"{path.relative_to(FOLDER)} didn't run with today's defaults: {changed}", file=sys.stderr)
     print(f"Wrote {len(written)} files under {FOLDER}")
 

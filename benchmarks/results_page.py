@@ -131,7 +131,9 @@ class Page:
         yield (
             f"{read_paper('sganet').title}. The task is `new`. The model is a reconstruction from the paper's words, "
             "and the paper names no split, filter or k, so these verdicts can't confirm or refute its own figures. "
-            "It reports no experiment on its components, on sparse data or on cold users."
+            "It reports no experiment on its components, on sparse data or on cold users. "
+            "Its gains are for Foursquare, read here as precision, recall, F1 and MAP at 10. They hold if ours are "
+            "significant and no claimed one lies above our interval, and fail if one does."
         )
         yield from self._claims(claims.SGANET)
         yield from self._ablations("SGANet", [("new", "recall@10"), ("new", "map@10"), _LEADS[0], _LEADS[2]])

@@ -28,9 +28,8 @@ def write_reproduction(folder: Path, paper: Paper, results: dict[str, list[Resul
         levels = [Standings(with_significance(each, columns)) for each in results[name]]
         scored = any(level.tasks for level in levels)
         sections, notes, plot = _SHOW[part.show](paper, part, levels) if scored else ([], [], lambda: None)
-        notes += [note for level in levels for note in notes_of(level, figures=part.show not in ("cases", "losses"))]
         where = title_of(levels[0], "training" if part.show == "losses" else None)
-        sheets.append(Sheet(f"{part.title}: {where}", sections, [*dict.fromkeys(_pertinent(notes, part))]))
+        sheets.append(Sheet(f"{part.title}: {where}", sections, notes + _notes(part, levels)))
         if files:
             write_text(folder / f"{name}.md", markdown(sheets[-1]))
             write_text(folder / f"{name}.tex", latex(sheets[-1]))
@@ -42,10 +41,19 @@ def write_reproduction(folder: Path, paper: Paper, results: dict[str, list[Resul
     return sheets
 
 
-def _pertinent(notes: list[str], part: Part) -> list[str]:
+def _notes(part: Part, levels: list[Standings]) -> list[str]:
     """Without those about a column that this table lacks, or that its header already states."""
-    needless = {"grid": (KNOWS,), "levels": (THINNED,) if "train_fraction" in part.protocol else ()}.get(part.show, ())
-    return [note for note in notes if not note.startswith(needless)]
+    needless = (KNOWS,) * (part.show == "grid") + (THINNED,) * ("train_fraction" in part.protocol)
+    figures = part.show not in ("cases", "losses")
+    by_level = [[note for note in notes_of(level, figures) if not note.startswith(needless)] for level in levels]
+    shared = [note for note in by_level[0] if all(note in notes for notes in by_level)]
+    return shared + [
+        f"With {key} {value}, {note}"
+        for key, values in part.protocol.items()
+        for value, notes in zip(values, by_level, strict=True)
+        for note in notes
+        if note not in shared
+    ]
 
 
 def _table(paper: Paper, part: Part, levels: list[Standings]) -> Shown:
