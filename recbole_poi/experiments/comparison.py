@@ -171,7 +171,8 @@ def _describe(corpus: Corpus) -> str:
 
 
 def _log_overrides(plan: Plan) -> None:
+    trained = [model for model in plan.models if model.name not in COUNTING_MODELS]
     changes = [f"{key}={value}" for key, value in plan.overridden.items()]
-    changes += [f"{model.name}.{key}={value}" for model in plan.models for key, value in model.overridden.items()]
+    changes += [f"{model.name}.{key}={value}" for model in trained for key, value in model.overridden.items()]
     if changes:
         log.info("Overridden defaults: %s", ", ".join(changes))

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from recbole_poi.errors import UserError
-from recbole_poi.sources.cells import TEXT, cell_as_text
-from recbole_poi.sources.times import DAY, parse_times
+from recbole_poi.sources.cells import cell_as_text
+from recbole_poi.sources.times import DAY, parse_one_time
 
 Moment = str | float | dt.date
 
@@ -57,13 +56,7 @@ class Limit:
     @classmethod
     def parse(cls, given: Moment, flag: str) -> "Limit":
         text = cell_as_text(given).strip()
-        unreadable = UserError(f"{flag}={text}: write a date as 2012-04-03, or a time as 2012-04-03T18:00:00.")
-        try:
-            times = parse_times(pd.Series([text], dtype=TEXT), None, lambda _: flag)
-        except UserError as error:
-            raise unreadable from error
-        if np.isnan(times.clock[0]):
-            raise unreadable
+        times = parse_one_time(text, flag, "write a date as 2012-04-03, or a time as 2012-04-03T18:00:00")
         whole_day = flag == "--until" and ":" not in text and np.isnan(times.offset[0]) and times.clock[0] % DAY == 0
         return cls(text, times.clock[0] + (DAY - 1e-3 if whole_day else 0), times.offset[0])
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from recbole_poi.errors import UserError
 from recbole_poi.sources import rejects as causes
-from recbole_poi.sources.cells import TEXT, cell_as_text
+from recbole_poi.sources.cells import cell_as_text
 from recbole_poi.sources.checkins import read_checkins
 from recbole_poi.sources.cleaning import Clock, read_times, runs_newest_first
 from recbole_poi.sources.columns import CHECKIN_NAMES, POI_NAMES, assign_roles, header_score, parse_columns
@@ -16,7 +16,7 @@ from recbole_poi.sources.inputs import Given, one_source
 from recbole_poi.sources.layouts import HEADER_NAMES, choose_layout
 from recbole_poi.sources.rejects import Rejects
 from recbole_poi.sources.tables import Reading, open_table
-from recbole_poi.sources.times import parse_times
+from recbole_poi.sources.times import parse_one_time
 from recbole_poi.sources.zones import Zones, parse_zone, resolve, zones_at
 
 
@@ -76,13 +76,7 @@ def parse_time(
 ) -> tuple[float, float]:
     """UTC seconds, and the local offset in minutes. A time without a zone is local to the place, or else UTC."""
     text = cell_as_text(time).strip()
-    unreadable = UserError(f"{flag}={text}: write a time as 2012-04-03T18:00, with or without a zone, or as Unix time.")
-    try:
-        times = parse_times(pd.Series([text], dtype=TEXT), None, lambda _: flag)
-    except UserError as error:
-        raise unreadable from error
-    if np.isnan(times.clock[0]):
-        raise unreadable
+    times = parse_one_time(text, flag, "write a time as 2012-04-03T18:00, with or without a zone, or as Unix time")
     zone = None if timezone is None else parse_zone(timezone)
     local = zones_at(np.array([latitude], float), np.array([longitude], float))
     utc, offset = resolve(times, local.otherwise(Zones.everywhere(zone or dt.UTC, 1)), Zones.everywhere(None, 1), zone)

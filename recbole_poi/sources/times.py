@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from recbole_poi.errors import UserError
-from recbole_poi.sources.cells import extract, half_width, matches, to_numbers
+from recbole_poi.sources.cells import TEXT, extract, half_width, matches, to_numbers
 
 Locate = Callable[[int], str]
 """Names the file and line of a row, for messages."""
@@ -76,6 +76,18 @@ def parse_times(text: pd.Series, time_format: str | None, locate: Locate) -> Tim
         if np.isnan(_counts(probe)).sum() >= len(probe) / 2:
             return _written_times(text, None, locate)
     return _counted_times(text, time_format, locate)
+
+
+def parse_one_time(text: str, flag: str, advice: str) -> Times:
+    """A flag's value. One that is unreadable or ambiguous gets the `advice`."""
+    unreadable = UserError(f"{flag}={text}: {advice}.")
+    try:
+        times = parse_times(pd.Series([text], dtype=TEXT), None, lambda _: flag)
+    except UserError as error:
+        raise unreadable from error
+    if np.isnan(times.clock[0]):
+        raise unreadable
+    return times
 
 
 def parse_offset(text: str) -> float:
