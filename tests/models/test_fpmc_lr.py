@@ -5,7 +5,8 @@ from tests.building import training_queries, untrained
 
 
 def test_an_endless_radius_gives_the_scores_of_fpmc(planted):
-    ours, stock = untrained("FPMC-LR", **planted, radius_km=1e9), untrained("FPMC", **planted)
+    ours = untrained("FPMC-LR", **planted, embedding_size=8, radius_km=1e9)
+    stock = untrained("FPMC", **planted, embedding_size=8)
     stock.model.load_state_dict(ours.model.state_dict())
     queries = training_queries(ours)
     torch.testing.assert_close(ours.ranker.scores(queries), stock.ranker.scores(queries))

@@ -34,7 +34,7 @@ def test_equal_scores_give_a_reward_of_ln_2(trainer):
 
 
 def test_the_generator_learns_to_draw_what_the_discriminator_overrates(planted):
-    trainer = untrained("Geo-ALM", **planted, temperature=1, weight_decay=0, learning_rate=0.05)
+    trainer = untrained("Geo-ALM", **planted, init_std=0.1, temperature=1, weight_decay=0, learning_rate=0.05)
     assert isinstance(trainer, AdversarialTrainer)
     model, batch = trainer.model, next(iter(trainer.loader))
     model.discriminator.users.weight.data.mul_(10)
