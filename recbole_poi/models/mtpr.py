@@ -20,6 +20,7 @@ from recbole_poi.data.queries import Batch
 from recbole_poi.geo import unit_square
 from recbole_poi.models.base import SequentialPOIModel
 from recbole_poi.models.sampling import sample_columns
+from recbole_poi.models.tables import normal_table
 from recbole_poi.settings.schema import Checked, Dropout, Share
 from recbole_poi.training.objective import Losses
 
@@ -67,12 +68,6 @@ class Generated(NamedTuple):
     place: Tensor | None  # [batch, 2]
 
 
-def _table(rows: int, width: int, std: float, sparse: bool) -> nn.Embedding:
-    table = nn.Embedding(rows, width, sparse=sparse)
-    nn.init.normal_(table.weight, std=std)
-    return table
-
-
 def _rows(table: nn.Embedding, columns: Tensor | None) -> Tensor:
     return table.weight[1:] if columns is None else table(columns)
 
@@ -109,8 +104,8 @@ class Encoder(nn.Module):
     def __init__(self, settings: MTPRSettings, n_users: int, n_pois: int, sparse: bool) -> None:
         super().__init__()
         width, hidden = settings.embedding_size, settings.hidden_size
-        self.users = _table(n_users, width, settings.init_std, sparse)
-        self.pois = _table(n_pois, width, settings.init_std, sparse)
+        self.users = normal_table(n_users, width, settings.init_std, sparse)
+        self.pois = normal_table(n_pois, width, settings.init_std, sparse)
         self.checkin_lstm = WindowLSTM(width, hidden)
         self.location_lstm = WindowLSTM(2, hidden) if settings.use_geography else None
         self.attention = nn.Linear(hidden * (1 + settings.use_geography), width)
@@ -137,8 +132,8 @@ class Generator(nn.Module):
             nn.Dropout(dropout), nn.Linear(settings.embedding_size, width), nn.ReLU(), nn.Dropout(dropout)
         )
         # The last layer is a table, so that a step on sampled POIs touches only their rows.
-        self.poi_weights = _table(n_pois, width, (3 * width) ** -0.5, sparse)
-        self.poi_biases = _table(n_pois, 1, 0.0, sparse)
+        self.poi_weights = normal_table(n_pois, width, (3 * width) ** -0.5, sparse)
+        self.poi_biases = normal_table(n_pois, 1, 0.0, sparse)
         self.location_head = None
         if settings.use_geography:
             width = settings.location_head_size
@@ -159,7 +154,7 @@ class Discriminator(nn.Module):
         super().__init__()
         self.encoder = Encoder(settings, n_users, n_pois, sparse)
         width, head = settings.embedding_size, settings.discriminator_head_size
-        self.projection = _table(n_pois, width, (3 * n_pois) ** -0.5, sparse)  # W_v
+        self.projection = normal_table(n_pois, width, (3 * n_pois) ** -0.5, sparse)  # W_v
         self.from_checkin = nn.Linear(width, head, bias=False)
         self.from_taste = nn.Linear(width, head)  # its bias also stands for b_v
         self.verdict = nn.Sequential(nn.ReLU(), nn.Linear(head, 1), nn.Flatten(0))
