@@ -115,7 +115,7 @@ class Encoder(nn.Module):
     def forward(self, context: Context) -> tuple[Tensor, Tensor | None]:
         """The attended taste o_a [batch, d], and the location LSTM's state [batch, h]."""
         state, where = self.checkin_lstm.last_state(self.pois(context.pois), context.steps), None
-        if self.location_lstm is not None:
+        if self.location_lstm is not None and context.places is not None:
             where = self.location_lstm.last_state(context.places, context.steps)
             state = torch.cat([state, where], dim=1)
         return self.scale * self.attention(state).softmax(dim=1) * self.users(context.user), where

@@ -149,7 +149,8 @@ class POITrainer(Trainer):
         if not isinstance(loss, tuple):
             return {"loss": loss}
         names = getattr(self.model, "loss_names", [f"loss{number}" for number in range(1, len(loss) + 1)])
-        return {"loss": sum(loss[1:], loss[0])} | dict(zip(names, loss, strict=True))
+        total: Any = sum(loss)
+        return {"loss": total} | dict(zip(names, loss, strict=True))
 
 
 class DirectTrainer(POITrainer):
