@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 from hypothesis import settings
@@ -10,6 +11,13 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def no_anomaly_detection():
+    """Importing RecBole's sequential models turns it on for every later test."""
+    if torch := sys.modules.get("torch"):
+        torch.autograd.set_detect_anomaly(False)
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,9 @@
+import json
 import math
 import os
 import random
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import pytest
@@ -53,23 +56,27 @@ def test_the_four_example_users_of_the_mtpr_paper():
     )
 
 
-def test_ranx_agrees(monkeypatch, tmp_path):
-    # Compiling ranx takes a minute, and importing it makes folders in the home folder.
-    monkeypatch.setattr(os, "environ", os.environ | {"NUMBA_DISABLE_JIT": "1", "IR_DATASETS_HOME": str(tmp_path)})
-    import ranx
+RANX = """
+import json, sys, ranx
+truths, lists, metrics = json.load(sys.stdin)
+qrels = ranx.Qrels({f"q{row:02}": {str(poi): 1 for poi in truth} for row, truth in enumerate(truths)})
+run = ranx.Run({f"q{row:02}": {str(poi): 99.0 - at for at, poi in enumerate(pois)} for row, pois in enumerate(lists)})
+print(json.dumps(ranx.evaluate(qrels, run, metrics)))
+"""
 
+
+def test_ranx_agrees(tmp_path):
     rng = random.Random(0)
     lists = [rng.sample(range(1, 40), 10) for _ in range(50)]
     truths = [rng.sample(range(1, 40), rng.randint(1, 14)) for _ in lists]
-    ours = figures(lists, truths, [1, 5, 10])
-    qrels = ranx.Qrels({f"q{row:02}": {str(poi): 1 for poi in truth} for row, truth in enumerate(truths)})
-    run = ranx.Run(
-        {f"q{row:02}": {str(poi): 10.0 - rank for rank, poi in enumerate(pois)} for row, pois in enumerate(lists)}
+    names = [f"{name}@{k}" for name in ("precision", "recall", "hit_rate", "ndcg", "mrr") for k in (1, 5, 10)]
+    # In a process of its own, since compiling ranx takes a minute, and numba's switch would reach HabitRank too.
+    env = os.environ | {"NUMBA_DISABLE_JIT": "1", "IR_DATASETS_HOME": str(tmp_path)}
+    theirs = subprocess.check_output(
+        [sys.executable, "-c", RANX], input=json.dumps([truths, lists, names]), env=env, text=True
     )
-    names = {"precision": "precision", "recall": "recall", "hit": "hit_rate", "ndcg": "ndcg", "mrr": "mrr"}
-    for name, theirs in names.items():
-        for k in (1, 5, 10):
-            assert ours[f"{name}@{k}"] == pytest.approx(ranx.evaluate(qrels, run, f"{theirs}@{k}"))
+    ours = figures(lists, truths, [1, 5, 10])
+    assert {name: ours[name.replace("_rate", "")] for name in names} == pytest.approx(json.loads(theirs))
 
 
 def test_our_metrics_are_registered_and_recboles_are_left_alone():

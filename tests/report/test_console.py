@@ -73,6 +73,7 @@ def test_validation_figures_are_called_so_and_get_no_test(planted, tmp_path):
 
 
 def test_an_ascii_terminal_gets_other_signs_and_no_control_character(odd_run, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "120")
     monkeypatch.setattr("sys.stdout", stdout := io.TextIOWrapper(io.BytesIO(), encoding="ascii"))
     print_results(edited(odd_run, dataset=odd_run.dataset | {"name": "東京\x1b[2J"}))
     text = stdout.buffer.getvalue().decode()

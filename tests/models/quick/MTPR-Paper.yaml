@@ -1,9 +1,9 @@
-embedding_size: 4
+embedding_size: 8
 hidden_size: 4
-poi_head_size: 16
+poi_head_size: 32
 location_head_size: 4
 discriminator_head_size: 4
-learning_rate: 0.2
+learning_rate: 0.3
 train_batch_size: 64
-epochs: 12
+epochs: 20
 eval_step: 6
