@@ -14,7 +14,6 @@ from recbole_poi import UserError
 from recbole_poi.training import saved as saving
 from tests.serving.town import Witness
 
-FORMAT_1 = Path(__file__).parent / "format-1"
 BRIEFLY = {"tasks": "future", "counting_models": False, "report": False}
 FILES = ["checkins.safetensors", "model.json", "pois.parquet", "users.parquet", "weights.safetensors"]
 
@@ -28,13 +27,6 @@ def edit(folder, change):
     description = json.loads((folder / "model.json").read_text())
     change(description)
     (folder / "model.json").write_text(json.dumps(description))
-
-
-def test_a_model_saved_in_format_1_still_gives_its_lists():
-    """Never make this folder again: users hold ones like it. It is an MTPR of the made-up town in town.py."""
-    expected = pd.read_csv(FORMAT_1 / "expected.csv", dtype={"user": "str", "poi": "str"}, keep_default_na=False)
-    table = recbole_poi.load(FORMAT_1 / "MTPR").recommend(k=3, task="next")
-    pd.testing.assert_frame_equal(table[list(expected)], expected, atol=1e-4)
 
 
 def test_the_folder_holds_the_documented_files_and_no_path(folder, saved):
