@@ -23,7 +23,7 @@ min_poi_users: 1                # distinct users; above 1, the filter hints at t
 min_user_checkins: 5
 user_inter_num_interval: null   # RecBole's filters, which count rows
 item_inter_num_interval: null
-split: user                     # user, global, last or given
+split: null                     # global, user, last or given; null means global, or user for data without real dates
 split_ratios: null              # null means [70, 15, 15] for user and [80, 10, 10] for global
 train_fraction: 1.0             # keep this share of the training check-ins
 cold_users: 0.0                 # keep this share of the users out of training...

@@ -25,4 +25,4 @@ def planted(tmp_path_factory):
     """The properties that run on the planted city."""
     data_path = tmp_path_factory.mktemp("atomic")
     write_planted_city(data_path)
-    return {"dataset": "planted", "data_path": str(data_path)}
+    return {"dataset": "planted", "data_path": str(data_path), "split": "user"}

@@ -95,8 +95,5 @@ def _opened(path: Path | None) -> Iterator[TextIO]:
         return
     if path.exists() and not path.is_file():
         raise UserError(f"--output={path} is a folder or a device. Name a file, or leave it out for standard output.")
-    try:
-        with whole_file(path) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
-            yield stream
-    except OSError as error:
-        raise UserError(f"Can't write {path}: {error.strerror}.") from error
+    with whole_file(path, private=True) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
+        yield stream

@@ -46,7 +46,7 @@ class Corpus:
 
     name: str
     user_ids: np.ndarray  # the data's own id of every user
-    pois: pd.DataFrame  # every POI's id, latitude, longitude, category and name
+    pois: pd.DataFrame  # every POI's id, latitude, longitude, category, name and visibility
     n_users: int
     n_pois: int
     complete: Timelines  # every check-in of the atomic files
@@ -55,6 +55,7 @@ class Corpus:
     valid_end: Tensor
     cold: Tensor  # [n_users], kept out of training
     friendships: Tensor  # [pairs, 2], both ways round, among all users
+    split: str  # as asked for, or the one that suits the data
     features: dict[str, Feature] = field(default_factory=dict)
     simulated: bool = False
     calendar: bool = True

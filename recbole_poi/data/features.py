@@ -11,11 +11,16 @@ from recbole_poi.errors import UserError
 PADDING = "[PAD]"
 
 
+def as_text(column: pd.Series) -> pd.Series:
+    """Empty where a value is missing. Converting first would make that the text "nan" in pandas 2."""
+    return column.astype(object).where(column.notna(), "").astype("str")
+
+
 def encode(column: pd.Series, kind: str, separator: str) -> tuple[list[str], Tensor]:
     """A column's tokens and values. Tokens are numbered from 1 in sorted order; a missing value is 0."""
     if kind == "float":
         return [], torch.tensor(column.fillna(0).to_numpy(np.float32))
-    text = column.astype("str").fillna("")
+    text = as_text(column)
     if kind == "token":
         tokens = sorted(set(text.unique()) - {""})
         return [PADDING, *tokens], torch.tensor(pd.Index(tokens).get_indexer(text) + 1, dtype=torch.long)

@@ -11,15 +11,18 @@ from torch import Tensor
 
 from recbole_poi.data.atomic import AtomicFile, read_atomic
 from recbole_poi.data.corpus import Corpus, Feature
-from recbole_poi.data.features import encode
+from recbole_poi.data.features import as_text, encode
 from recbole_poi.data.filtering import double_taps, passes_filter
-from recbole_poi.data.splits import TEST, TRAIN, VALID, assign_parts, thin
+from recbole_poi.data.splits import TEST, TRAIN, VALID, assign_parts, split_hint, thin
 from recbole_poi.data.timelines import Timelines
 from recbole_poi.errors import UserError
+from recbole_poi.privacy import PRIVATE, PUBLIC
 from recbole_poi.settings.schema import RunSettings
 from recbole_poi.sources.manifest import read_manifest
 
 _OFFSET_FIELDS = ("utc_offset", "timezone_offset")  # ours, and RecBole's Foursquare files'
+_DESCRIPTIONS = ("name", "visibility")
+_EARLIEST_DATE = 1e8  # 1973; smaller timestamps count steps or days
 
 
 def prepare(folder: Path, settings: RunSettings) -> Corpus:
@@ -33,6 +36,8 @@ def prepare(folder: Path, settings: RunSettings) -> Corpus:
 
     user_rank = user_column.categories.argsort().argsort()
     time = checkins.rows[settings.TIME_FIELD].to_numpy()
+    dated = (manifest is None or manifest.calendar) and time.max(initial=0) >= _EARLIEST_DATE
+    settings = settings.model_copy(update={"split": settings.split or ("global" if dated else "user")})
     order = _order(user_rank[user_column.codes], given_parts, time)
     user, poi = user_column.codes[order], poi_column.codes[order]
     taps = double_taps(user, poi, time[order], settings.repeat_seconds)
@@ -60,7 +65,9 @@ def prepare(folder: Path, settings: RunSettings) -> Corpus:
         timelines.user[stays & (parts <= part)].bincount(minlength=n_users) for part in (TRAIN, VALID)
     )
     if not (train_end * ~cold).any():
-        raise UserError(f"split: {settings.split} leaves no check-in of {folder.name} for training.")
+        raise UserError(
+            f"split: {settings.split} leaves no check-in of {folder.name} for training{split_hint(settings)}."
+        )
 
     features |= _side_features(items, "item", poi_ids[:n_pois], settings)
     features |= _side_features(users, "user", user_ids[:n_users], settings)
@@ -75,6 +82,7 @@ def prepare(folder: Path, settings: RunSettings) -> Corpus:
         train_end=train_end * ~cold,
         valid_end=valid_end,
         cold=cold,
+        split=str(settings.split),
         friendships=files.friendships(user_ids),
         features=features,
         notes=[*(manifest.notes if manifest else ()), *_notes(settings)],
@@ -135,7 +143,8 @@ class _Files:
         """The .item or .user file, indexed by id. As in RecBole, an id's first row counts."""
         if not self.path(source).exists():
             return None
-        text, numbers = ([self.settings.CATEGORY_FIELD, "name"], self.coordinates) if source == "item" else ([], [])
+        text, numbers = [self.settings.CATEGORY_FIELD, *_DESCRIPTIONS], self.coordinates
+        text, numbers = (text, numbers) if source == "item" else ([], [])
         file = read_atomic(self.path(source), source, self.settings, self.escaped, [id_field, *text], numbers)
         file.require(id_field, f"{source.upper()}_ID_FIELD")
         file.rows = file.rows.astype({id_field: "str"}).drop_duplicates(id_field).set_index(id_field)
@@ -196,7 +205,7 @@ def _checkin_fields(
 def _side_features(file: AtomicFile | None, source: str, ids: pd.Index, settings: RunSettings) -> dict[str, Feature]:
     if file is None:
         return {}
-    standard = (settings.LATITUDE_FIELD, settings.LONGITUDE_FIELD, settings.CATEGORY_FIELD, "name")
+    standard = (settings.LATITUDE_FIELD, settings.LONGITUDE_FIELD, settings.CATEGORY_FIELD, *_DESCRIPTIONS)
     return {
         name: Feature(
             source, file.types[name], *encode(file.rows[name].reindex(ids), file.types[name], settings.seq_separator)
@@ -209,7 +218,7 @@ def _side_features(file: AtomicFile | None, source: str, ids: pd.Index, settings
 def _poi_table(ids: pd.Index, items: AtomicFile | None, checkins: AtomicFile, settings: RunSettings) -> pd.DataFrame:
     names = {settings.LATITUDE_FIELD: "latitude", settings.LONGITUDE_FIELD: "longitude"}
     known = items.rows if items else pd.DataFrame()
-    table = known.reindex(index=ids, columns=[*names, settings.CATEGORY_FIELD, "name"])
+    table = known.reindex(index=ids, columns=[*names, settings.CATEGORY_FIELD, *_DESCRIPTIONS])
     source = items
     if not set(names) <= set(known) and set(names) <= set(checkins.rows):
         # RecBole's Gowalla files give coordinates with each check-in; the commonest wins.
@@ -217,14 +226,18 @@ def _poi_table(ids: pd.Index, items: AtomicFile | None, checkins: AtomicFile, se
         commonest = spots.sort_values(ascending=False, kind="stable").reset_index(list(names))
         table[list(names)] = commonest[~commonest.index.duplicated()].reindex(ids)[list(names)].to_numpy()
         source = checkins
-    table = table.set_axis([*names.values(), "category", "name"], axis=1).rename_axis("id").reset_index()
+    table = table.set_axis([*names.values(), "category", *_DESCRIPTIONS], axis=1).rename_axis("id").reset_index()
     for column, limit in (("latitude", 90), ("longitude", 180)):
         if source and len(outside := table[table[column].abs() > limit]):
             raise UserError(
                 f"{source.path}: {column} {outside[column].iloc[0]} of POI {outside['id'].iloc[0]} is outside "
                 f"-{limit}..{limit}. Are latitude and longitude swapped? Set LATITUDE_FIELD and LONGITUDE_FIELD."
             )
-    return table.astype({"category": "str", "name": "str"}).fillna({"category": "", "name": ""})
+    table = table.assign(**{column: as_text(table[column]) for column in ("category", *_DESCRIPTIONS)})
+    table["visibility"] = table["visibility"].str.strip().str.lower()
+    if items and len(odd := table[~table["visibility"].isin([PUBLIC, PRIVATE, ""])]):
+        raise UserError(f"{items.path}: visibility is {PUBLIC}, {PRIVATE} or empty, not {odd['visibility'].iloc[0]!r}.")
+    return table
 
 
 def _nothing_left(name: str, user: np.ndarray, poi: np.ndarray, settings: RunSettings) -> str:

@@ -8,6 +8,7 @@ from recbole.data.interaction import Interaction
 from torch import Tensor
 
 from recbole_poi.data.corpus import Corpus
+from recbole_poi.data.splits import split_hint
 from recbole_poi.data.timelines import DAY, Histories, Timelines, expand_ranges, is_among, pair_keys, split_keys
 from recbole_poi.settings.schema import ProtocolSettings, Task
 
@@ -102,7 +103,7 @@ def make_exam(
         length = start[user]
     if not len(user):
         what = {"future": "a check-in", "new": "a first visit", "next": "a check-in that qualifies"}[task]
-        return Unsupported(f"no user has both a history and {what} in the {part} part")
+        return Unsupported(f"no user has both a history and {what} in the {part} part{split_hint(settings)}")
 
     chosen = _sample(user, settings, settings.valid_next_queries if (task, part) == ("next", "valid") else None)
     answered = chosen[truth_row]

@@ -21,7 +21,9 @@ def assign_parts(timelines: Timelines, settings: ProtocolSettings) -> Tensor:
             parts += timelines.position >= (timelines.lengths - held_out).clamp(min=1)[timelines.user]
         return parts
     # Fractions, since 0.7 * 90 is 62.99... in floating point.
-    train, valid, test = (Fraction(str(ratio)) for ratio in settings.split_ratios or DEFAULT_RATIOS[settings.split])
+    train, valid, test = (
+        Fraction(str(ratio)) for ratio in settings.split_ratios or DEFAULT_RATIOS[str(settings.split)]
+    )
     for end in (train, train + valid):
         share = (end / (train + valid + test)).limit_denominator(10**9)
         if settings.split == "user":
@@ -29,6 +31,13 @@ def assign_parts(timelines: Timelines, settings: ProtocolSettings) -> Tensor:
         else:
             parts += timelines.time >= timelines.time.kthvalue(int(len(timelines) * share) + 1).values
     return parts
+
+
+def split_hint(settings: ProtocolSettings) -> str:
+    """A clause for when a split leaves too little."""
+    if settings.split != "global":
+        return ""
+    return ". The global split needs users who are active before and after its dates, and --split=user doesn't"
 
 
 def thin(timelines: Timelines, parts: Tensor, settings: ProtocolSettings) -> tuple[Tensor, Tensor]:

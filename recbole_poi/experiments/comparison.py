@@ -4,6 +4,7 @@ import logging
 import platform
 import shutil
 from contextlib import ExitStack, nullcontext
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -48,6 +49,7 @@ def compare(plan: Plan, folder: Path | None, resume: bool, experiment: dict[str,
     """`experiment` says which reproduction this is a part of."""
     _log_overrides(plan)
     exams = prepare_exams(plan)
+    plan = replace(plan, settings=exams.settings)
     content = _heading(plan, exams.corpus) | ({"experiment": experiment} if experiment else {})
     with processes.joined(), ExitStack() as stack:
         processes.from_all(None)  # every process has seen the folder unused before the first one writes to it

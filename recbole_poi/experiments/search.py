@@ -84,7 +84,7 @@ class Search:
 
     def _require_same_question(self, study: optuna.Study) -> None:
         """Trials compare only on the same data, with the same fixed settings and space."""
-        question = self.plan.settings.model_dump(include=set(ProtocolSettings.model_fields))
+        question = self.exams.settings.model_dump(include=set(ProtocolSettings.model_fields))
         question |= {"model": self.model.name, "objective": self.objective, "seed": self.seed}
         question |= {key: value for key, value in self.model.values.items() if key not in MACHINE_KEYS}
         question |= {
@@ -194,7 +194,7 @@ class Search:
         row = {"trial": trial.number, "state": "interrupted" if lost else trial.state.name.lower()}
         row |= {"value": trial.value, "epochs": trial.last_step}
         row |= trial.user_attrs.get("figures", {}) | self._values(trial)
-        return row | {"error": trial.user_attrs.get("error")}
+        return row | {"split": self.exams.settings.split, "error": trial.user_attrs.get("error")}
 
 
 def _finished(trial: FrozenTrial) -> bool:

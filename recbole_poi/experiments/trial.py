@@ -23,7 +23,7 @@ class Exams:
     """A corpus's queries, made once for all models."""
 
     def __init__(self, corpus: Corpus, settings: RunSettings) -> None:
-        self.corpus, self.settings = corpus, settings
+        self.corpus, self.settings = corpus, settings.model_copy(update={"split": corpus.split})
         self.of = cache(self._of)
 
     def _of(self, part: Part, device: torch.device) -> dict[Task, Exam | Unsupported]:

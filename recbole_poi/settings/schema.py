@@ -111,7 +111,7 @@ class ProtocolSettings(Checked):
     min_user_checkins: NonNegativeInt
     user_inter_num_interval: Interval | None
     item_inter_num_interval: Interval | None
-    split: Literal["user", "global", "last", "given"]
+    split: Literal["user", "global", "last", "given"] | None
     split_ratios: Ratios | None
     train_fraction: Annotated[float, Field(gt=0, le=1)]
     cold_users: Annotated[float, Field(ge=0, lt=1)]

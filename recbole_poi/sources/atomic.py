@@ -8,7 +8,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from recbole_poi.errors import UserError
 from recbole_poi.files import whole_folder
 from recbole_poi.sources.ids import escape
 from recbole_poi.sources.manifest import Manifest, file_sha256, manifest_path
@@ -28,6 +27,7 @@ _ITEM_FIELDS = {
     "longitude": "longitude:float",
     "category": "category:token",
     "name": "name:token",
+    "visibility": "visibility:token",
 }
 _NET_FIELDS = {"source": "source_id:token", "target": "target_id:token"}
 
@@ -39,7 +39,7 @@ class CheckinData:
     checkins: pd.DataFrame
     """user, poi, timestamp (UTC seconds); where known utc_offset (minutes), rating, and part (one of PARTS)."""
     pois: pd.DataFrame
-    """poi, latitude, longitude; where known category and name."""
+    """poi, latitude, longitude; where known category, name and visibility."""
     friends: pd.DataFrame | None = None
     """source, target."""
 
@@ -47,22 +47,19 @@ class CheckinData:
 def write_atomic(data: CheckinData, folder: Path, manifest: Manifest, extras: Mapping[str, bytes] = {}) -> None:
     """Replace `folder`, whole or not at all, by the dataset named after it. `extras` are further files, by name."""
     name = folder.name
-    try:
-        with whole_folder(folder) as draft:
-            _write_table(data.checkins, _INTER_FIELDS, draft / f"{name}.inter")
-            _write_table(data.pois, _ITEM_FIELDS, draft / f"{name}.item")
-            if data.friends is not None:
-                _write_table(data.friends, _NET_FIELDS, draft / f"{name}.net")
-            for part in PARTS if "part" in data.checkins else ():
-                rows = data.checkins[data.checkins["part"] == part]
-                _write_table(rows, _INTER_FIELDS, draft / f"{name}.{part}.inter")
-            for file_name, content in extras.items():
-                (draft / file_name).write_bytes(content)
-            files = {path.name: file_sha256(path) for path in sorted(draft.iterdir())}
-            described = manifest.model_copy(update={"files": files}).model_dump_json(indent=2)
-            (draft / manifest_path(folder).name).write_text(described + "\n", encoding="utf-8")
-    except OSError as error:
-        raise UserError(f"Can't write {folder}: {error.strerror or error}. Choose another --data_path.") from error
+    with whole_folder(folder) as draft:
+        _write_table(data.checkins, _INTER_FIELDS, draft / f"{name}.inter")
+        _write_table(data.pois, _ITEM_FIELDS, draft / f"{name}.item")
+        if data.friends is not None:
+            _write_table(data.friends, _NET_FIELDS, draft / f"{name}.net")
+        for part in PARTS if "part" in data.checkins else ():
+            rows = data.checkins[data.checkins["part"] == part]
+            _write_table(rows, _INTER_FIELDS, draft / f"{name}.{part}.inter")
+        for file_name, content in extras.items():
+            (draft / file_name).write_bytes(content)
+        files = {path.name: file_sha256(path) for path in sorted(draft.iterdir())}
+        described = manifest.model_copy(update={"files": files}).model_dump_json(indent=2)
+        (draft / manifest_path(folder).name).write_text(described + "\n", encoding="utf-8")
 
 
 def _write_table(frame: pd.DataFrame, fields: Mapping[str, str], path: Path) -> None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from recbole_poi.errors import UserError
-from recbole_poi.files import whole_file
+from recbole_poi.files import WriteError, whole_file
 from recbole_poi.sources import companions
 from recbole_poi.sources.archives import MAX_GIGABYTES
 from recbole_poi.sources.atomic import CheckinData, write_atomic
@@ -145,11 +145,11 @@ def _stop_if_too_many(rejects: Rejects, max_share: float, folder: Path) -> None:
         return
     listing = folder.with_name(listing_name(folder))
     try:
-        with whole_file(listing) as draft:
+        with whole_file(listing, private=True) as draft:
             draft.write_bytes(rejects.as_csv())
         where = f"They are listed in {listing}."
-    except OSError as error:
-        where = f"They could not be listed in {listing}: {error.strerror}."
+    except WriteError as error:
+        where = f"They could not be listed. {error}"
     causes = ", ".join(f"{count:,} {cause}" for cause, count in rejects.counts().items())
     override = f" To convert the rest, raise --max_rejected (now {max_share:g})." if rejected < rows else ""
     raise UserError(

@@ -200,7 +200,8 @@ def _corpus(folder: Path, description: _Description) -> Corpus:
     stored: dict[str, Any] = dict(description.dataset) | {name: tensors[name] for name in _CORPUS_TENSORS}
     corpus = Corpus(
         user_ids=users["id"].to_numpy(dtype=object),
-        pois=pois,
+        pois=pois if "visibility" in pois else pois.assign(visibility=""),
+        split=description.settings["split"],
         complete=Timelines(tensors["offsets"], fields),
         features={
             name: Feature(source, kind, tokens, tensors.get(f"feature/{name}"))

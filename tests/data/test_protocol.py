@@ -39,7 +39,7 @@ def walks(tmp_path, gap=HOUR, **by_user):
     """A dataset in which each user visits the POIs of a string, one an hour."""
     checkins = [(user, poi, START + step * gap) for user, walk in by_user.items() for step, poi in enumerate(walk)]
     write_dataset(tmp_path, "walks", checkins)
-    return {"dataset": "walks", "data_path": str(tmp_path), "min_user_checkins": 1}
+    return {"split": "user", "dataset": "walks", "data_path": str(tmp_path), "min_user_checkins": 1}
 
 
 def spelt(exams, task, part="test"):
@@ -121,7 +121,7 @@ def test_the_three_tasks_ask_what_the_protocol_says(tmp_path):
 
 
 def test_split_last_holds_out_two_checkins(tmp_path):
-    _, exams = planned(**walks(tmp_path, ann="abcd", bob="ab", cy="a"), split="last")
+    _, exams = planned(**walks(tmp_path, ann="abcd", bob="ab", cy="a") | {"split": "last"})
     assert spelt(exams, "next") == [("ann", "abc", "d"), ("bob", "a", "b")]
     assert spelt(exams, "next", "valid") == [("ann", "ab", "c")]
 

@@ -45,7 +45,9 @@ def test_counts_and_counting_models_match_the_reference(name, tmp_path):
     file, options, properties, counts, queries, *figures = REFERENCE[name]
     if file:
         recbole_poi.convert(SHARED_DATA / name / file, name=name, data_path=tmp_path, **options)
-    results = recbole_poi.run("Visitors", name, data_path=tmp_path, output=tmp_path / "out", report=False, **properties)
+    results = recbole_poi.run(
+        "Visitors", name, data_path=tmp_path, output=tmp_path / "out", report=False, split="user", **properties
+    )
     assert [results.dataset[key] for key in ("users", "pois", "checkins")] == counts
     for run, expected in zip(results.runs, figures, strict=True):
         assert [run["test"][task]["queries"] for task in ("future", "new", "next")] == queries

@@ -17,7 +17,7 @@ COUNTS = {
     "snap_gowalla_nyc": ({}, "snap", 138_957, 0, 7_115, 21_509),
     "vldb17_foursquare_subset": ({}, "vldb17", 185_984, 0, 4_969, 8_000),
     "vldb17_yelp_subset": ({}, "vldb17", 35_571, 0, 1_000, 5_255),
-    "getnext_partial/NYC*": ({}, "getnext", 20_713, 0, 620, 3_248),
+    "getnext_partial/NYC_[vt][ae]*": ({}, "getnext", 20_713, 0, 620, 3_248),
     "getnext_partial/Gowalla*": ({}, "getnext", 48_104, 0, 1_704, 7_967),
     f"{STARS}/check-ins_CAL*": ({"columns": "poi:Org_id"}, "table", 5_652, 0, 301, 1_266),
     f"{STARS}/CAL_checkin*": ({"columns": "time:Local_Time", "timezone": "UTC"}, "table", 9_317, 0, 130, 604),
