@@ -50,6 +50,6 @@ def set_up(model: str, dataset: str, data_path: Path, **properties: Any) -> tupl
     from recbole_poi.settings.plan import make_plan
     from recbole_poi.training.build import build_trainer
 
-    plan = make_plan(model, dataset, (), {"data_path": data_path, "use_gpu": False} | properties)
+    plan = make_plan(model, dataset, (), {"data_path": data_path, "use_gpu": False, "split": "user"} | properties)
     corpus = prepare(plan.folder, plan.settings)
     return build_trainer(plan.models[0], plan.settings, 1, corpus), Exams(corpus, plan.settings)

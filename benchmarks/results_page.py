@@ -15,7 +15,7 @@ from recbole_poi.experiments.output import write_text
 from recbole_poi.experiments.papers import read_paper
 from recbole_poi.report.markup import markdown_table, markdown_text
 from recbole_poi.report.sheets import WORSE, Cell, Section
-from recbole_poi.report.tables import figure_cells, label_cells
+from recbole_poi.report.tables import figure_cells, label_cells, split_of
 from recbole_poi.settings.schema import ProtocolSettings
 
 PAGE = Path(__file__).parents[1] / "docs" / "results.md"
@@ -72,7 +72,7 @@ class Page:
         lines = ["| dataset | what it is | users | POIs | check-ins | `DATA` |", "| --- " * 6 + "|"]
         for dataset, board in self._boards():
             sizes = [f"{board.results.dataset[key]:,}" for key in ("users", "pois", "checkins")]
-            keys = [key for key in board.results.content["overridden"] if key in _FILTERS]
+            keys = [key for key in dict.fromkeys([*board.results.content["overridden"], "split"]) if key in _FILTERS]
             flags = " ".join([f"--dataset={dataset}", *(f"--{key}={board.settings[key]}" for key in keys)])
             lines.append(f"| {' | '.join([dataset, DATASETS[dataset], *sizes, f'`{flags}`'])} |")
         yield "\n".join(lines)
@@ -119,7 +119,9 @@ class Page:
                         Cell(f"{theirs:.3f}" if theirs else ""),
                     ]
             yield "### Beside the published figures, on foursquare"
-            yield markdown_table(Section(["model", *(name for each in metrics for name in (each, "paper"))], rows))
+            yield markdown_table(
+                Section([f"model ({split_of(board)})", *(name for each in metrics for name in (each, "paper"))], rows)
+            )
         yield from self._ablations("MTPR", _LEADS)
         for (name, part), dataset in product(paper.parts.items(), DATASETS):
             if part.grid and (grid := self.read(dataset, f"mtpr-{name}")):
@@ -193,7 +195,7 @@ def _table(table: Collected, columns: list[tuple[str, str]], models: Iterable[st
         [*label_cells(table, model), Cell(*table.by_seeds([model])), *(of_column[model] for of_column in cells)]
         for model in models
     ]
-    return markdown_table(Section(["model", "knows", "seeds", *map(" ".join, columns)], rows))
+    return markdown_table(Section([f"model ({split_of(table)})", "knows", "seeds", *map(" ".join, columns)], rows))
 
 
 def _how_to_repeat(table: Collected, claim: Claim, models: list[str]) -> str:

@@ -44,6 +44,7 @@ metric_decimal_place: 4         # in tables; results.json keeps every digit
 counting_models: true           # add Visitors and OwnVisits to the table
 skip_test: false                # score the validation part only, while choosing settings
 report: true                    # also write the tables, plots, report.html and TensorBoard logs
+examples: null                  # show a few users' places in the report; null means only for simulated or public data
 save_lists: false
 save_split: false
 show_progress: true
@@ -62,6 +63,7 @@ shuffle: true
 require_pow: false
 transform: null
 binary_matrix: true             # inter_matrix and history matrices count a revisited POI once
+private_categories: null        # such places tell HabitRank's crowd nothing; null means homes and residences
 eval_step: 1                    # validate every so many epochs; 0 never does, and keeps the last epoch
 stopping_step: 10               # stop when no task has improved for so many validations; 0 never stops early
 valid_metric: {future: precision@5, new: pooledrecall@10, next: mrr@10}

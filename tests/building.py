@@ -7,11 +7,13 @@ import torch
 from recbole_poi.data.prepare import prepare
 from recbole_poi.data.queries import Queries
 from recbole_poi.experiments.trial import Exams, fit
-from recbole_poi.settings.files import read_properties
+from recbole_poi.settings.files import PROPERTIES, read_properties
 from recbole_poi.settings.plan import make_plan
 from recbole_poi.training.build import build_trainer
 
 CPU = torch.device("cpu")
+MODELS = sorted(path.stem for path in (PROPERTIES / "model").glob("*.yaml"))
+LIFTED = {"min_visitors": 0, "private_categories": []}  # the privacy rule
 
 
 def quick(model):

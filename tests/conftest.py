@@ -26,3 +26,9 @@ def planted(tmp_path_factory):
     data_path = tmp_path_factory.mktemp("atomic")
     write_planted_city(data_path)
     return {"dataset": "planted", "data_path": str(data_path), "split": "user"}
+
+
+@pytest.fixture
+def no_plots(monkeypatch):
+    for name in ("metrics_against_k", "training_curves"):
+        monkeypatch.setattr(f"recbole_poi.report.plots.{name}", lambda standings: None)

@@ -9,9 +9,13 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import torch
+from safetensors.torch import load_file
 
 import recbole_poi
 from recbole_poi.cli import main
+from recbole_poi.training.saved import load_model
+from tests.building import LIFTED
 
 FORMAT_1 = Path(__file__).parent / "format-1"
 STORED = json.loads((FORMAT_1 / "run" / "results.json").read_text())
@@ -25,12 +29,24 @@ def atomic_table(suffix):
     return table.rename(columns=lambda name: name.partition(":")[0])
 
 
-@pytest.mark.parametrize("model", FOLDERS)
+@pytest.mark.parametrize("model", ["MTPR", "SGANet", "BPR"])
 def test_a_saved_model_still_gives_its_lists(model):
     path = FORMAT_1 / f"{model}.expected.csv"
     expected = pd.read_csv(path, dtype={"user": "str", "poi": "str"}, keep_default_na=False)
-    table = recbole_poi.load(FOLDERS[model]).recommend(k=3, task="next")
+    table = recbole_poi.load(FOLDERS[model], **LIFTED).recommend(k=3, task="next")
     pd.testing.assert_frame_equal(table[list(expected)], expected, atol=1e-4)
+
+
+def test_habitrank_keeps_its_weights_under_the_crowds_thresholds():
+    """In a city of twelve, the thresholds change most crowd features. The habits still lead."""
+    scoring = load_model(FOLDERS["HabitRank"]).ranker("next").model.state_dict()
+    stored = load_file(FOLDERS["HabitRank"] / "weights.safetensors")
+    torch.testing.assert_close({f"1/{name}": weights for name, weights in scoring.items()}, stored, rtol=0, atol=0)
+    expected = pd.read_csv(FORMAT_1 / "HabitRank.expected.csv", dtype={"user": "str", "poi": "str"})
+    table = recbole_poi.load(FOLDERS["HabitRank"], **LIFTED).recommend(k=3, task="next")
+    both = table.merge(expected, on=["user", "poi"])
+    assert len(both) > len(expected) * 2 / 3
+    assert both["score_x"].corr(both["score_y"]) > 0.9
 
 
 @pytest.mark.parametrize("model", ["SGANet", "HabitRank", "BPR"])

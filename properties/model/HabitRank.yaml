@@ -5,10 +5,12 @@ visited_candidates: 100
 new_candidates: 150
 hidden_size: 64
 max_train_queries: 100000
-passes: 3
+passes: null           # over the training queries; null takes `epochs`
 without_features: []   # of visits, recency, own_moves, hours, context, category, geography, popularity,
                        # similar_users, crowd_moves and friends
 
+epochs: null           # null means 3, or up to 8 on little data
+learner: adamw
 learning_rate: 0.01
 train_batch_size: 128  # queries
 weight_decay: 0.1

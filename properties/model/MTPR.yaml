@@ -21,6 +21,7 @@ alternate: batch
 sample_above: 20000
 sampled_pois: 1024
 
+learner: sparse_adam            # Adam, which above sample_above touches only the rows that a step scores
 learning_rate: 0.003
 train_batch_size: 512
 epochs: 20

@@ -18,6 +18,7 @@ weighted_loss: true
 self_kernel: true
 prior_bias: true
 
+learner: sparse_adam            # Adam, which above sample_above touches only the rows that a step scores
 learning_rate: 0.005
 weight_decay: 0.008
 train_batch_size: 128

@@ -12,8 +12,11 @@ from typing import TextIO
 from recbole_poi.cli.properties import true_or_false
 from recbole_poi.errors import UserError
 from recbole_poi.files import whole_file
+from recbole_poi.privacy import MIN_VISITORS
+from recbole_poi.settings.files import parse_value
 
-_FORMATS = ("csv", "json", "geojson")
+_FORMATS = ("csv", "json", "geojson", "parquet")
+_LOADING = ("model_class", "min_visitors", "private_categories")
 _READING = ("columns", "time_format", "timezone", "encoding")
 
 
@@ -25,25 +28,47 @@ def main(parser: ArgumentParser, argv: Sequence[str]) -> int:
 
     options = {name: getattr(arguments, name) for name in Options.model_fields}
     checked(Options, **options)  # before the wait for torch
+    format = arguments.format or _format_of(arguments.output)
+    if format == "parquet" and arguments.output is None and sys.stdout.isatty():
+        raise UserError("Parquet isn't text. Name a file with --output.")
 
     from recbole_poi.serving.formats import WRITERS
     from recbole_poi.serving.recommender import load
 
-    recommender = load(arguments.folder, arguments.model_class)
+    recommender = load(arguments.folder, **{name: getattr(arguments, name) for name in _LOADING})
     options |= recommender.catalogue.split_lists(options)
     users = split_at_commas(arguments.user, recommender.user_numbers)
     reading = {name: getattr(arguments, name) for name in _READING}
     answer = recommender.ask(users, arguments.history, reading, **options)
-    suffix = arguments.output.suffix[1:].lower() if arguments.output else ""
     with _opened(arguments.output) as stream:
-        write = WRITERS[arguments.format or (suffix if suffix in _FORMATS else "csv")]
-        write(stream, answer.batches, recommender.about(answer))
+        WRITERS[format](stream, answer.batches, recommender.about(answer))
+    for note in answer.notes:
+        print(note, file=sys.stderr)
     return 0
+
+
+def _format_of(output: Path | None) -> str:
+    ending = output.suffix[1:].lower() if output else ""
+    if ending not in ("", *_FORMATS):
+        raise UserError(f"--output={output} has an unknown ending. Use .{', .'.join(_FORMATS)}, or give --format.")
+    return ending or "csv"
 
 
 def add_model_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("folder", metavar="MODEL_DIR", help="a saved model, such as runs/NAME/HabitRank-2020-all")
     parser.add_argument("--model_class", metavar="MODULE:CLASS", help="for a model trained with your own class")
+    add = parser.add_argument_group("places that are shown only to those who have been there").add_argument
+    add("--min_visitors", type=int, default=MIN_VISITORS, metavar="N", help="under N visitors (default: %(default)s)")
+    add(
+        "--private_categories",
+        type=_categories,
+        metavar="NAME,...",
+        help="of these categories (default: homes and residences); [] for none",
+    )
+
+
+def _categories(text: str) -> object:
+    return parse_value(text) if text.startswith("[") else text
 
 
 def _add_arguments(parser: ArgumentParser) -> None:

@@ -32,7 +32,7 @@ class Fields:
         return lists | {self.config["ITEM_LIST_LENGTH_FIELD"]: history.lengths.clamp(max=width)}
 
     def batch(self, queries: Queries) -> Batch:
-        fields = self.of_users(queries.user) | self.of_history(queries.history)
+        fields = self.of_users(queries.user) | self.of_history(queries.model_history)
         # Some of RecBole's models read the target even to score. They get the padding.
         fields[self.names["poi"]] = queries.user.new_zeros(len(queries))
-        return Batch(fields, queries.history, queries.task, queries.time)
+        return Batch(fields, queries.model_history, queries.task, queries.time)

@@ -1,6 +1,7 @@
 """A dataset after the protocol's ordering, filter and split. Prepared once, and shared by every model of a run."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -11,6 +12,7 @@ import torch
 from torch import Tensor
 
 from recbole_poi.data.timelines import Timelines
+from recbole_poi.privacy import HOMES, private_places
 
 FitOn = Literal["train", "valid", "all"]
 
@@ -22,6 +24,7 @@ class Places:
     coordinates: Tensor | None  # [N, 2], latitude and longitude; the padding row holds the first POI's
     category: Tensor  # [N], numbered from 1; 0 where unknown
     n_categories: int  # with the 0
+    private: Tensor  # [N]
 
     def __len__(self) -> int:
         return len(self.category)
@@ -82,7 +85,7 @@ class Corpus:
     def categories(self) -> list[str]:
         return sorted(set(self.pois["category"].unique()) | {""})
 
-    def places(self, everything: bool = False) -> Places:
+    def places(self, everything: bool = False, private_categories: Iterable[str] | None = None) -> Places:
         """The POIs that passed the filter, or all. Coordinates are given only if every one that passed has them.
 
         A removed POI without coordinates then has NaN.
@@ -92,7 +95,8 @@ class Corpus:
         coordinates[0] = coordinates[1]
         category = torch.tensor(pd.Index(self.categories).get_indexer(pois["category"]), dtype=torch.long)
         located = bool(coordinates[: self.n_pois].isfinite().all())
-        return Places(coordinates if located else None, category, len(self.categories))
+        private = torch.tensor(private_places(pois, HOMES if private_categories is None else private_categories))
+        return Places(coordinates if located else None, category, len(self.categories), private)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -100,6 +104,8 @@ class Corpus:
         digest = hashlib.sha256()
         for ids in (self.user_ids[: self.n_users], self.pois["id"].iloc[: self.n_pois]):
             digest.update("\0".join(ids).encode())
+        if (visibility := self.pois["visibility"].iloc[: self.n_pois]).ne("").any():
+            digest.update("\0".join(visibility).encode())
         places = self.places()
         arrays = [self.timelines.offsets, *self.timelines.fields.values(), self.train_end, self.valid_end]
         arrays += [places.coordinates, places.category, self.kept_friendships]  # type: ignore[list-item]

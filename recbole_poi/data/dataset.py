@@ -26,7 +26,7 @@ class POIDataset(Dataset):
 
     def __init__(self, config: Config, corpus: Corpus, fit_on: FitOn = "train") -> None:
         self.timelines = corpus.timelines.head(corpus.ends(fit_on))
-        self.places = corpus.places()
+        self.places = corpus.places(private_categories=config["private_categories"])
         self.friendships = corpus.kept_friendships
         self.calendar = corpus.calendar
         super().__init__(config)

@@ -42,12 +42,18 @@ class Queries:
     user: Tensor  # 0 for somebody the model doesn't know
     history: Histories
     time: Tensor | None = None  # of the target, where models may know it
+    told: Histories | None = None  # what the model reads, if it mustn't read all of the history
 
     def __len__(self) -> int:
         return len(self.user)
 
     def __getitem__(self, rows: Tensor | slice) -> "Queries":
-        return Queries(self.task, self.user[rows], self.history[rows], None if self.time is None else self.time[rows])
+        time, told = (None if each is None else each[rows] for each in (self.time, self.told))
+        return Queries(self.task, self.user[rows], self.history[rows], time, told)  # type: ignore[arg-type]
+
+    @property
+    def model_history(self) -> Histories:
+        return self.history if self.told is None else self.told
 
 
 @dataclass(frozen=True)

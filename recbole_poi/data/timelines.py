@@ -136,6 +136,16 @@ class Histories:
         """Only the last `length` check-ins of each history."""
         return Histories(self._timelines, torch.maximum(self._start, self._stop - length), self._stop)
 
+    def where(self, keep: Tensor) -> "Histories":
+        """Only the check-ins that `keep` marks among those of `flat`."""
+        if keep.all():
+            return self
+        # Padded lists read position 0, so it must exist even if every history is empty.
+        index = torch.cat([self._expanded[1][keep], self._start.new_zeros(1)])
+        fields = {name: values[index] for name, values in self._timelines.fields.items()}
+        kept = Timelines.of(self.rows[keep], len(self), fields)
+        return Histories(kept, kept.offsets[:-1], kept.offsets[1:])
+
     def padded(self, width: int, field: str = "poi", pad_left: bool = False) -> Tensor:
         """[batch, width]: the last `width` check-ins, oldest first, with zeros after them (as in RecBole) or before."""
         first = self._stop - width if pad_left else torch.maximum(self._start, self._stop - width)

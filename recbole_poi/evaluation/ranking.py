@@ -1,5 +1,6 @@
 """Queries -> top-k lists. Evaluation and serving both ask a model through here."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -8,12 +9,13 @@ from recbole.model.abstract_recommender import AbstractRecommender
 from torch import Tensor
 
 from recbole_poi.data.batches import Fields
+from recbole_poi.data.corpus import Places
 from recbole_poi.data.dataset import POIDataset
 from recbole_poi.data.eligibility import Eligibility, Shortlist
 from recbole_poi.data.queries import Batch, Queries
 from recbole_poi.data.timelines import places_in_rows
 from recbole_poi.errors import UserError
-from recbole_poi.models.counting import OwnVisits
+from recbole_poi.models.counting import OwnVisits, Visitors
 from recbole_poi.models.traits import traits_of
 
 _MOST_QUERIES = 1024  # per batch, for a model that reads their histories
@@ -24,36 +26,63 @@ _MOST_PAIRS = 32_768  # per call of `predict`
 class Lists(NamedTuple):
     poi: Tensor  # [queries, k], best first; 0 where fewer than k are eligible
     score: Tensor  # [queries, k], float64
-    fallback: Tensor  # [queries]; True where OwnVisits answered
+    fallback: Tensor  # [queries]; True where a counting model answered in the model's place
 
 
 class Ranker:
-    def __init__(self, model: Any, dataset: POIDataset) -> None:
+    """Asks the model where it can answer, else OwnVisits, and without a history Visitors."""
+
+    def __init__(
+        self, model: Any, dataset: POIDataset, places: Places | None = None, shown: Tensor | None = None
+    ) -> None:
+        """In serving, `places` is the whole catalogue, and `shown` those of it that a stranger may be given."""
         self.model, self.dataset, self.config = model, dataset, dataset.config
         self.traits = traits_of(type(model))
         self.fields = Fields(dataset)
         self.known = (dataset.visitors > 0).to(self.config["device"])
         self.trained_users = (dataset.timelines.lengths > 0).to(self.config["device"])
+        self._places, self._shown = places, shown
+        if places is not None and hasattr(model, "adopt_places"):
+            model.adopt_places(places)
+            self.known = self.known.new_ones(len(places))
+        listable = self.known if shown is None else self.known & shown[: len(self.known)]
+        self._unfiltered = {new_only: Eligibility(listable, new_only) for new_only in (False, True)}
 
     @cached_property
-    def fallback(self) -> "Ranker":
-        return Ranker(OwnVisits(self.config, self.dataset), self.dataset)
+    def _stand_ins(self) -> list["Ranker"]:
+        models = (model(self.config, self.dataset) for model in (OwnVisits, Visitors))
+        return [Ranker(model, self.dataset, self._places, self._shown) for model in models]
 
     @torch.no_grad()
-    def top_k(self, queries: Queries, k: int, eligibility: Eligibility | None = None) -> Lists:
-        """By default, eligible POIs are those of the training part or the history; for `new`, no visited one."""
-        eligibility = eligibility or Eligibility(self.known, new_only=queries.task == "new")
-        if self.model.training:
-            self.model.eval()
-        unknown = ~self.trained_users[queries.user] & self.traits.needs_trained_user
+    def top_k(self, queries: Queries, k: int, new_only: bool = False, allowed: Tensor | None = None) -> Lists:
+        """Of the POIs in the training part or the history; for `new`, no visited one. `allowed` is a filter."""
+        new_only = new_only or queries.task == "new"
+        readable = self.readable(queries)
+        unable = (~self.trained_users[queries.user] & self.traits.needs_trained_user) | (
+            readable.model_history.lengths == 0
+        )
         pois = queries.user.new_zeros(len(queries), k)
         scores = pois.new_full(pois.shape, -torch.inf, dtype=torch.float64)
-        if unknown.any():
-            pois[unknown], scores[unknown], _ = self.fallback.top_k(queries[unknown], k, eligibility)
-        answered = (~unknown).nonzero()[:, 0]
-        for rows in answered.split(self._batch_sizes(queries[answered])) if len(answered) else ():
-            pois[rows], scores[rows] = self._rank(queries[rows], k, eligibility)
-        return Lists(pois.cpu(), scores.cpu(), unknown.cpu())
+        answers = [(self, readable, ~unable)]
+        if unable.any():
+            whole, empty = replace(queries, told=None), queries.history.lengths == 0
+            answers += zip(self._stand_ins, (whole, whole), (unable & ~empty, empty), strict=True)
+        for ranker, theirs, chosen in answers:
+            eligibility, answered = ranker._eligibility(new_only, allowed), chosen.nonzero()[:, 0]
+            for rows in answered.split(ranker._batch_sizes(theirs[answered])) if len(answered) else ():
+                pois[rows], scores[rows] = ranker._rank(theirs[rows], k, eligibility)
+        return Lists(pois.cpu(), scores.cpu(), unable.cpu())
+
+    def readable(self, queries: Queries) -> Queries:
+        """Without the POIs that the model lacks."""
+        if self._places is None or len(self._places) == len(self.known):
+            return queries
+        history, told = (each.where(each.flat() < len(self.known)) for each in (queries.history, queries.model_history))
+        return replace(queries, history=history, told=told)
+
+    def _eligibility(self, new_only: bool, allowed: Tensor | None) -> Eligibility:
+        unfiltered = self._unfiltered[new_only]
+        return unfiltered if allowed is None else replace(unfiltered, allowed=allowed[: len(self.known)])
 
     def _batch_sizes(self, queries: Queries) -> list[int]:
         direct = hasattr(self.model, "shortlist")
@@ -66,6 +95,8 @@ class Ranker:
         return (by_scores + by_history).unique_consecutive(return_counts=True)[1].tolist()
 
     def _rank(self, queries: Queries, k: int, eligibility: Eligibility) -> tuple[Tensor, Tensor]:
+        if self.model.training:
+            self.model.eval()
         if hasattr(self.model, "shortlist"):
             row, poi, score = self.model.shortlist(self.fields.batch(queries), k, eligibility)
             admitted = eligibility.admits(queries.history, row, poi)

@@ -3,7 +3,7 @@
 import logging
 import platform
 import shutil
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -19,14 +19,14 @@ from recbole_poi.experiments import output
 from recbole_poi.experiments.details import write_details
 from recbole_poi.experiments.exports import write_lists, write_split
 from recbole_poi.experiments.results import FORMAT_VERSION, ModelsFailed, Results
-from recbole_poi.experiments.tensorboard import epoch_logger
+from recbole_poi.experiments.tensorboard import EpochLog
 from recbole_poi.experiments.trial import Exams, refit, run_trial
-from recbole_poi.files import whole_folder
+from recbole_poi.files import WriteError, whole_folder
 from recbole_poi.report.paired import with_significance
 from recbole_poi.settings.plan import ModelPlan, Plan
 from recbole_poi.settings.registry import COUNTING_MODELS
 from recbole_poi.sources.manifest import read_manifest
-from recbole_poi.training.build import all_values, check_own_keys
+from recbole_poi.training.build import all_values, check_own_keys, warn_of_idle_keys
 from recbole_poi.training.saved import write_model
 
 log = logging.getLogger(__name__)
@@ -41,6 +41,10 @@ def prepare_exams(plan: Plan) -> Exams:
     log.info("%s", _describe(corpus))
     if (longest := max(plan.settings.topk)) > corpus.n_pois - 1:
         raise UserError(f"topk asks for {longest} POIs, and {corpus.name} has only {corpus.n_pois - 1}. Lower --topk.")
+    for model in plan.models if corpus.places().coordinates is None else ():
+        if any(metric.startswith("distance@") for metric in model.values["valid_metric"].values()):
+            raise UserError(f"valid_metric distance needs coordinates for every POI, and {corpus.name} lacks some.")
+    warn_of_idle_keys(plan.models)
     check_own_keys(plan.models, plan.settings, corpus)
     return Exams(corpus, plan.settings)
 
@@ -67,21 +71,26 @@ def compare(plan: Plan, folder: Path | None, resume: bool, experiment: dict[str,
         missing = [
             (model, seed) for model in plan.models for seed in plan.settings.seeds if (model.name, seed) not in done
         ]
-        for position, (model, seed) in enumerate(missing, 1):
-            _attempt(model, seed, exams, results)
-            results.content["pending"] = [{"model": each.name, "seed": seed} for each, seed in missing[position:]]
-            processes.on_first(lambda: output.write_json(results.output / output.RESULTS, results.content))
+        try:
+            for position, (model, seed) in enumerate(missing, 1):
+                finished = _attempt(model, seed, exams, results)
+                results.content["pending"] = [{"model": each.name, "seed": seed} for each, seed in missing[position:]]
+                processes.on_first(lambda: output.write_json(results.output / output.RESULTS, results.content))
+                if finished and processes.rank() == 0:
+                    shutil.rmtree(_checkpoints(results, model, seed), ignore_errors=True)
             if processes.rank() == 0:
-                shutil.rmtree(_checkpoints(results, model, seed), ignore_errors=True)
-        if processes.rank() == 0:
-            results = _reported(results, plan.settings.report)
+                results = _reported(results, plan.settings.report)
+        except WriteError as error:
+            raise WriteError(
+                f"{error} What was saved is kept: go on with --output={results.output} --resume."
+            ) from error
     if results.failures:
         raise ModelsFailed(results)
     return results
 
 
 def _reported(results: Results, files: bool) -> Results:
-    """The figures are saved by now, so whatever goes wrong here is only logged."""
+    """The figures are saved by now, so a fault in the report is only logged."""
     try:
         results = with_significance(results)
         output.write_json(results.output / output.RESULTS, results.content)
@@ -89,6 +98,8 @@ def _reported(results: Results, files: bool) -> Results:
             from recbole_poi.report.writing import write_report
 
             write_report(results)
+    except WriteError:
+        raise
     except Exception:
         log.exception("The report failed. The results are safe; try `recbole-poi report %s`.", results.output)
     return results
@@ -98,9 +109,11 @@ def _checkpoints(results: Results, model: ModelPlan, seed: int) -> Path:
     return results.output / output.UNFINISHED / f"{model.name}-{seed}"
 
 
-def _attempt(model: ModelPlan, seed: int, exams: Exams, results: Results) -> None:
+def _attempt(model: ModelPlan, seed: int, exams: Exams, results: Results) -> bool:
     try:
         results.runs.append(_run_and_save(model, seed, exams, results))
+    except WriteError:
+        raise  # no fault of this model, and the next would meet it too
     except Exception as error:
         mistake = isinstance(error, UserError)
         if not mistake and processes.count() > 1:
@@ -108,15 +121,18 @@ def _attempt(model: ModelPlan, seed: int, exams: Exams, results: Results) -> Non
         message = str(error) if mistake else f"{model.name} crashed: {type(error).__name__}: {error}"
         log.error("%s with seed %d failed.", model.name, seed, exc_info=not mistake)
         results.failures.append({"model": model.name, "seed": seed, "error": message, "crashed": not mistake})
+        return False
+    return True
 
 
 def _run_and_save(model: ModelPlan, seed: int, exams: Exams, results: Results) -> dict[str, Any]:
     settings, corpus, checkpoints = exams.settings, exams.corpus, _checkpoints(results, model, seed)
-    logged = settings.report and processes.rank() == 0 and model.name not in COUNTING_MODELS
-    with epoch_logger(results.output / "tensorboard" / checkpoints.name) if logged else nullcontext() as on_epoch:
-        trial = run_trial(model, seed, exams, checkpoints, on_epoch)
+    logged = settings.report and model.name not in COUNTING_MODELS
+    on_epoch = EpochLog(results.output / "tensorboard" / checkpoints.name) if logged else None
+    trial = run_trial(model, seed, exams, checkpoints, on_epoch)
     final = refit(trial.tested, "all", exams, checkpoints) if settings.refit == "all" else None
-    if processes.rank() == 0:
+
+    def save() -> None:
         values = all_values(model, settings, seed)
         with whole_folder(results.output / f"{model.name}-{seed}") as draft:
             write_model(draft, trial.tested, corpus, values)
@@ -127,6 +143,8 @@ def _run_and_save(model: ModelPlan, seed: int, exams: Exams, results: Results) -
         if final:
             with whole_folder(results.output / f"{model.name}-{seed}-all") as draft:
                 write_model(draft, final, corpus, values)
+
+    processes.on_first(save)
     return trial.record
 
 
@@ -151,13 +169,22 @@ def _heading(plan: Plan, corpus: Corpus) -> dict[str, Any]:
 def _continued(folder: Path, content: dict[str, Any]) -> dict[str, Any]:
     """`content` with the finished runs of an earlier attempt in `folder`, whose data and settings must be the same."""
     begun = folder / output.UNFINISHED / "settings.json"
+    stored = output.read_json(path) if (path := folder / output.RESULTS).exists() else content
+    failed = {each["model"] for each in stored["failures"]} - {run["model"] for run in stored["runs"]}
+    outdated: list[str] = []
     for path in (begun, folder / output.RESULTS):
         if path.exists():
             earlier = output.read_json(path)
-            for name in {each["model"] for each in earlier["failures"]} - {run["model"] for run in earlier["runs"]}:
-                del earlier["models"][name]  # a model that only failed may come back with better settings
+            for name in (
+                failed & earlier["models"].keys() & content["models"].keys()
+            ):  # it may come back with better settings, from the start
+                if earlier["models"].pop(name) != output.as_stored(content["models"][name]) and path == begun:
+                    outdated.append(name)
             output.require_same(folder, earlier, content)
             content = content | {"runs": earlier["runs"], "models": earlier["models"] | content["models"]}
+    for checkpoints in begun.parent.iterdir():
+        if checkpoints.name.rpartition("-")[0] in outdated:
+            shutil.rmtree(checkpoints)
     output.write_json(begun, content | {"runs": []})
     return content
 

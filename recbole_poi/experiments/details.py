@@ -1,5 +1,6 @@
 """What a saved model's folder holds for the report: sums by user, and a few users' lists."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from torch import Tensor
 from recbole_poi.data.corpus import Corpus
 from recbole_poi.evaluation.examiner import Outcome
 from recbole_poi.evaluation.slices import sum_by_user
-from recbole_poi.experiments.output import EXAMPLES, SUMS, write_json
+from recbole_poi.experiments.output import EXAMPLES, SUMS
 from recbole_poi.settings.schema import RunSettings, Task
 
 _USERS, _LISTED, _MOST_POIS = 4, 10, 100
@@ -24,7 +25,7 @@ def write_details(folder: Path, outcomes: dict[Task, Outcome], corpus: Corpus, s
     }
     np.savez_compressed(folder / SUMS, **sums)
     examples = {task: _examples(outcome, corpus, settings.sample_seed) for task, outcome in outcomes.items()}
-    write_json(folder / EXAMPLES, examples)
+    (folder / EXAMPLES).write_text(json.dumps(examples), encoding="utf-8")
 
 
 def _examples(outcome: Outcome, corpus: Corpus, seed: int) -> list[dict[str, Any]]:

@@ -12,7 +12,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from recbole_poi.errors import UserError
-from recbole_poi.files import whole_file
+from recbole_poi.files import whole_file, writing
 
 RESULTS = "results.json"
 SUMS, EXAMPLES = "user_sums.npz", "examples.json"  # in each saved model's folder
@@ -52,13 +52,17 @@ def _new_folder(wanted: Path) -> Path:
             continue
 
 
-def write_text(path: Path, text: str) -> None:
-    with whole_file(path) as draft:
+def write_text(path: Path, text: str, private: bool = False) -> None:
+    with whole_file(path, private) as draft:
         draft.write_text(text, encoding="utf-8")
 
 
 def write_json(path: Path, content: Any) -> None:
     write_text(path, json.dumps(content, indent=1, default=str, allow_nan=False) + "\n")
+
+
+def as_stored(content: Any) -> Any:
+    return json.loads(json.dumps(content, default=str))
 
 
 def read_json(path: Path) -> Any:
@@ -72,15 +76,14 @@ def read_json(path: Path) -> Any:
 def working_in(folder: Path) -> Iterator[None]:
     """Keep other runs out, and afterwards keep only the checkpoints that there is something to resume from."""
     unfinished = folder / UNFINISHED
-    unfinished.mkdir(exist_ok=True)
     lock = FileLock(unfinished / "lock", timeout=0)
+    with writing(folder):
+        unfinished.mkdir(exist_ok=True)
+        try:
+            lock.acquire()
+        except Timeout as error:
+            raise UserError(f"Another run is writing to {folder}.") from error
     try:
-        lock.acquire()
-    except Timeout as error:
-        raise UserError(f"Another run is writing to {folder}.") from error
-    try:
-        for draft in folder.glob(".*.tmp"):  # of a run that was killed
-            shutil.rmtree(draft) if draft.is_dir() else draft.unlink()
         yield
     finally:
         lock.release()
@@ -90,7 +93,7 @@ def working_in(folder: Path) -> Iterator[None]:
 
 def require_same(folder: Path, earlier: dict[str, Any], now: dict[str, Any]) -> None:
     """Refuse to resume with other data or settings."""
-    now = json.loads(json.dumps(now, default=str))
+    now = as_stored(now)
     if earlier["dataset"]["fingerprint"] != now["dataset"]["fingerprint"] and earlier["settings"] == now["settings"]:
         raise UserError(f"Can't resume {folder}: the data has changed since. Choose another --output.")
     pairs = [("", earlier["settings"], now["settings"])]
@@ -101,7 +104,7 @@ def require_same(folder: Path, earlier: dict[str, Any], now: dict[str, Any]) -> 
     ]
     for prefix, before, after in pairs:
         for key in after:
-            if before.get(key) != after[key]:
+            if before.get(key) != after[key] and key != "examples":
                 raise UserError(
                     f"Can't resume {folder}: {prefix}{key} was {before.get(key)}, and is now {after[key]}. "
                     "Repeat its settings, or choose another --output."

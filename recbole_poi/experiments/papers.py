@@ -10,7 +10,7 @@ from recbole_poi.experiments.variants import varied
 from recbole_poi.settings.files import PROPERTIES, read_properties
 from recbole_poi.settings.plan import ModelPlan, Plan
 from recbole_poi.settings.registry import COUNTING_MODELS
-from recbole_poi.settings.schema import Checked
+from recbole_poi.settings.schema import Checked, RunSettings
 
 SHARED = "main"  # the folder of the runs that change nothing, and so serve several parts
 
@@ -31,6 +31,19 @@ class Part(Checked):
         for values in product(*self.grid.values()):
             if self.grid_sum_up_to is None or sum(values) <= self.grid_sum_up_to + 1e-9:
                 yield dict(zip(self.grid, values, strict=True))
+
+    def model_names(self, counting: bool = True) -> list[str]:
+        own = [variant_name(model, cell) for model in self.models for cell in self.cells()]
+        return own + list(COUNTING_MODELS) * (counting and self.show in ("table", "levels"))
+
+    def folders(self, name: str, settings: RunSettings) -> dict[str, dict[str, Any]]:
+        """Where the part's runs lie, each with what it changes of the protocol."""
+        usual = name if self.grid or self.training else SHARED
+        levels = [(key, level) for key, values in self.protocol.items() for level in values]
+        return dict(
+            (usual, {}) if level == getattr(settings, key) else (f"{key}-{level}", {key: level})
+            for key, level in levels
+        ) or {usual: {}}
 
 
 class Paper(Checked):
@@ -88,20 +101,17 @@ def jobs_of(name: str, part: Part, plan: Plan, source: str) -> list[Job]:
     models = [_trained_as(by_name[model], part, source) for model in part.models]
     if part.grid:
         models = [varied(each, cell, source, variant_name(each.name, cell)) for each in models for cell in part.cells()]
-    if part.show in ("table", "levels"):
-        models += [by_name[model] for model in COUNTING_MODELS if model in by_name]
+    models += [by_name[model] for model in COUNTING_MODELS if model in by_name and model in part.model_names()]
     settings = plan.settings.model_copy(update={"seeds": plan.settings.seeds[: 1 if part.one_seed else None]})
-    plan, folder = replace(plan, models=models, settings=settings), name if part.grid or part.training else SHARED
     return [
-        Job(folder, plan)
-        if level == getattr(settings, key)
-        else Job(
-            f"{key}-{level}",
-            replace(plan, settings=settings.model_copy(update={key: level}), overridden=plan.overridden | {key: level}),
+        Job(
+            folder,
+            replace(
+                plan, models=models, settings=settings.model_copy(update=changes), overridden=plan.overridden | changes
+            ),
         )
-        for key, levels in part.protocol.items()
-        for level in levels
-    ] or [Job(folder, plan)]
+        for folder, changes in part.folders(name, settings).items()
+    ]
 
 
 def _trained_as(model: ModelPlan, part: Part, source: str) -> ModelPlan:

@@ -14,6 +14,7 @@ from recbole_poi.errors import UserError
 from recbole_poi.experiments import output as folders
 from recbole_poi.experiments.papers import Job, Paper, jobs_of, read_paper
 from recbole_poi.experiments.results import ModelsFailed, Results
+from recbole_poi.report.joining import read_results
 from recbole_poi.settings.plan import Files, Plan, make_plan
 
 if TYPE_CHECKING:
@@ -65,12 +66,28 @@ def reproduce(
             results[job.folder] = compare(job.plan, folder / job.folder, resume=True, experiment=about)
         except ModelsFailed as error:
             results[job.folder] = error.results
-    by_part = {
-        key: [results[job.folder].only([model.name for model in job.plan.models]) for job in of_part]
-        for key, of_part in jobs.items()
-    }
     failures = [failure for each in results.values() for failure in each.failures]
-    return Reproduction(folder, write_reproduction(folder, defined, by_part, plan.settings.report), failures)
+    shown, by_part = _finished_parts(name, plan, folder, quick, list(jobs))
+    return Reproduction(folder, write_reproduction(folder, shown, by_part, jobs, plan.settings.report), failures)
+
+
+def _finished_parts(
+    name: str, plan: Plan, folder: Path, quick: bool, new: list[str]
+) -> tuple[Paper, dict[str, list[Results]]]:
+    """This call's parts and earlier calls', each in the form, quick or not, whose runs are there."""
+    forms = [read_paper(name, quick), read_paper(name, not quick)]
+    parts, by_part = {}, {}
+    for key in forms[0].parts:
+        for part in [form.parts[key] for form in forms if key in new or (folder / f"{key}.md").exists()]:
+            paths = [folder / each / folders.RESULTS for each in part.folders(key, plan.settings)]
+            if all(path.exists() for path in paths):
+                levels = [read_results(path).only(part.model_names()) for path in paths]
+                if key in new or all(set(part.model_names(False)) <= each.content["models"].keys() for each in levels):
+                    asked = plan.settings.examples
+                    parts[key] = part
+                    by_part[key] = [each if asked is None else each.showing_examples(asked) for each in levels]
+                    break
+    return forms[0].model_copy(update={"parts": parts}), by_part
 
 
 def _plan(name: str, paper: Paper, dataset: str | None, config_files: Files, properties: dict[str, Any]) -> Plan:

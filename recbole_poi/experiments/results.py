@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from recbole_poi.errors import UserError
+from recbole_poi.sources.catalogue import DATASETS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,6 +32,19 @@ class Results:
     def failures(self) -> list[dict[str, Any]]:
         return self.content["failures"]
 
+    @property
+    def public(self) -> bool:
+        """Whether the data is simulated or a named dataset, and so tells of nobody what isn't published."""
+        return self.dataset["simulated"] or self.content.get("source") in DATASETS
+
+    @property
+    def shows_examples(self) -> bool:
+        asked = self.content["settings"].get("examples")
+        return self.public if asked is None else asked
+
+    def showing_examples(self, examples: bool | None) -> "Results":
+        return Results(self.output, self.content | {"settings": self.content["settings"] | {"examples": examples}})
+
     def saved_model(self, run: dict[str, Any]) -> Path:
         """A run's folder. In joined results it lies with the run that made it."""
         return Path(run["folder"]) if "folder" in run else self.output / f"{run['model']}-{run['seed']}"
@@ -41,7 +55,7 @@ class Results:
         return Results(self.output, self.content | lists | {"significance": {}})
 
     def table(self, part: str = "test") -> "pd.DataFrame":
-        """One row per model, seed and task, with every metric."""
+        """One row per model, seed and task, with every metric. `attrs` names the split."""
         import pandas as pd
 
         rows = [
@@ -49,7 +63,9 @@ class Results:
             for run in self.runs
             for task, figures in run[part].items()
         ]
-        return pd.DataFrame(rows)
+        table = pd.DataFrame(rows)
+        table.attrs["split"] = self.content["settings"]["split"]
+        return table
 
 
 class ModelsFailed(UserError):

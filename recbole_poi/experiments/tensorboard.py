@@ -1,22 +1,29 @@
 """TensorBoard logs, written as the training goes."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import time
 from pathlib import Path
 from typing import Any
 
-from torch.utils.tensorboard import SummaryWriter
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.summary.writer.record_writer import RecordWriter
+
+from recbole_poi.files import writing
 
 
-@contextmanager
-def epoch_logger(folder: Path) -> Iterator[Callable[[dict[str, Any]], None]]:
-    """Yield a function that takes an epoch's entry. The loss that is minimised is `Loss/Train`, as in RecBole."""
-    with SummaryWriter(str(folder)) as writer:
+class EpochLog:
+    """Unlike a SummaryWriter it writes in this thread, where a full disk can be reported."""
 
-        def log_epoch(entry: dict[str, Any]) -> None:
-            scalars = {f"Loss/{'Train' if name == 'loss' else name}": loss for name, loss in entry["losses"].items()}
-            scalars |= {f"Valid/{name}": value for name, value in entry.get("valid", {}).items()}
-            for tag, value in scalars.items():
-                writer.add_scalar(tag, value, entry["epoch"])
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / f"events.out.tfevents.{time.time_ns()}"
 
-        yield log_epoch
+    def __call__(self, entry: dict[str, Any]) -> None:
+        """The loss that is minimised is `Loss/Train`, as in RecBole."""
+        scalars = {f"Loss/{'Train' if name == 'loss' else name}": loss for name, loss in entry["losses"].items()}
+        scalars |= {f"Valid/{name}": value for name, value in entry.get("valid", {}).items()}
+        summary = Summary(value=[Summary.Value(tag=tag, simple_value=value) for tag, value in scalars.items()])
+        event = Event(wall_time=time.time(), step=entry["epoch"], summary=summary)
+        with writing(self.path):
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with self.path.open("ab") as file:
+                RecordWriter(file).write(event.SerializeToString())

@@ -17,7 +17,9 @@ def varied(model: ModelPlan, changes: Mapping[str, Any], source: str, name: str 
     for schema in filter(None, [TrainingSettings, getattr(model.entry.load_class(), "Settings", None)]):
         values |= validated(schema, from_source(values, source)).model_dump()
     overridden = {} if name else model.overridden | {key: values[key] for key in changes}
-    return replace(model, entry=model.entry.variant(name or model.name, {}), values=values, overridden=overridden)
+    return replace(
+        model, entry=model.entry.variant(name, {}) if name else model.entry, values=values, overridden=overridden
+    )
 
 
 def check_keys(model: ModelPlan, changes: Mapping[str, Any], source: str) -> None:

@@ -195,7 +195,7 @@ class CheckinAutoencoder(GeneralPOIModel):
     def reconstruction_loss(self, made: Reconstruction) -> Tensor:
         errors = ((made.counts > 0).float() - made.logits.sigmoid()).square() * confidence(made.counts, self.settings)
         loss = (errors * made.columns.stands_for).sum() / len(errors)
-        if self.network.sampled:  # the optimiser of sparse tables has no weight decay of its own
+        if self.network.outputs.sparse:  # the optimiser of sparse tables has no weight decay of its own
             outputs = self.network.outputs(made.columns.pois).square().sum(1) * made.columns.stands_for
             loss = loss + self.weight_decay / 2 * (outputs.sum() + made.embedded.pois.square().sum())
         return loss

@@ -17,6 +17,7 @@ from torch.nn import functional as F
 
 from recbole_poi.data.dataset import POIDataset
 from recbole_poi.data.queries import Batch
+from recbole_poi.errors import UserError
 from recbole_poi.geo import unit_square
 from recbole_poi.models.base import SequentialPOIModel
 from recbole_poi.models.sampling import sample_columns
@@ -191,6 +192,8 @@ class MTPR(SequentialPOIModel):
         self.alternate = settings.alternate
         self.min_history = settings.window if settings.full_windows else 1
         self.sampled = self.n_items - 1 > settings.sample_above
+        if self.sampled and config["weight_decay"] and config["learner"] == "sparse_adam":
+            raise UserError("With this many POIs, MTPR's weight_decay needs --learner=adam: sparse_adam has none.")
         places = unit_square(dataset.coordinates) if settings.use_geography else None
         self.register_buffer("places", places, persistent=False)
         sizes = (settings, self.n_users, self.n_items, self.sampled)

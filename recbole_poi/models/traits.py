@@ -19,6 +19,7 @@ class Traits:
     reads_history: bool  # else it knows only its training data, and is scored once per user
     needs_trained_user: bool  # then OwnVisits answers for users without training data
     training_rows: Rows
+    learns_pois: bool  # it has weights per POI, which know who goes there
 
 
 def traits_of(model: type) -> Traits:
@@ -34,6 +35,7 @@ def traits_of(model: type) -> Traits:
         reads_history=getattr(model, "reads_history", sequential),
         needs_trained_user=(not sequential or _mentions_user_id(model)) if needs_user is None else needs_user,
         training_rows=getattr(model, "training_rows", rows),  # type: ignore[arg-type]
+        learns_pois=getattr(model, "learns_pois", True),
     )
 
 

@@ -13,13 +13,13 @@ from rich.console import Console
 from rich.text import Text
 
 from recbole_poi.experiments.results import Results
-from recbole_poi.report.sheets import WORSE, Cell, Section, Sheet, one_line
+from recbole_poi.report.sheets import UNTESTED, WORSE, Cell, Section, Sheet, one_line
 from recbole_poi.report.standings import Standings
 from recbole_poi.report.tables import main_sheet
 
 _WIDTH_IN_A_PIPE, _NARROWEST_COLUMN = 120, 8
 _APPROXIMATION = "~"
-_IN_ASCII = str.maketrans({WORSE: "*", "±": "+-"})
+_IN_ASCII = str.maketrans({WORSE: "*", UNTESTED: "?", "±": "+-"})
 
 
 class _Style(NamedTuple):
@@ -94,7 +94,7 @@ def _header(name: str, style: _Style, of_figures: bool) -> list[str]:
 
 def _cell(cell: Cell, style: _Style, signs: dict[int, str]) -> list[str]:
     first = one_line(cell.text) + _APPROXIMATION * cell.approximation
-    mark, spread = WORSE * cell.worse, cell.spread and f"±{cell.spread}"
+    mark, spread = cell.mark, cell.spread and f"±{cell.spread}"
     lines = [first + mark, spread] if style.spread_below else [f"{first} {spread}".strip() + mark]
     return [line.translate(signs) for line in lines if line] or [""]
 

@@ -1,6 +1,8 @@
 """Several runs as one, provided that their figures can stand side by side."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from recbole_poi.settings.schema import ProtocolSettings
 # A model's keys that leave it the same model.
 MACHINE_KEYS = frozenset({"use_gpu", "gpu_id", "eval_batch_size", "log_batches"})
 _MUST_MATCH = (*ProtocolSettings.model_fields, "skip_test", "tasks")
+_LOST = "lost"  # keeps the sums of another run at the old path from being read
 _RUN_KEYS = {"model", "seed", "settings", "reads_history", "approximation", "valid", "test"}
 
 
@@ -36,6 +39,35 @@ def read_results(path: Path) -> Results:
     return Results(file.parent, content)
 
 
+def with_sources_found(joined: Results) -> tuple[Results, list[Path]]:
+    """Joined results with their runs where these lie now, and the runs' folders that aren't to be found."""
+    runs = [run for run in joined.runs if "folder" in run]
+    by_source = {Path(run["folder"]).parent: run for run in runs}
+    now = {source: _moved_to(source, run, joined.output.resolve()) for source, run in by_source.items()}
+    content = deepcopy(joined.content)
+    for run in content["runs"] if runs else ():
+        saved = Path(run["folder"])
+        run["folder"] = str((now[saved.parent] or saved.parent / _LOST) / saved.name)
+    return Results(joined.output, content), [source for source, folder in now.items() if folder is None]
+
+
+def _moved_to(source: Path, run: dict[str, Any], report: Path) -> Path | None:
+    """Renaming a folder above both keeps the end of the path. Another run may have taken the old one since."""
+    ends = [Path(*source.parts[start:]) for start in range(len(source.parts))]
+    for folder in [source, *(above / end for above in report.parents for end in ends[1:]), *report.parents]:
+        with suppress(UserError):
+            if (
+                (folder / RESULTS).is_file()
+                and folder != report
+                and any(
+                    "folder" not in each and (each["seed"], each["seconds"]) == (run["seed"], run["seconds"])
+                    for each in read_results(folder).runs
+                )
+            ):
+                return folder
+    return None
+
+
 def join(parts: Sequence[Results], output: Path) -> Results:
     """A model's seeds are pooled, and each counts once. One with other settings is named after its folder."""
     first = parts[0]
@@ -51,6 +83,8 @@ def join(parts: Sequence[Results], output: Path) -> Results:
                 where = {"folder": str(part.saved_model(each).resolve())} if key == "runs" else {}
                 found.setdefault((name, each["seed"]), each | {"model": name} | where)
     content = {key: first.content[key] for key in ("format_version", "dataset")} | _shared_settings(parts)
+    sources = {part.content.get("source") for part in parts}
+    content["source"] = sources.pop() if len(sources) == 1 else None
     content |= {"models": models, "environment": _environment(parts)}
     for key, found in lists.items():
         content[key] = [each for run, each in found.items() if key == "runs" or run not in lists["runs"]]
@@ -80,7 +114,7 @@ def _name(run: dict[str, Any], part: Results, models: dict[str, dict[str, Any]])
 
 
 def _shared_settings(parts: Sequence[Results]) -> dict[str, Any]:
-    settings = dict(parts[0].content["settings"])
+    settings = parts[0].content["settings"] | {"examples": None}
     for key in ("topk", "metrics"):
         settings[key] = [each for each in settings[key] if all(each in part.content["settings"][key] for part in parts)]
         if not settings[key]:

@@ -34,7 +34,9 @@ class UserMap:
 
 
 def read_examples(standings: Standings, model: str, task: str) -> list[dict[str, Any]]:
-    """Of the model's first seed. Empty if its folder has gone."""
+    """Of the model's first seed. Empty if its folder has gone, or the users mustn't be shown."""
+    if not standings.results.shows_examples:
+        return []
     try:
         return json.loads((standings.results.saved_model(standings.runs[model][0]) / EXAMPLES).read_bytes())[task]
     except (OSError, ValueError, KeyError):

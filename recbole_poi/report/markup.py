@@ -2,15 +2,17 @@
 
 import re
 
-from recbole_poi.report.sheets import WORSE, Cell, Section, Sheet, one_line
+from recbole_poi.report.sheets import STOOD_IN, UNTESTED, WORSE, Cell, Section, Sheet, one_line
 
 # An underscore inside a word, as in a dataset's name, is no emphasis.
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")
+_MARKS = {WORSE: r"\dagger", UNTESTED: r"\ddagger", STOOD_IN: r"\S"}
 _LATEX = str.maketrans(
     {letter: f"\\{letter}" for letter in "&%$#_{}"}
     | {letter: f"{{{letter}}}" for letter in "[]*"}  # after \\ or a rule, they would start an argument
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "±": r"$\pm$", WORSE: r"$\dagger$"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "±": r"$\pm$"}
+    | {mark: f"${command}$" for mark, command in _MARKS.items()}
 )
 _FIGURES_ACROSS_A_PAGE = 5
 
@@ -37,7 +39,7 @@ def markdown_table(section: Section) -> str:
 
 def _markdown_cell(cell: Cell) -> str:
     text = markdown_text(cell.label)
-    return (f"**{text}**" if cell.best else text) + (cell.spread and f" ± {cell.spread}") + WORSE * cell.worse
+    return (f"**{text}**" if cell.best else text) + (cell.spread and f" ± {cell.spread}") + cell.mark
 
 
 def latex_text(text: str) -> str:
@@ -73,5 +75,5 @@ def _tabular(section: Section) -> list[str]:
 
 def _latex_cell(cell: Cell) -> str:
     text = latex_text(cell.text + " (approx.)" * cell.approximation)
-    scripts = r"^{\dagger}" * cell.worse + (cell.spread and rf"_{{\pm{cell.spread}}}")
+    scripts = (cell.mark and f"^{{{_MARKS[cell.mark]}}}") + (cell.spread and rf"_{{\pm{cell.spread}}}")
     return (rf"\textbf{{{text}}}" if cell.best else text) + (scripts and f"${scripts}$")

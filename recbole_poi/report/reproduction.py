@@ -1,12 +1,11 @@
 """A reproduction's tables and plots: for each part a Markdown and a LaTeX file and a PDF, and one page for all."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from statistics import fmean, pstdev
 
 from matplotlib.figure import Figure
 
-from recbole_poi.experiments.output import write_text
 from recbole_poi.experiments.papers import Paper, Part, variant_name
 from recbole_poi.experiments.results import Results
 from recbole_poi.report import maps, plots
@@ -15,37 +14,48 @@ from recbole_poi.report.paired import with_significance
 from recbole_poi.report.sheets import Cell, Section, Sheet
 from recbole_poi.report.standings import Standings
 from recbole_poi.report.tables import KNOWS, THINNED, figure_cells, label_cells, notes_of, title_of, unfinished
-from recbole_poi.report.writing import PAGE, write_page
+from recbole_poi.report.writing import PAGE, write_document, write_page
 
 Shown = tuple[list[Section], list[str], Callable[[], Figure | None]]  # tables, further notes, and how to plot
 
 
-def write_reproduction(folder: Path, paper: Paper, results: dict[str, list[Results]], files: bool) -> list[Sheet]:
-    """`results` holds each part's, one for each level of its protocol."""
-    sheets, images = [], []
+def write_reproduction(
+    folder: Path, paper: Paper, results: dict[str, list[Results]], new: Collection[str], files: bool
+) -> list[Sheet]:
+    """`results` holds each part's, one for each level of its protocol. The page has all; the `new` are returned."""
+    sheets, images, personal = {}, [], {}
     for name, part in paper.parts.items():
-        columns = [part.metric] if part.metric else None
-        levels = [Standings(with_significance(each, columns)) for each in results[name]]
+        levels = [Standings(with_significance(each, _columns(part, each))) for each in results[name]]
         scored = any(level.tasks for level in levels)
         sections, notes, plot = _SHOW[part.show](paper, part, levels) if scored else ([], [], lambda: None)
         where = title_of(levels[0], "training" if part.show == "losses" else None)
-        sheets.append(Sheet(f"{part.title}: {where}", sections, notes + _notes(part, levels)))
+        sheets[name] = Sheet(f"{part.title}: {where}", sections, notes + _notes(part, levels))
+        personal[name] = part.show == "cases" and bool(sections) and not results[name][0].public
         if files:
-            write_text(folder / f"{name}.md", markdown(sheets[-1]))
-            write_text(folder / f"{name}.tex", latex(sheets[-1]))
+            write_document(folder / f"{name}.md", markdown(sheets[name]), personal[name])
+            write_document(folder / f"{name}.tex", latex(sheets[name]), personal[name])
             with plots.plot_style():
                 figure = plot()
                 images.append(figure and plots.save(figure, folder / f"{name}.pdf"))
     if files:
-        write_page(folder / PAGE, "reproduction.html", title=paper.title, parts=zip(sheets, images, strict=True))
-    return sheets
+        parts = zip(sheets.values(), images, strict=True)
+        write_page(folder / PAGE, "reproduction.html", any(personal.values()), title=paper.title, parts=parts)
+    return [sheets[name] for name in new]
+
+
+def _columns(part: Part, results: Results) -> list[str]:
+    settings = results.content["settings"]
+    return [part.metric] if part.metric else [f"{name}@{k}" for name in settings["metrics"] for k in settings["topk"]]
 
 
 def _notes(part: Part, levels: list[Standings]) -> list[str]:
     """Without those about a column that this table lacks, or that its header already states."""
     needless = (KNOWS,) * (part.show == "grid") + (THINNED,) * ("train_fraction" in part.protocol)
     figures = part.show not in ("cases", "losses")
-    by_level = [[note for note in notes_of(level, figures) if not note.startswith(needless)] for level in levels]
+    by_level = [
+        [note for note in notes_of(level, figures, _columns(part, level.results)) if not note.startswith(needless)]
+        for level in levels
+    ]
     shared = [note for note in by_level[0] if all(note in notes for notes in by_level)]
     return shared + [
         f"With {key} {value}, {note}"
@@ -120,6 +130,8 @@ def _over_batches(losses: list[float] | None) -> Cell:
 def _cases(paper: Paper, part: Part, levels: list[Standings]) -> Shown:
     """A section for each user, so that ids of any length fit."""
     (standings,), sections = levels, []
+    if not standings.results.shows_examples:
+        return [], ["Left out, since it would name users and their places. --examples=True shows it."], lambda: None
     for example in maps.read_examples(standings, part.models[0], standings.tasks[0]):
         hits = maps.hits_of(example)
         columns = [

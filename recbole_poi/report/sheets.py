@@ -5,7 +5,7 @@ from statistics import fmean
 
 from recbole_poi.report.standings import spread
 
-WORSE = "†"
+WORSE, UNTESTED, STOOD_IN = "†", "‡", "§"
 
 
 @dataclass(frozen=True)
@@ -13,15 +13,15 @@ class Cell:
     text: str
     spread: str = ""  # the standard deviation over seeds
     best: bool = False
-    worse: bool = False  # than the best, significantly
+    mark: str = ""  # one of those above, which the notes explain
     approximation: bool = False  # of a model's name
 
     @classmethod
-    def of(cls, values: list[float], places: int, best: bool = False, worse: bool = False) -> "Cell":
+    def of(cls, values: list[float], places: int, best: bool = False, mark: str = "") -> "Cell":
         if not values:
             return cls("")
         deviation = spread(values)
-        return cls(f"{fmean(values):.{places}f}", "" if deviation is None else f"{deviation:.{places}f}", best, worse)
+        return cls(f"{fmean(values):.{places}f}", "" if deviation is None else f"{deviation:.{places}f}", best, mark)
 
     @property
     def label(self) -> str:

@@ -21,7 +21,11 @@ def write_csv(path: Path, rows: list[dict[str, Any]]) -> None:
         )
 
 
-def figure_rows(standings: Standings) -> Iterator[dict[str, Any]]:
+def figure_rows(standings: Standings) -> list[dict[str, Any]]:
+    return [row | {"split": standings.settings["split"]} for row in _rows(standings)]
+
+
+def _rows(standings: Standings) -> Iterator[dict[str, Any]]:
     settings, dataset = standings.settings, standings.results.dataset
     for task in settings["tasks"]:
         where = {"dataset": dataset["name"], "simulated": dataset["simulated"], "part": standings.part, "task": task}

@@ -47,7 +47,7 @@ class Standings:
 
     def unable(self, model: str, task: str, group: str = "cold users") -> bool:
         """OwnVisits answered the whole slice for it."""
-        return self.slices(model, task)[0].get(group, {}).get("fallback_share") == 1
+        return self.stand_in_share(model, task, group) == 1
 
     def values(self, model: str, task: str, column: str) -> list[float]:
         """One per seed."""
@@ -87,6 +87,17 @@ class Standings:
     def against_best(self, task: str, column: str) -> dict[str, Any]:
         """As in results.json; empty where nothing was tested."""
         return self.results.content.get("significance", {}).get(task, {}).get(column, {})
+
+    def untested(self, task: str, column: str) -> list[str]:
+        """The models below the best whose gap has no test."""
+        means, tested = self.means(task, column), self.against_best(task, column).get("others", {})
+        if self.part != "test" or not has_a_best(column):
+            return []
+        return [model for model in means if max(means.values()) - means[model] >= 1e-9 and model not in tested]
+
+    def stand_in_share(self, model: str, task: str, group: str) -> float:
+        """Of a slice's truths, those whose queries OwnVisits answered."""
+        return self.slices(model, task)[0].get(group, {}).get("fallback_share", 0)
 
     def knows(self, model: str) -> str:
         return "history" if self.runs[model][0]["reads_history"] else "training"

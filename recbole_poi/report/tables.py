@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from recbole_poi.evaluation.significance import LEVEL
-from recbole_poi.report.sheets import WORSE, Cell, Section, Sheet, p_value
+from recbole_poi.report.sheets import STOOD_IN, UNTESTED, WORSE, Cell, Section, Sheet, p_value
 from recbole_poi.report.standings import COLD, Standings, has_a_best
 
 KNOWS = "knows: history = reads the query's history; training = its training data only."
@@ -16,7 +16,11 @@ _UNFINISHED = {"failures": "failed", "pending": "not run"}
 def title_of(standings: Standings, part: str | None = None) -> str:
     dataset = standings.results.dataset
     part = part or ("test" if standings.part == "test" else "validation")
-    return f"{dataset['name']}{' (simulated)' * dataset['simulated']}, {part} part"
+    return f"{dataset['name']}{' (simulated)' * dataset['simulated']}, {part} part, {split_of(standings)}"
+
+
+def split_of(standings: Standings) -> str:
+    return f"split: {standings.settings['split']}"
 
 
 def main_sheet(standings: Standings) -> Sheet:
@@ -49,6 +53,8 @@ def label_cells(standings: Standings, model: str) -> list[Cell]:
 
 def figure_cells(standings: Standings, task: str, column: str) -> dict[str, Cell]:
     means, tests = standings.means(task, column), standings.against_best(task, column).get("others", {})
+    marks = {model: WORSE * (test["p_holm"] < LEVEL) for model, test in tests.items()}
+    marks |= dict.fromkeys(standings.untested(task, column), UNTESTED)
     best = max(means.values()) if len(means) > 1 and has_a_best(column) else None
     return {
         model: Cell("unable")
@@ -57,7 +63,7 @@ def figure_cells(standings: Standings, task: str, column: str) -> dict[str, Cell
             standings.values(model, task, column),
             standings.settings["metric_decimal_place"],
             best=best is not None and model in means and best - means[model] < 1e-9,
-            worse=model in tests and tests[model]["p_holm"] < LEVEL,
+            mark=marks.get(model, ""),
         )
         for model in standings.runs
     }
@@ -71,7 +77,7 @@ def differences_sheet(standings: Standings) -> Sheet:
         rows = [
             [
                 name_cell(standings, model),
-                Cell(f"{test['difference']:+.{places}f}", worse=test["p_holm"] < LEVEL),
+                Cell(f"{test['difference']:+.{places}f}", mark=WORSE * (test["p_holm"] < LEVEL)),
                 Cell(f"{test['low']:+.{places}f} to {test['high']:+.{places}f}"),
                 Cell(p_value(test["p"])),
                 Cell(p_value(test["p_holm"])),
@@ -82,7 +88,7 @@ def differences_sheet(standings: Standings) -> Sheet:
             header = [task, f"{standings.lead(task)} against {tested['best']}", "95% interval", "p", "p (Holm)"]
             sections.append(Section(header, rows))
     note = "Paired, resampling users. The intervals are uncorrected; Holm's correction runs over all pairs of models."
-    return Sheet("Differences from the best", sections, [note])
+    return Sheet(f"Differences from the best, {split_of(standings)}", sections, [note])
 
 
 def slices_sheet(standings: Standings) -> Sheet:
@@ -95,20 +101,25 @@ def slices_sheet(standings: Standings) -> Sheet:
         for group in groups:
             values = [standings.slice_values(model, task, group, metric) for model in models]
             for row, model, own in zip(rows, models, values, strict=True):
-                row.append(Cell("unable") if standings.unable(model, task, group) else Cell.of(own, places))
+                share = standings.stand_in_share(model, task, group)
+                row.append(Cell("unable") if share == 1 else Cell.of(own, places, mark=STOOD_IN * (share > 0)))
         if groups:
             sections.append(Section([task, *groups], rows))
             sizes = (f"{group} ({each['rule']}) {each['truths']:,}" for group, each in groups.items())
             notes.append(f"True POIs in {task}: {'; '.join(sizes)}.")
-    return Sheet(f"Slices, by {metric}", sections, notes)
+        shares = [(model, [standings.stand_in_share(model, task, group) for group in groups]) for model in models]
+        for of_groups, names in _grouped((model, tuple(each)) for model, each in shares if any(each)).items():
+            parts = [f"{_percent(share)} of {group}" for group, share in zip(groups, of_groups, strict=True) if share]
+            notes.append(f"{STOOD_IN} In {task}, OwnVisits answered for {', '.join(names)}: {', '.join(parts)}.")
+    return Sheet(f"Slices, by {metric}, {split_of(standings)}", sections, notes)
 
 
-def notes_of(standings: Standings, figures: bool = True) -> list[str]:
+def notes_of(standings: Standings, figures: bool = True, columns: list[str] | None = None) -> list[str]:
     """All that a reader must know. Without `figures`, the legend of a table of metrics is left out."""
-    return [*(_legend(standings) if figures else ()), *_caveats(standings), *_troubles(standings)]
+    return [*(_legend(standings, columns) if figures else ()), *_caveats(standings), *_troubles(standings)]
 
 
-def _legend(standings: Standings) -> Iterator[str]:
+def _legend(standings: Standings, columns: list[str] | None) -> Iterator[str]:
     if not standings.tasks:
         return
     yield KNOWS
@@ -120,6 +131,16 @@ def _legend(standings: Standings) -> Iterator[str]:
     yield f"Mean ± standard deviation over seeds {seeds}." if several else f"One seed: {seeds}."
     if standings.results.content.get("significance"):
         yield f"{WORSE} below the best, p < {LEVEL} (paired bootstrap over users, Holm's correction)."
+    if untested := {
+        model
+        for task in standings.tasks
+        for column in columns or standings.columns(task)
+        for model in standings.untested(task, column)
+    }:
+        yield (
+            f"{UNTESTED} not tested against the best, however large the gap: {', '.join(sorted(untested))}. "
+            "A test needs two users, and the saved folders of both models."
+        )
     if standings.settings["cold_users"] and standings.part == "test":
         yield (
             f"cold: the {standings.settings['cold_users']:.0%} of users who were kept out of training. "
@@ -142,8 +163,12 @@ def _caveats(standings: Standings) -> Iterator[str]:
         shares = _grouped((model, standings.fact(model, task, "fallback_share")) for model in standings.runs)
         for share, models in shares.items():
             if share:
-                percent = f"{share:.1%}" if share >= 0.001 else "under 0.1%"
-                yield f"{task}: OwnVisits answered {percent} of the queries (untrained users) for {', '.join(models)}."
+                names = ", ".join(models)
+                yield f"{task}: OwnVisits answered {_percent(share)} of the queries (untrained users) for {names}."
+
+
+def _percent(share: float) -> str:
+    return f"{share:.1%}" if share >= 0.001 else "under 0.1%"
 
 
 def next_variant(settings: dict[str, Any]) -> str:

@@ -7,23 +7,25 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from recbole_poi.experiments.output import write_text
 from recbole_poi.experiments.results import Results
+from recbole_poi.files import writing
 from recbole_poi.report import maps, plots
 from recbole_poi.report.markup import latex, markdown, markdown_text
 from recbole_poi.report.protocol import protocol_paragraph
-from recbole_poi.report.sheets import WORSE
 from recbole_poi.report.spreadsheet import figure_rows, write_csv
 from recbole_poi.report.standings import Standings
 from recbole_poi.report.tables import differences_sheet, main_sheet, slices_sheet
 from recbole_poi.settings.registry import COUNTING_MODELS
 
 PAGE = "report.html"
+_NOTICE = "This file holds users' ids and places."
+_PERSONAL = {".html": f"<!-- {_NOTICE} -->\n", ".md": f"\n<!-- {_NOTICE} -->\n", ".tex": f"% {_NOTICE}\n"}
 
 
 def write_report(results: Results) -> None:
     standings, folder = Standings(results), results.output
     main, differences, slices = main_sheet(standings), differences_sheet(standings), slices_sheet(standings)
     protocol = protocol_paragraph(standings)
-    write_csv(folder / "results.csv", list(figure_rows(standings)))
+    write_csv(folder / "results.csv", figure_rows(standings))
     sheets = [main, *(sheet for sheet in (differences, slices) if sheet.sections)]
     write_text(
         folder / "results.md", "\n".join([*map(markdown, sheets), f"## Protocol\n\n{markdown_text(protocol)}\n"])
@@ -34,9 +36,11 @@ def write_report(results: Results) -> None:
         images = {
             name: plots.save(figure, folder / "plots" / f"{name}.pdf") for name, figure in figures.items() if figure
         }
+    examples = _examples(standings)
     write_page(
         folder / PAGE,
         "run.html",
+        personal=bool(examples) and not results.public,
         dataset=results.dataset,
         environment=results.content["environment"],
         protocol=protocol,
@@ -44,13 +48,13 @@ def write_report(results: Results) -> None:
         differences=differences,
         slices=slices,
         images=images,
-        examples=_examples(standings),
+        examples=examples,
         side=maps.SIDE,
         runs=standings.runs,
     )
 
 
-def write_page(path: Path, template: str, **values: Any) -> None:
+def write_page(path: Path, template: str, personal: bool, **values: Any) -> None:
     environment = Environment(
         loader=PackageLoader("recbole_poi.report"),
         autoescape=True,
@@ -59,8 +63,16 @@ def write_page(path: Path, template: str, **values: Any) -> None:
         lstrip_blocks=True,
     )
     environment.filters["thousands"] = "{:,}".format
-    environment.globals["WORSE"] = WORSE
-    write_text(path, environment.get_template(template).render(**values))
+    write_document(path, environment.get_template(template).render(**values), personal)
+
+
+def write_document(path: Path, text: str, personal: bool) -> None:
+    """One that names users says so, and is private. The mode of an earlier one that named none doesn't carry over."""
+    notice = _PERSONAL[path.suffix]
+    with writing(path):
+        if personal and path.exists() and notice not in path.read_text(encoding="utf-8"):
+            path.chmod(0o600)
+    write_text(path, text + notice * personal, personal)
 
 
 def _examples(standings: Standings) -> list[tuple[str, str, list[maps.UserMap]]]:

@@ -79,7 +79,8 @@ def _add_recommend(router: APIRouter, recommender: Recommender) -> None:
     def answer(request: schemas.Asking, history: list[Any]) -> Response:
         sent = from_records(history, catalogue, recommender.clock) if history else None
         result = recommender.answer([request.user or ANONYMOUS], sent, request)
-        return JSONResponse({"recommendations": records(next(result.batches))} | recommender.about(result))
+        (batch,) = result.batches
+        return JSONResponse({"recommendations": records(batch)} | recommender.about(result))
 
     @router.get("/recommend", response_model=schemas.Recommendations)
     async def recommend_for_a_user(request: Annotated[schemas.ForUser, Query()]) -> Response:
@@ -101,6 +102,7 @@ def _add_recommend(router: APIRouter, recommender: Recommender) -> None:
 def _add_exploring(router: APIRouter, recommender: Recommender) -> None:
     catalogue = recommender.catalogue
     busiest = np.argsort(-recommender.checkins_by_poi[1:], kind="stable") + 1
+    busiest = busiest[recommender.visibility.shown.numpy()[busiest]]
     latitude, longitude = catalogue.coordinates.numpy()[busiest].T
 
     @router.get("/model")
@@ -115,7 +117,7 @@ def _add_exploring(router: APIRouter, recommender: Recommender) -> None:
 
     @router.get("/places")
     def places(box: Annotated[schemas.Box, Query()]) -> Response:
-        """The POIs with the most check-ins in a box."""
+        """The POIs with the most check-ins in a box, of those that anybody may be shown."""
         outside = (latitude < box.south) | (latitude > box.north) | (longitude < box.west) | (longitude > box.east)
         pois = busiest[~outside][: box.limit]
         return JSONResponse({"places": records({"poi": catalogue.ids[pois]} | catalogue.columns(pois))})

@@ -1,12 +1,15 @@
-"""Recommendations as CSV, JSON or GeoJSON, written batch by batch."""
+"""Recommendations as CSV, JSON, GeoJSON or Parquet, written batch by batch."""
 
 import csv
 import json
 import math
 from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
 from typing import Any, TextIO
 
 import numpy as np
+import pyarrow as pa
+from pyarrow.parquet import ParquetWriter
 
 from recbole_poi.text import spreadsheet_safe
 
@@ -45,12 +48,12 @@ class _UnixLines:
 
 
 def write_json(stream: TextIO, batches: Batches, about: Mapping[str, Any]) -> None:
-    _write_object(stream, about, "recommendations", (row for batch in batches for row in records(batch)))
+    _write_object(stream, '"recommendations"', about, (row for batch in batches for row in records(batch)))
 
 
 def write_geojson(stream: TextIO, batches: Batches, about: Mapping[str, Any]) -> None:
     features = (_feature(row) for batch in batches for row in records(batch))
-    _write_object(stream, {"type": "FeatureCollection", **about}, "features", features)
+    _write_object(stream, '"type": "FeatureCollection", "features"', about, features)
 
 
 def _feature(row: dict[str, Any]) -> dict[str, Any]:
@@ -59,11 +62,24 @@ def _feature(row: dict[str, Any]) -> dict[str, Any]:
     return {"type": "Feature", "geometry": geometry, "properties": row}
 
 
-def _write_object(stream: TextIO, head: Mapping[str, Any], key: str, items: Iterable[Any]) -> None:
-    stream.write(f'{json.dumps(head)[:-1]}, "{key}": [')
+def _write_object(stream: TextIO, opening: str, about: Mapping[str, Any], items: Iterable[Any]) -> None:
+    """`about` comes last, since reading the items may add to its notes."""
+    stream.write(f"{{{opening}: [")
     for number, item in enumerate(items):
         stream.write(("," if number else "") + "\n" + json.dumps(item))
-    stream.write("\n]}\n")
+    stream.write("\n]" + "".join(f", {json.dumps(key)}: {json.dumps(value)}" for key, value in about.items()) + "}\n")
 
 
-WRITERS = {"csv": write_csv, "json": write_json, "geojson": write_geojson}
+def write_parquet(stream: TextIO, batches: Batches, about: Mapping[str, Any]) -> None:
+    with ExitStack() as stack:
+        for number, batch in enumerate(batches):
+            columns = {
+                name: pa.array(values, pa.string() if values.dtype == object else None, from_pandas=True)
+                for name, values in batch.items()
+            }
+            if number == 0:
+                writer = stack.enter_context(ParquetWriter(stream.buffer, pa.table(columns).schema))
+            writer.write_table(pa.table(columns))
+
+
+WRITERS = {"csv": write_csv, "json": write_json, "geojson": write_geojson, "parquet": write_parquet}

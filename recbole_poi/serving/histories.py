@@ -19,9 +19,9 @@ class Served(NamedTuple):
     size: int
     at: np.ndarray | None  # UTC seconds, by row
 
-    def histories(self, below: int | None = None) -> Histories:
-        """One for each row; with `below`, without the POIs from that number on."""
-        checkins = self.checkins if below is None else _take(self.checkins, self.checkins["poi"] < below)
+    def histories(self) -> Histories:
+        """One for each row."""
+        checkins = self.checkins
         # Padded lists read position 0, so it must exist even if every history is empty.
         fields = {name: torch.from_numpy(np.concatenate([np.zeros(1, v.dtype), v])) for name, v in checkins.items()}
         offsets = torch.from_numpy(np.searchsorted(checkins["row"], np.arange(self.size + 1)) + 1)

@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -16,18 +17,21 @@ from torch import Tensor
 
 from recbole_poi.data.eligibility import in_history
 from recbole_poi.geo import haversine_km
+from recbole_poi.privacy import MIN_VISITORS
 from recbole_poi.serving.catalogue import Catalogue
 from recbole_poi.serving.clock import Clock
 from recbole_poi.serving.histories import Columns, HistoryStore
 from recbole_poi.serving.rankers import Rankers
 from recbole_poi.serving.request import BadRequest, Ids, Options, checked
 from recbole_poi.serving.sent import Sent, read_sent
+from recbole_poi.serving.visibility import Rule, Visibility
 from recbole_poi.settings.schema import Task
 from recbole_poi.training.saved import SavedModel, load_model
 
 log = logging.getLogger(__name__)
 
 ANONYMOUS = ""  # the user of a history that names none
+_BEFORE_IDS = ": "
 _MOST_USERS, _MOST_ROWS = 1024, 1_000_000  # per batch
 _TEXT_COLUMNS = ("user", "poi", "name", "category", "answered_by", "reason")
 _PARTS = {"train": "the training part", "valid": "the training and validation parts", "all": "every part"}
@@ -47,12 +51,23 @@ class Answer:
     batches: Iterator[Columns]
     unknown_users: list[str] = field(default_factory=list)  # asked for, with neither a stored nor a sent history
     unknown_pois: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)  # these name ids, so a server must not log them
+    notes: list[str] = field(default_factory=list)  # they name ids; one may be added as `batches` is read
 
 
-def load(folder: str | os.PathLike[str], model_class: str | type | None = None) -> "Recommender":
-    """Open a saved model on the CPU. One trained with your own class needs that class, or its `module:Class`."""
-    recommender = Recommender(load_model(Path(folder).expanduser(), model_class))
+def load(
+    folder: str | os.PathLike[str],
+    model_class: str | type | None = None,
+    *,
+    min_visitors: int = MIN_VISITORS,
+    private_categories: str | Iterable[str] | None = None,
+) -> "Recommender":
+    """Open a saved model on the CPU. One trained with your own class needs that class, or its `module:Class`.
+
+    A place with under `min_visitors` visitors, or of one of the `private_categories` (by default homes), is shown only
+    to those whose stored history holds it.
+    """
+    rule = checked(Rule, min_visitors=min_visitors, private_categories=private_categories)
+    recommender = Recommender(load_model(Path(folder).expanduser(), model_class), rule)
     log.log(logging.WARNING if recommender.simulated else logging.INFO, "%s", recommender)
     return recommender
 
@@ -60,7 +75,7 @@ def load(folder: str | os.PathLike[str], model_class: str | type | None = None) 
 class Recommender:
     """A saved model, ready to answer. It never changes, and threads may share it."""
 
-    def __init__(self, saved: SavedModel) -> None:
+    def __init__(self, saved: SavedModel, rule: Rule) -> None:
         corpus = saved.corpus
         self.name, self.dataset, self.fit_on = saved.name, corpus.name, saved.fit_on
         self.simulated = corpus.simulated
@@ -71,7 +86,8 @@ class Recommender:
         self.clock = Clock(corpus, self.catalogue)
         self._wants_time = saved.values["query_time"]
         self._store = HistoryStore(corpus.complete, saved.values["repeat_seconds"], self.clock)
-        self._rankers = Rankers(saved, self.catalogue.places, self.default_task)
+        self.visibility = Visibility(corpus, rule, saved.values["private_categories"])
+        self._rankers = Rankers(saved, self.visibility, self.default_task)
         self._one_at_a_time = Lock()
         trained_on = self._rankers.dataset.timelines
         self.trained_checkins = len(trained_on)
@@ -114,7 +130,8 @@ class Recommender:
         stored history. Only check-ins before `at` count. The filters apply before the list is cut, and `near`
         (latitude, longitude) reaches 2 km unless `within_km` says otherwise.
 
-        The result's `attrs` hold `unknown_users`, `unknown_pois` and `notes`, which are also logged as warnings.
+        The result's `attrs` hold `unknown_users`, `unknown_pois` and `notes`. The notes are also logged as warnings,
+        without their ids.
         """
         filters: dict[str, Any] = {"near": near, "within_km": within_km, "category": category, "new_only": new_only}
         filters |= {"candidates": candidates, "exclude": exclude}
@@ -123,6 +140,8 @@ class Recommender:
         batches = list(answer.batches)
         table = _frame({name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]})
         table.attrs = self.about(answer)
+        for note in answer.notes:
+            log.warning("%s", note.partition(_BEFORE_IDS)[0])
         return table
 
     def ask(self, users: Any, history: Any, reading: Mapping[str, Any], **options: Any) -> Answer:
@@ -132,10 +151,7 @@ class Recommender:
         if reading and history is None:
             raise BadRequest(next(iter(reading)), "it says how to read a history, and none is given.")
         sent = None if history is None else read_sent(history, self.catalogue, self.clock, **reading)
-        answer = self.answer(request.users, sent, request)
-        for note in answer.notes:
-            log.warning("%s", note)
-        return answer
+        return self.answer(request.users, sent, request)
 
     def about(self, answer: Answer) -> dict[str, Any]:
         return {
@@ -155,26 +171,64 @@ class Recommender:
         if users is None:
             users = self.users if sent is None else [ANONYMOUS] if sent.users is None else sent.users
         users = list(dict.fromkeys(users))
-        checkins, notes = (None, []) if sent is None else _assign(sent, users)
+        numbers = np.array([self.user_numbers.get(user, 0) for user in users], dtype=np.int64)
+        checkins, left_out, notes = (None, [], []) if sent is None else self._assign(sent, users, numbers)
 
         senders = set() if checkins is None else set(checkins["row"].tolist())
         strangers = [user for row, user in enumerate(users) if user not in self.user_numbers and row not in senders]
         strangers = [user for user in strangers if user != ANONYMOUS]
         notes += _note("Unknown users without a history, who get the most visited POIs", strangers)
-        unknown = {"history": sent.unknown_pois if sent else []}
-        for name, ids in (("candidates", options.candidates), ("exclude", options.exclude)):
-            unknown[name] = [poi for poi in dict.fromkeys(ids or ()) if poi not in self.catalogue.number_of]
+        # A hidden place is answered exactly as an unknown one, so that guessing ids tells nothing.
+        unknown = {"history": left_out}
+        for name, given in (("candidates", options.candidates), ("exclude", options.exclude)):
+            if ids := list(dict.fromkeys(given or ())):
+                shown = self.visibility.shown_to_any(numbers, self.catalogue.numbers(ids))
+                unknown[name] = list(compress(ids, ~shown))
         for name, ids in unknown.items():
-            notes += _note(f"Unknown POIs in {name}, left out", ids)
+            notes += _note(f"Unknown or hidden POIs in {name}, left out", ids)
         if options.candidates:
-            pois = np.unique(self.catalogue.numbers(options.candidates))
+            pois = np.unique(self.catalogue.numbers(set(options.candidates) - set(unknown["candidates"])))
             with self._one_at_a_time:
-                untrained = self.catalogue.ids[pois[(pois > 0) & self._rankers.untrained(task, pois)]]
+                untrained = self.catalogue.ids[pois[self._rankers.untrained(task, pois)]]
             notes += _note(f"Candidates that {self.name} saw no visit to in training", untrained.tolist())
         if self._wants_time and task == "next" and options.at is None:
             notes.append(f"{self.name} was trained with query_time. Give `at`, or it takes the last check-in's time.")
         unknown_pois = list(dict.fromkeys(poi for ids in unknown.values() for poi in ids))
-        return Answer(task, self._batches(users, checkins, task, allowed, options), strangers, unknown_pois, notes)
+        batches = self._batches(users, checkins, task, allowed, options)
+        # The note mustn't depend on which hidden places pass the filters, or a shrinking circle would find a home.
+        if self.visibility.hides_any and (options.candidates is None or unknown.get("candidates")):
+            batches = self._noting_short_lists(batches, len(users) * options.k, notes)
+        return Answer(task, batches, strangers, unknown_pois, notes)
+
+    def _assign(self, sent: Sent, users: list[str], numbers: np.ndarray) -> tuple[Columns, list[str], list[str]]:
+        """The sent check-ins that count, each with the position of its user; the POIs left out; and a note."""
+        if sent.users is None and len(users) > 1:
+            raise BadRequest("history", "it needs a user column, since several users are asked for.")
+        row_of = {user: row for row, user in enumerate(users)}
+        row = np.zeros(len(sent.poi), np.int64)
+        if sent.users is not None:
+            row[:] = [row_of.get(user, -1) for user in sent.users]
+        others = [user for user in dict.fromkeys(sent.users or ()) if user not in row_of]
+        shown = self.visibility.shown_to_each(np.append(numbers, 0)[row], sent.poi)
+        hidden = self.catalogue.ids[sent.poi[~shown & (sent.poi > 0)]]
+        used = np.flatnonzero((row >= 0) & shown)
+        used = used[row[used].argsort(kind="stable")]
+        checkins = {"row": row, "poi": sent.poi, "time": sent.time, "utc_offset": sent.utc_offset}
+        return (
+            {name: values[used] for name, values in checkins.items()},
+            sorted({*sent.unknown_pois, *hidden}),
+            _note("Users in the history who weren't asked for, left out", others),
+        )
+
+    def _noting_short_lists(self, batches: Iterator[Columns], wanted: int, notes: list[str]) -> Iterator[Columns]:
+        for batch in batches:
+            wanted -= len(batch["poi"])
+            yield batch
+        if wanted:
+            notes.append(
+                f"A list is shorter than k. Private places, and those with under {self.visibility.min_visitors} "
+                "visitors, are hidden from whoever hasn't been there. See min_visitors and private_categories."
+            )
 
     def _batches(
         self, users: list[str], sent: Columns | None, task: Task, allowed: Tensor | None, options: Options
@@ -195,7 +249,7 @@ class Recommender:
     ) -> Columns:
         numbers = np.array([self.user_numbers.get(user, 0) for user in users], dtype=np.int64)
         served = self._store.serve(numbers, sent, options)
-        ranked, history = self._rankers.top_k(task, numbers, served, k, options.new_only or task == "new", allowed)
+        ranked, history = self._rankers.top_k(task, numbers, served, k, options.new_only, allowed)
         row, place = ranked.poi.nonzero()
         poi = ranked.poi[row, place]
         coordinates, rows, pois = self.catalogue.coordinates, torch.from_numpy(row), torch.from_numpy(poi)
@@ -216,24 +270,9 @@ class Recommender:
         }
 
 
-def _assign(sent: Sent, users: list[str]) -> tuple[Columns, list[str]]:
-    """The sent check-ins at known POIs, each with the position of its user, and a note on those of other users."""
-    if sent.users is None and len(users) > 1:
-        raise BadRequest("history", "it needs a user column, since several users are asked for.")
-    row_of = {user: row for row, user in enumerate(users)}
-    row = np.zeros(len(sent.poi), np.int64)
-    if sent.users is not None:
-        row[:] = [row_of.get(user, -1) for user in sent.users]
-    others = [user for user in dict.fromkeys(sent.users or ()) if user not in row_of]
-    used = np.flatnonzero((row >= 0) & (sent.poi > 0))
-    used = used[row[used].argsort(kind="stable")]
-    checkins = {"row": row[used], "poi": sent.poi[used], "time": sent.time[used], "utc_offset": sent.utc_offset[used]}
-    return checkins, _note("Users in the history who weren't asked for, left out", others)
-
-
 def _note(what: str, ids: list[str]) -> list[str]:
     more = f" and {len(ids) - 5:,} more" if len(ids) > 5 else ""
-    return [f"{what}: {', '.join(repr(each[:80]) for each in ids[:5])}{more}."] if ids else []
+    return [f"{what}{_BEFORE_IDS}{', '.join(repr(each[:80]) for each in ids[:5])}{more}."] if ids else []
 
 
 def _frame(columns: Columns) -> pd.DataFrame:

@@ -6,6 +6,7 @@ import os
 import re
 import socket
 from importlib.util import find_spec
+from typing import Any
 
 from recbole_poi.errors import UserError
 
@@ -16,8 +17,8 @@ _SHORT_TOKEN = 16
 _MAKE_A_TOKEN = "python -c 'import secrets; print(secrets.token_urlsafe())'"
 
 
-def serve(folder: str, host: str, port: int, token: str | None = None, model_class: str | None = None) -> None:
-    """Until interrupted. Whatever can be refused is refused before the model is loaded."""
+def serve(folder: str, host: str, port: int, token: str | None = None, **loading: Any) -> None:
+    """Until interrupted. Whatever can be refused is refused before the model is loaded with `loading`."""
     if missing := [name for name in ("fastapi", "fastapi_offline", "uvicorn") if find_spec(name) is None]:
         raise UserError(f"Serving needs {', '.join(missing)}. In the project's folder, run: pip install '.[serve]'")
     token = token or os.environ.get(TOKEN_VARIABLE) or None
@@ -30,7 +31,7 @@ def serve(folder: str, host: str, port: int, token: str | None = None, model_cla
 
         if "OMP_NUM_THREADS" not in os.environ:
             torch.set_num_threads(1)  # one query is too little work to share out
-        app = create_app(load(folder, model_class), token)
+        app = create_app(load(folder, **loading), token)
         gc.freeze()  # or a request now and then would wait for a sweep through all of torch's objects
         # Uvicorn's access log would hold the query string, and with it ids and coordinates.
         config = uvicorn.Config(app, access_log=False, log_level="warning", server_header=False, ws="none")

@@ -64,8 +64,10 @@ def make_plan(model: Models | None, dataset: str | None, config_files: Files, pr
         model, dataset = model or in_file[0], dataset or in_file[1]
     requested = _listed(model or "MTPR")
     dataset = str(dataset or "demo")
-    named = {block_key(each if isinstance(each, str) else each.__name__) for each in requested}
-    layers = [Layer.parse(values, source, named) for values, source in [*sources, (properties, ARGUMENTS)]]
+    sources.append((dict(properties), ARGUMENTS))
+    parents = [parent for values, _ in sources for parent in _parents_in(values)]
+    named = {_block_of(each) for each in [*parents, *requested]}
+    layers = [Layer.parse(values, source, named) for values, source in sources]
 
     overall = from_source(read_properties(PROPERTIES / "overall.yaml"), "overall.yaml")
     chosen = _merged(layer.plain for layer in layers)
@@ -82,7 +84,7 @@ def make_plan(model: Models | None, dataset: str | None, config_files: Files, pr
         of_dataset = Layer.read(path, named)
         settings = _run_settings(overall | of_dataset.plain, chosen)
         models = [_model_plan(entry, overall, [of_dataset], layers, entries) for entry in entries]
-    _warn_of_idle_keys(settings, chosen, dataset, models)
+    _warn_of_idle_keys(settings, chosen, dataset)
     overridden = {key: getattr(settings, key) for key in chosen if key in _RUN_KEYS}
     return Plan(dataset, folder, settings, overridden, models)
 
@@ -107,6 +109,15 @@ def _paths(files: Files) -> list[Path]:
     ]
 
 
+def _parents_in(values: Mapping[str, Any]) -> list[str | type]:
+    in_blocks = [block["variant_of"] for block in values.values() if isinstance(block, dict) and "variant_of" in block]
+    return in_blocks + [parent for key, parent in values.items() if key.endswith(".variant_of")]
+
+
+def _block_of(model: str | type) -> str:
+    return block_key(model.__name__ if isinstance(model, type) else str(model))
+
+
 def _merged(settings: Iterable[Settings]) -> Settings:
     return {key: setting for layer in settings for key, setting in layer.items()}
 
@@ -123,7 +134,7 @@ def _run_settings(defaults: Settings, chosen: Settings) -> RunSettings:
 def _entries(requested: list[str | type], layers: list[Layer], counting: bool) -> list[ModelEntry]:
     entries: dict[str, ModelEntry] = {}
     for each in [*requested, *(COUNTING_MODELS if counting else ())]:
-        entry = _entry(each, layers)
+        entry = _entry(each, layers, requested)
         if entries.setdefault(entry.name, entry).class_path != entry.class_path:
             raise UserError(
                 f"Two models in this run are called {entry.name}. Give yours another name in a property file: "
@@ -132,15 +143,32 @@ def _entries(requested: list[str | type], layers: list[Layer], counting: bool) -
     return list(entries.values())
 
 
-def _entry(model: str | type, layers: list[Layer]) -> ModelEntry:
+def _entry(
+    model: str | type, layers: list[Layer], requested: list[str | type], children: tuple[str, ...] = ()
+) -> ModelEntry:
     block = _merged(layer.blocks.get(block_key(model), {}) for layer in layers) if isinstance(model, str) else {}
-    if "variant_of" not in block:
+    if "variant_of" not in block or ":" in str(model):
         return find_model(model)
-    base, source = block["variant_of"]
+    parent, source = block["variant_of"]
     name = str(model)
     if known_model(name) or not all(letter.isalnum() or letter in "-_+" for letter in name):
         raise UserError(f"The variant {name} in {source} needs a new name, of letters, digits and hyphens.")
-    return find_model(base).variant(name, {})
+    if name in children:
+        raise UserError(f"{name} in {source} is a variant of itself.")
+    # A user's own model goes by its bare name once the run names its class.
+    own = [each for each in requested if isinstance(each, type) or ":" in each]
+    if not isinstance(parent, type) and ":" not in (parent := str(parent)):
+        parent = next((each for each in own if _block_of(each) == block_key(parent)), parent)
+    return _entry(parent, layers, requested, (*children, name)).variant(name, {})
+
+
+def _chosen_for(entry: ModelEntry, layers: list[Layer]) -> Settings:
+    """The user's settings. A variant takes its parent's, except in the keys that make it a variant."""
+    chosen = _merged(layer.for_model(entry.name) for layer in layers)
+    if entry.parent is None or block_key(entry.parent.name) == block_key(entry.name):
+        return chosen
+    own = entry.differences.union(*(layer.blocks.get(block_key(entry.name), {}) for layer in layers))
+    return chosen | {key: each for key, each in _chosen_for(entry.parent, layers).items() if key not in own}
 
 
 def _own_schema(entry: ModelEntry) -> type[BaseModel] | None:
@@ -168,7 +196,7 @@ def _own_keys(entry: ModelEntry) -> set[str]:
 
 
 def _check_keys(entries: list[ModelEntry], layers: list[Layer]) -> None:
-    in_run = {block_key(entry.name): entry for entry in entries}
+    in_run = {block_key(each.name): each for entry in entries for each in entry.lineage}
     for layer in layers:
         _check_known(layer.plain, entries, _RUN_KEYS | _TRAINING_KEYS)
         for key, block in layer.blocks.items():
@@ -207,7 +235,7 @@ def _model_plan(
             *(layer.for_model(entry.name) for layer in of_dataset),
         ]
     )
-    chosen = _merged(layer.for_model(entry.name) for layer in layers)
+    chosen = _chosen_for(entry, layers)
     chosen = {key: setting for key, setting in chosen.items() if key not in _RUN_KEYS and key != "variant_of"}
     if "valid_metric" in chosen and isinstance(chosen["valid_metric"].value, dict):
         some, source = chosen["valid_metric"]
@@ -222,12 +250,14 @@ def _model_plan(
         values |= {key: setting.value for key, setting in own.items()}
         of_others = set().union(*map(_own_keys, everyone))
         unconfirmed = {key: setting.source for key, setting in own.items() if key not in of_others}
+    if values["epochs"] is None and entry.defaults.get("epochs", 1) is not None:
+        raise UserError(f"epochs in {chosen['epochs'].source} must be a number for {entry.name}.")
     if values["momentum"] and values["learner"] != "sgd" and "momentum" in chosen:
         raise UserError(f"momentum in {chosen['momentum'].source} needs learner: sgd for {entry.name}.")
     return ModelPlan(entry, values, {key: values[key] for key in chosen if key in values}, unconfirmed)
 
 
-def _warn_of_idle_keys(settings: RunSettings, chosen: Settings, dataset: str, models: list[ModelPlan]) -> None:
+def _warn_of_idle_keys(settings: RunSettings, chosen: Settings, dataset: str) -> None:
     idle = {
         "split_ratios": settings.split in ("last", "given") and f"split: {settings.split} has no ratios",
         "benchmark_filename": settings.split != "given" and f"split is {settings.split}",
@@ -236,9 +266,6 @@ def _warn_of_idle_keys(settings: RunSettings, chosen: Settings, dataset: str, mo
         "query_time": "next" not in settings.tasks and "it concerns the task next",
         "next_targets": "next" not in settings.tasks and "it concerns the task next",
     }
-    if all(model.name in COUNTING_MODELS for model in models):
-        trained = ("epochs", "learning_rate", "train_batch_size", "learner", "weight_decay", "stopping_step")
-        idle |= dict.fromkeys(trained, "counting models aren't trained")
     for key, reason in idle.items():
         if reason and key in chosen and chosen[key].value:
             log.warning("%s in %s has no effect: %s.", key, chosen[key].source, reason)

@@ -26,6 +26,8 @@ class ModelEntry:
     search_space: dict[str, Any] = field(default_factory=dict)
     origin: str | None = None  # the packaged model that this is, or is a user's variant of
     given_class: type | None = None
+    parent: "ModelEntry | None" = None  # of a variant
+    differences: frozenset[str] = frozenset()  # the keys that a packaged variant's file sets
 
     @property
     def packaged(self) -> bool:
@@ -33,7 +35,11 @@ class ModelEntry:
         return self.origin is not None
 
     def variant(self, name: str, values: dict[str, Any]) -> "ModelEntry":
-        return replace(self, name=name, defaults=self.defaults | values)
+        return replace(self, name=name, defaults=self.defaults | values, parent=self, differences=frozenset(values))
+
+    @property
+    def lineage(self) -> list["ModelEntry"]:
+        return [self, *(self.parent.lineage if self.parent else ())]
 
     def load_class(self) -> type:
         return self.given_class or import_class(self.class_path, from_working_folder=not self.packaged)
@@ -98,8 +104,8 @@ def packaged_model(name: str) -> ModelEntry:
     """The entry for a name spelt as `model_names` spells it."""
     ours, theirs = (folder / "model" / f"{name}.yaml" for folder in (PROPERTIES, recbole_properties()))
     values = read_properties(ours) if ours.exists() else dict(_recbole_models()["defaults"].get(name, {}))
-    if "variant_of" in values:
-        entry = packaged_model(values.pop("variant_of"))
+    if parent := values.pop("variant_of", None):
+        entry = packaged_model(parent)
     elif name in _recbole_classes():
         defaults = read_properties(theirs) if theirs.exists() else {}
         entry = ModelEntry(name, _recbole_classes()[name], recbole_defaults=defaults)
@@ -111,7 +117,7 @@ def packaged_model(name: str) -> ModelEntry:
         "approximation": values.pop("approximation", entry.approximation),
         "search_space": values.pop("search_space", entry.search_space),
     }
-    return replace(entry.variant(name, values), origin=name, **about)
+    return replace(entry.variant(name, values), origin=name, parent=entry if parent else None, **about)
 
 
 def known_model(name: str) -> ModelEntry | None:

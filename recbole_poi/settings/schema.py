@@ -30,7 +30,11 @@ _INTERVAL = r"[\[(]\s*(-?inf|-?[\d.]+)\s*,\s*(inf|[\d.]+)\s*[\])]"
 def _as_list(value: Any) -> Any:
     if isinstance(value, str):
         return [part.strip() for part in value.split(",")]
-    return value if isinstance(value, list | tuple | range) else [value]
+    return value if isinstance(value, list | tuple | range | set) else [value]
+
+
+def _names(value: Any) -> Any:
+    return [name for name in _as_list(value) if name != ""]
 
 
 def _distinct(values: list[Any]) -> list[Any]:
@@ -74,6 +78,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Dropout = Annotated[float, Field(ge=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Interval = Annotated[str, BeforeValidator(_interval_text)]
+Categories = Annotated[list[str], BeforeValidator(_names)]
 Ratios = Annotated[list[NonNegativeFloat], Field(min_length=3, max_length=3), BeforeValidator(_as_list)]
 
 
@@ -135,6 +140,7 @@ class RunSettings(DataSettings, ProtocolSettings):
     counting_models: bool
     skip_test: bool
     report: bool
+    examples: bool | None
     save_lists: bool
     save_split: bool
     show_progress: bool
@@ -153,7 +159,7 @@ class NegativeSampling(Checked):
 class TrainingSettings(Checked):
     """How one model is trained and scored."""
 
-    epochs: PositiveInt
+    epochs: PositiveInt | None  # None for a model that decides for itself
     train_batch_size: PositiveInt
     learner: Annotated[Literal["adam", "adamw", "sgd", "adagrad", "rmsprop", "sparse_adam"], BeforeValidator(_lower)]
     learning_rate: PositiveFloat
@@ -166,6 +172,7 @@ class TrainingSettings(Checked):
     require_pow: bool
     transform: Literal["mask_itemseq", "inverse_itemseq", "crop_itemseq", "reorder_itemseq"] | None
     binary_matrix: bool
+    private_categories: Categories | None
     eval_step: NonNegativeInt
     stopping_step: NonNegativeInt
     valid_metric: Annotated[dict[Task, Annotated[str, AfterValidator(_metric_at_k)]], BeforeValidator(_per_task)]

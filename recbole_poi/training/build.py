@@ -1,5 +1,6 @@
 """From a plan and a corpus to an untrained model with its trainer."""
 
+import logging
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,6 +15,11 @@ from recbole_poi.settings.plan import ModelPlan
 from recbole_poi.settings.schema import RunSettings
 from recbole_poi.training.adversarial import AdversarialTrainer
 from recbole_poi.training.trainer import DirectTrainer, POITrainer
+
+log = logging.getLogger(__name__)
+
+_EPOCH_KEYS = ("epochs", "eval_step", "stopping_step")
+_GRADIENT_KEYS = ("learner", "learning_rate", "momentum", "weight_decay", "clip_grad_norm", "train_batch_size")
 
 
 def all_values(plan: ModelPlan, settings: RunSettings, seed: int) -> dict[str, Any]:
@@ -56,6 +62,21 @@ def build_trainer(
     if model.type == ModelType.TRADITIONAL:
         trainer.epochs = 1  # as in RecBole, it sees every batch once
     return trainer
+
+
+def warn_of_idle_keys(plans: list[ModelPlan]) -> None:
+    """Of keys of the gradient trainer that were set only for models which fit in another way."""
+    for key in (*_EPOCH_KEYS, *_GRADIENT_KEYS):
+        given = [plan for plan in plans if key in plan.overridden]
+        if given and not any(_uses(plan, key) for plan in given):
+            log.warning("%s has no effect: %s fit without it.", key, ", ".join(plan.name for plan in given))
+
+
+def _uses(plan: ModelPlan, key: str) -> bool:
+    model: Any = plan.entry.load_class()
+    if not plan.entry.packaged or key in getattr(model, "training_keys", ()):
+        return True
+    return model.type != ModelType.TRADITIONAL and (key in _EPOCH_KEYS or not hasattr(model, "fit_epoch"))
 
 
 def check_own_keys(plans: list[ModelPlan], settings: RunSettings, corpus: Corpus) -> None:

@@ -5,14 +5,13 @@ from dataclasses import fields
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from recbole_poi.errors import UserError
 from recbole_poi.files import whole_file
 from recbole_poi.training.objective import Objective
 from recbole_poi.training.progress import Progress
-from recbole_poi.training.state import restore
+from recbole_poi.training.state import restore, write_tensors
 
 
 def save_checkpoint(path: Path, model: nn.Module, objectives: list[Objective], progress: Progress) -> None:
@@ -37,8 +36,8 @@ def save_checkpoint(path: Path, model: nn.Module, objectives: list[Objective], p
         address = values.untyped_storage().data_ptr()
         tensors[name] = (values.clone() if address in seen else values).contiguous()
         seen.add(address)
-    with whole_file(path) as draft:
-        save_file(tensors, draft, {"notes": json.dumps(notes)})
+    with whole_file(path, private=True) as draft:
+        write_tensors(tensors, draft, {"notes": json.dumps(notes)})
 
 
 def load_checkpoint(path: Path, model: nn.Module, objectives: list[Objective]) -> Progress:

@@ -9,6 +9,7 @@ from torch import Tensor, nn, optim
 from torch.nn.parallel import DistributedDataParallel
 
 from recbole_poi import processes
+from recbole_poi.models.optimizers import build_optimizer
 
 # By name. The first is minimised; the rest are its parts, for the log.
 Losses = dict[str, Tensor]
@@ -61,17 +62,10 @@ class Objective:
 
 def _optimizers(weights: nn.Module, config: Config) -> list[optim.Optimizer]:
     rate, learner = config["learning_rate"], config["learner"]
-    # Sparse tables get lazy Adam, which touches only a batch's rows.
-    sparse = [module.weight for module in weights.modules() if isinstance(module, nn.Embedding) and module.sparse]
+    tables = [module for module in weights.modules() if isinstance(module, nn.Embedding) and module.sparse]
+    for table in tables:  # the other learners need the whole gradient
+        table.sparse = learner == "sparse_adam"
+    sparse = [table.weight for table in tables if table.sparse]
     dense = [each for each in weights.parameters() if not any(each is table for table in sparse)]
-    options = {
-        "adam": (optim.Adam, {"fused": True}),
-        "sparse_adam": (optim.Adam, {"fused": True}),
-        "adamw": (optim.AdamW, {"fused": True}),
-        "sgd": (optim.SGD, {"momentum": config["momentum"], "fused": True}),
-        "adagrad": (optim.Adagrad, {}),
-        "rmsprop": (optim.RMSprop, {}),
-    }
-    kind, extra = options[learner]
-    optimizers = [kind(dense, lr=rate, weight_decay=config["weight_decay"], **extra)] if dense else []
+    optimizers = [build_optimizer(dense, learner, rate, config["weight_decay"], config["momentum"])] if dense else []
     return optimizers + ([optim.SparseAdam(sparse, lr=rate)] if sparse else [])

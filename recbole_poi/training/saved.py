@@ -4,7 +4,6 @@ import hashlib
 import io
 import json
 import random
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,9 +16,10 @@ import pandas as pd
 import torch
 from pydantic import BaseModel, Field, ValidationError
 from safetensors import SafetensorError
-from safetensors.torch import load, save_file
+from safetensors.torch import load
+from torch import Tensor
 
-from recbole_poi.data.corpus import Corpus, Feature, FitOn
+from recbole_poi.data.corpus import Corpus, Feature, FitOn, Places
 from recbole_poi.data.timelines import Timelines
 from recbole_poi.errors import UserError
 from recbole_poi.evaluation.ranking import Ranker
@@ -29,7 +29,7 @@ from recbole_poi.settings.schema import TASKS, RunSettings, Task, TrainingSettin
 from recbole_poi.sources.manifest import file_sha256
 from recbole_poi.training.build import build_model
 from recbole_poi.training.fitted import Fitted
-from recbole_poi.training.state import State, restore
+from recbole_poi.training.state import State, restore, write_tensors
 
 FORMAT_VERSION = 1
 _FILES = ("weights.safetensors", "checkins.safetensors", "users.parquet", "pois.parquet")
@@ -67,12 +67,10 @@ def write_model(folder: Path, fitted: Fitted, corpus: Corpus, values: dict[str, 
     tensors = {name: getattr(corpus, name) for name in _CORPUS_TENSORS} | {"offsets": corpus.complete.offsets}
     tensors |= {f"field/{name}": column for name, column in corpus.complete.fields.items()}
     tensors |= {f"feature/{name}": each.values for name, each in corpus.features.items() if each.values is not None}
-    save_file(weights, folder / "weights.safetensors")
-    save_file({name: tensor.contiguous() for name, tensor in tensors.items()}, folder / "checkins.safetensors")
+    write_tensors(weights, folder / "weights.safetensors")
+    write_tensors({name: tensor.contiguous() for name, tensor in tensors.items()}, folder / "checkins.safetensors")
     pd.DataFrame({"id": corpus.user_ids}).to_parquet(folder / "users.parquet")
     corpus.pois.to_parquet(folder / "pois.parquet")
-    for name in ("weights.safetensors", "checkins.safetensors"):  # which would be their owner's alone, unlike the rest
-        shutil.copymode(folder / "pois.parquet", folder / name)
     entry = fitted.plan.entry
     description = {
         "format_version": FORMAT_VERSION,
@@ -101,7 +99,7 @@ class SavedModel:
     best_epoch: dict[Task, int]
     states: dict[int, State]
 
-    def ranker(self, task: Task) -> Ranker:
+    def ranker(self, task: Task, places: Places | None = None, shown: Tensor | None = None) -> Ranker:
         """A new copy of the model, with that task's weights."""
         try:
             with _callers_random_state():
@@ -112,7 +110,7 @@ class SavedModel:
             restore(model, self.states.get(self.best_epoch[task], {}))
         except RuntimeError as error:
             raise UserError(f"The weights in {self.folder} don't fit {self.model_class.__name__}: {error}") from error
-        return Ranker(model, dataset)
+        return Ranker(model, dataset, places, shown)
 
 
 def load_model(folder: Path, model_class: str | type | None = None, use_gpu: bool = False) -> SavedModel:

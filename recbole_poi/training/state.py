@@ -1,11 +1,22 @@
 """A model's weights, taken out and put back."""
 
+from pathlib import Path
+
+from safetensors import SafetensorError
+from safetensors.torch import save_file
 from torch import Tensor, nn
 
 State = dict[str, Tensor]
 
 # RecBole's graph models keep their last output in these, and would go on scoring with it.
 _CACHES = ("restore_user_e", "restore_item_e", "i_embedding")
+
+
+def write_tensors(tensors: State, path: Path, metadata: dict[str, str] | None = None) -> None:
+    try:
+        save_file(tensors, path, metadata)
+    except SafetensorError as error:  # which is how it reports a full disk
+        raise OSError(str(error).rpartition("I/O error: ")[2]) from error
 
 
 def snapshot(model: nn.Module) -> State:

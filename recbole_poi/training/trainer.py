@@ -6,7 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -87,10 +87,10 @@ class POITrainer(Trainer):
             shown = entry["losses"] | entry.get("valid", {})
             figures = "  ".join(f"{name} {value:.4f}" for name, value in shown.items())
             log.info("%s epoch %d  %.1f s  %s", self.config["model"], epoch, entry["seconds"], figures)
-            if checkpoint and self.epochs > 1 and processes.rank() == 0:
-                save_checkpoint(checkpoint, self.model, self.objectives, progress)
+            if checkpoint and self.epochs > 1:
+                processes.on_first(partial(save_checkpoint, checkpoint, self.model, self.objectives, progress))
             if on_epoch:
-                on_epoch(entry)
+                processes.on_first(partial(on_epoch, entry))
         if not progress.best_epoch:
             progress.states[last] = snapshot(self.model)
         # A task without validation takes the latest epoch that another chose.

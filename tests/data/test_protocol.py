@@ -187,3 +187,28 @@ def test_max_queries_takes_whole_users_and_keeps_their_answers(planted):
 def test_data_that_filters_down_to_nothing_names_the_limits(tmp_path):
     with pytest.raises(UserError, match=r"min_poi_users=3.*leaves nothing.*most visited POI has 2 users"):
         planned(**walks(tmp_path, ann="ab", bob="ac"), min_poi_users=3)
+
+
+def test_by_default_no_training_checkin_is_later_than_any_held_out_one(planted):
+    corpus = planned(**planted | {"split": None})[1].corpus
+    timelines = corpus.timelines
+    training = timelines.position < corpus.train_end[timelines.user]
+    assert timelines.time[training].max() < timelines.time[~training].min()
+
+
+def test_timestamps_that_only_count_steps_are_split_by_user(tmp_path):
+    write_dataset(tmp_path, "steps", [(user, step % 4, step) for user in range(3) for step in range(10)])
+    assert planned(dataset="steps", data_path=str(tmp_path), repeat_seconds=0)[1].settings.split == "user"
+
+
+def test_data_too_small_for_the_global_split_says_what_it_lacks(tmp_path):
+    checkins = [(user, step % 4, START + (5 * user + step) * HOUR) for user in range(10) for step in range(5)]
+    write_dataset(tmp_path, "relay", checkins)
+    exams = planned(dataset="relay", data_path=str(tmp_path))[1].of("test", CPU)
+    assert "active before and after its dates, and --split=user" in exams["future"].reason
+
+
+def test_a_missing_name_or_category_is_empty(tmp_path):
+    write_dataset(tmp_path, "few", [(0, step % 2, START + step * HOUR) for step in range(9)], [(0, 1, 1, "bar")])
+    pois = planned(dataset="few", data_path=str(tmp_path))[1].corpus.pois
+    assert pois[["category", "name"]].to_numpy().tolist() == [["", ""], ["bar", ""], ["", ""]]

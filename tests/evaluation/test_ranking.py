@@ -50,9 +50,9 @@ def by_the_rules(scores, queries, k, eligibility):
     return [(pois + [0] * k)[:k] for pois in ranked]
 
 
-def random_eligibility(n_pois, new_only, random):
-    known, allowed = torch.rand(2, n_pois, generator=random) < torch.rand(2, 1, generator=random) + 0.1
-    return Eligibility(known, new_only, allowed)
+def random_eligibility(dataset, new_only, random):
+    known, allowed = torch.rand(2, dataset.item_num, generator=random) < torch.rand(2, 1, generator=random) + 0.1
+    return Eligibility(known & (dataset.visitors > 0), new_only, allowed)
 
 
 @given(st.sampled_from([Table, TableOfHistory, PairsOnly]), st.integers(1, 55), st.booleans(), st.integers(0, 999))
@@ -60,16 +60,19 @@ def test_lists_hold_the_best_eligible_pois_with_ties_by_number(city, kind, k, ne
     (trainer, queries), random = city, torch.Generator().manual_seed(seed)
     dataset = trainer.dataset
     table = torch.randint(4, (dataset.user_num, dataset.item_num), generator=random).log()  # ties, and -inf
-    eligibility = random_eligibility(dataset.item_num, new_only, random)
-    lists = Ranker(kind(dataset, table), dataset).top_k(queries, k, eligibility)
+    eligibility = random_eligibility(dataset, new_only, random)
+    lists = Ranker(kind(dataset, table), dataset, shown=eligibility.known).top_k(
+        queries, k, new_only, eligibility.allowed
+    )
     assert lists.poi.tolist() == by_the_rules(table[queries.user], queries, k, eligibility)
 
 
 @given(st.integers(1, 55), st.booleans(), st.integers(0, 999))
 def test_a_shortlist_gives_what_scoring_the_catalogue_would(city, k, new_only, seed):
     trainer, queries = city
-    eligibility = random_eligibility(trainer.dataset.item_num, new_only, torch.Generator().manual_seed(seed))
-    lists = trainer.ranker.top_k(queries, k, eligibility)
+    eligibility = random_eligibility(trainer.dataset, new_only, torch.Generator().manual_seed(seed))
+    ranker = Ranker(trainer.model, trainer.dataset, shown=eligibility.known)
+    lists = ranker.top_k(queries, k, new_only, eligibility.allowed)
     assert lists.poi.tolist() == by_the_rules(trainer.ranker.scores(queries), queries, k, eligibility)
 
 

@@ -1,5 +1,4 @@
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,6 +11,7 @@ from recbole_poi.data.eligibility import Eligibility
 from recbole_poi.data.queries import Queries
 from recbole_poi.data.timelines import DAY, HOUR, Timelines
 from recbole_poi.errors import UserError
+from recbole_poi.evaluation.ranking import Ranker
 from recbole_poi.geo import haversine_km
 from recbole_poi.models.habitrank import lessons
 from recbole_poi.models.habitrank.candidates import Wanted, draw
@@ -85,20 +85,20 @@ def test_the_best_are_the_highest_positive_scores_and_ties_keep_their_order(scor
 
 
 def test_features_match_a_case_worked_by_hand(tmp_path):
-    people = walk("ann", [1, 2, 1, 2, 3, 1]), walk("bob", [1, 4, 4]), walk("cy", [1, 4, 2])
+    people = walk("ann", [1, 2, 1, 2, 3, 1]), walk("bob", [1, 4, 4]), walk("cy", [1, 4, 4, 2]), walk("dee", [1, 4, 4])
     trainer = untrained("HabitRank", **street(tmp_path, *people, friends=[("ann", "bob")]))
     found = facts(trainer, training_queries(trainer, "next")[:1])
     expected = {
-        2: {"visits": 2, "days": 2, "share": 1 / 3, "steps_since": 2, "after_last": 2, "visitors": 1, "followed": 0},
-        4: {"visits": 0, "visitors": 2, "regulars": 1, "followed": 2, "friends": 1, "km_from_last": 0.334},
-        1: {"is_last": 1, "at_hour": 2, "kind_share": 4 / 7, "distinct": 3, "exploring": 0.5, "visitors": 2},
+        2: {"visits": 2, "days": 2, "share": 1 / 3, "steps_since": 2, "after_last": 2, "visitors": 0, "followed": 0},
+        4: {"visits": 0, "visitors": 3, "regulars": 3, "followed": 3, "friends": 1, "km_from_last": 0.334},
+        1: {"is_last": 1, "at_hour": 2, "kind_share": 4 / 7, "distinct": 3, "exploring": 0.5, "visitors": 3},
     }
     for poi, values in expected.items():
         assert {name: found[poi][name] for name in values} == pytest.approx(values, abs=2e-3)
 
 
 def test_a_training_cut_is_described_as_if_the_user_had_no_later_checkins(tmp_path):
-    others = walk("bob", [1, 4, 4, 2, 5], step=HOUR), walk("cy", [2, 1, 4, 2])
+    others = walk("bob", [1, 4, 4, 2, 5], step=HOUR), walk("cy", [2, 1, 4, 2]), walk("dee", [1, 4, 2])
     whole = untrained("HabitRank", **street(tmp_path, walk("ann", [1, 2, 1, 4, 4, 6, 2]), *others))
     cuts = lessons.cut(whole.dataset.timelines, 99, also_timed=False)
     cut = next(one for one in cuts.split(1) if one.user[0] == 1 and one.stop[0] - one.start[0] == 3)
@@ -109,6 +109,31 @@ def test_a_training_cut_is_described_as_if_the_user_had_no_later_checkins(tmp_pa
     assert sorted(in_training.poi) == [1, 2, 4, 5, 10]  # not 6, where only ann will go
     for poi, values in zip(in_training.poi, learnt.values.tolist(), strict=True):
         assert dict(zip(NAMES, values, strict=True)) == scored[poi]
+
+
+@pytest.mark.parametrize(
+    ("category", "routines", "told"),
+    [
+        ("gym", [[1, 4]] * 3, {4}),
+        ("Home (private)", [[1, 4]] * 3, set()),
+        ("gym", [[1, 4, 1, 4, 1, 4]] * 2 + [[4]], set()),  # too few visitors, however often they come
+        ("gym", [[1, 4], [1, 4], [1, 5], [4], [5], [5]], set()),  # too few behind each candidate
+    ],
+)
+def test_the_crowd_tells_only_what_three_people_did_at_a_place_that_is_not_private(tmp_path, category, routines, told):
+    people = [walk(f"u{number}", routine) for number, routine in enumerate(routines)]
+    trainer = untrained("HabitRank", **street(tmp_path, *people, pois=[(*STREET[0][:3], category), *STREET[1:]]))
+    walked = [name for name, group in zip(NAMES, GROUP_OF, strict=True) if group in ("similar_users", "crowd_moves")]
+    found = facts(trainer, one_query("next", [1]))
+    assert {poi for poi in (4, 5) if any(found[poi][name] for name in walked)} == told
+
+
+@pytest.mark.parametrize("changes", [{"epochs": 2}, {"passes": 2}, {"learner": "sgd"}])
+def test_epochs_and_learner_change_the_fit(city, planted, changes):
+    weights = trained("HabitRank", **planted, use_gpu=False, HabitRank=FEW | changes)[
+        0
+    ].trainer.model.scorer.first.weight
+    assert not torch.equal(weights, city[0].model.scorer.first.weight)
 
 
 def test_no_score_falls_as_any_of_the_crowds_features_rises(city):
@@ -125,7 +150,7 @@ def test_no_score_falls_as_any_of_the_crowds_features_rises(city):
 @pytest.mark.parametrize("visits", [[5], [5, 5, 5], [1, 5], [5, 7, 8]])
 def test_a_further_visitor_changes_none_of_a_pois_own_features_and_lowers_none_of_its_counts(tmp_path, visits):
     """Ratios such as a revisit rate would fall, and let the network work the number of visitors out."""
-    people = walk("bob", [1, 5, 5, 2]), walk("cy", [2, 1, 3, 7, 8])
+    people = walk("bob", [1, 5, 5, 2]), walk("cy", [2, 1, 3, 7, 8]), walk("eve", [1, 5, 2]), walk("fay", [2, 1, 5])
     query = one_query("next", [2, 1], [MONDAY + DAY, MONDAY + 2 * DAY])
     before, after = (
         facts(untrained("HabitRank", **street(tmp_path, *people, *more, name=name)), query)[5]
@@ -173,7 +198,7 @@ def test_a_filter_far_from_the_history_still_gives_a_full_list(city):
     coordinates = trainer.dataset.coordinates
     allowed = haversine_km(coordinates, coordinates[-1]) < 3
     assert not allowed[queries.history.flat()].any()
-    listed = trainer.ranker.top_k(queries, 12, Eligibility(trainer.ranker.known, allowed=allowed)).poi[0]
+    listed = trainer.ranker.top_k(queries, 12, allowed=allowed).poi[0]
     assert sorted(listed[listed > 0].tolist()) == (allowed & trainer.ranker.known).nonzero()[:, 0].tolist()
 
 
@@ -183,16 +208,13 @@ def test_adopted_pois_are_ranked_by_their_place_and_by_visits_to_them(planted):
     before = trainer.ranker.top_k(query, 10)
     far, near, nowhere = range(len(old), len(old) + 3)
     spots = torch.stack([old.coordinates[-1], old.coordinates[3], torch.full((2,), torch.nan)])
-    trainer.model.adopt_places(
-        Places(torch.cat([old.coordinates, spots]), torch.cat([old.category, torch.tensor([1, 1, 99])]), 100)
-    )
+    category, private = torch.cat([old.category, torch.tensor([1, 1, 99])]), torch.zeros(nowhere + 1, dtype=torch.bool)
+    ranker = Ranker(trainer.model, trainer.dataset, Places(torch.cat([old.coordinates, spots]), category, 100, private))
     assert torch.equal(trainer.ranker.top_k(query, 10).score, before.score)
-    anywhere = Eligibility(torch.ones(nowhere + 1, dtype=torch.bool))
-    only_adopted = replace(anywhere, allowed=torch.arange(nowhere + 1) >= far)
-    listed = trainer.ranker.top_k(query, 3, only_adopted).poi[0].tolist()
+    listed = ranker.top_k(query, 3, allowed=torch.arange(nowhere + 1) >= far).poi[0].tolist()
     assert listed[0] == near
     assert set(listed) == {far, near, nowhere}
-    assert nowhere in trainer.ranker.top_k(one_query("future", [nowhere, 1] * 5), 2, anywhere).poi
+    assert nowhere in ranker.top_k(one_query("future", [nowhere, 1] * 5), 2).poi
 
 
 def test_a_history_beyond_the_catalogue_is_refused(city):
@@ -230,7 +252,7 @@ def test_reasons_state_what_is_so(tmp_path):
     ]
     evening = one_query("next", history, at=MONDAY + 9 * DAY + 20 * HOUR)
     assert reasons(trainer, evening, [2]) == ["visited 3 times, twice right after the last place"]
-    assert reasons(trainer, one_query("new", [1], user=1), [8]) == ["visited by a friend, visited by 1 other person"]
+    assert reasons(trainer, one_query("new", [1], user=1), [8]) == ["not visited yet"]  # and not "by a friend"
     assert reasons(trainer, one_query("new", [1]), [9]) == ["not visited yet"]
 
 

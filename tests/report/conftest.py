@@ -18,4 +18,14 @@ def odd_run(tmp_path_factory):
     ]
     pois = [(f"</svg>{poi}", 1 + poi / 100, 103 + poi % 5 / 100, ODD_TEXT) for poi in range(24)]
     write_dataset(folder, ODD_NAME, checkins, pois)
-    return run("MTPR", ODD_NAME, data_path=folder, output=folder / "run", seeds=[1, 2], epochs=2, embedding_size=8)
+    return run(
+        "MTPR",
+        ODD_NAME,
+        data_path=folder,
+        output=folder / "run",
+        seeds=[1, 2],
+        epochs=2,
+        embedding_size=8,
+        examples=True,
+        split="user",
+    )

@@ -55,7 +55,9 @@ def test_the_notes_give_all_that_qualifies_the_figures(tmp_path):
 
 def test_a_task_that_the_data_cannot_support_gets_its_reason_and_no_zero(tmp_path):
     write_dataset(tmp_path, "days", [(user, (user + step) % 25, START) for user in range(25) for step in range(9)])
-    results = run("Visitors", "days", data_path=tmp_path, output=tmp_path / "run", tasks=["future", "next"])
+    results = run(
+        "Visitors", "days", data_path=tmp_path, output=tmp_path / "run", tasks=["future", "next"], split="user"
+    )
     lines = printed(results)
     assert [line for line in lines if line.startswith("next")] == [
         "next isn't supported: 100% of consecutive check-ins tie in time, so their order is unknown."

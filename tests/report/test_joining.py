@@ -9,11 +9,7 @@ from recbole_poi.cli import main
 from recbole_poi.experiments.rereport import report
 from recbole_poi.report.standings import Standings
 
-
-@pytest.fixture(autouse=True)
-def no_plots(monkeypatch):
-    for name in ("metrics_against_k", "training_curves"):
-        monkeypatch.setattr(f"recbole_poi.report.plots.{name}", lambda standings: None)
+pytestmark = pytest.mark.usefixtures("no_plots")
 
 
 @pytest.fixture

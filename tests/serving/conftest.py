@@ -3,8 +3,8 @@ import shutil
 import pytest
 
 import recbole_poi
-from tests.building import quick
-from tests.serving import town
+from tests.building import LIFTED, MODELS, quick
+from tests.serving import residents, town
 
 
 @pytest.fixture(scope="session")
@@ -18,6 +18,7 @@ def saved(tmp_path_factory):
         "refit": "all",
         "query_time": True,
         "report": False,
+        "split": "user",
     }
     models = ["MTPR", town.Witness]
     recbole_poi.run(models, "town", output=folder / "run", save_lists=True, **settings, **town.FILTER, **quick("MTPR"))
@@ -27,17 +28,30 @@ def saved(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def mtpr(saved):
-    return recbole_poi.load(saved / "MTPR-2020")
+    return recbole_poi.load(saved / "MTPR-2020", **LIFTED)
 
 
 @pytest.fixture(scope="session")
 def own_visits(saved):
-    return recbole_poi.load(saved / "OwnVisits-2020")
+    return recbole_poi.load(saved / "OwnVisits-2020", **LIFTED)
 
 
 @pytest.fixture(scope="session")
 def witness(saved):
-    return recbole_poi.load(saved / "Witness-2020", town.Witness)
+    return recbole_poi.load(saved / "Witness-2020", town.Witness, **LIFTED)
+
+
+@pytest.fixture(scope="session")
+def every_model(tmp_path_factory):
+    """A run of every model on the city of residents.py. Of the dataset, only `checkins.tsv` is left beside it."""
+    root = tmp_path_factory.mktemp("every")
+    dataset = residents.write_city(root / "atomic")
+    settings = {name: quick(name)[name] | {"epochs": 1, "eval_step": 0} for name in MODELS}
+    settings |= {"data_path": str(dataset.parent), "topk": 10, "metrics": "hit", "save_lists": True, "report": False}
+    recbole_poi.run(MODELS, "planted", output=root / "run", split="user", **settings)
+    (dataset / "planted.inter").rename(root / "checkins.tsv")
+    shutil.rmtree(root / "atomic")
+    return root / "run"
 
 
 @pytest.fixture(scope="session")

@@ -115,3 +115,12 @@ def test_without_the_extra_serve_says_what_to_install_and_imports_no_torch():
     done = subprocess.run([sys.executable, "-c", script, "serve", "model"], capture_output=True, text=True)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert "pip install '.[serve]'" in done.stderr
+
+
+def test_the_output_is_what_its_ending_says_and_private(recommend, saved, mtpr, tmp_path, capsys):
+    recommend(f"--output={tmp_path / 'all.parquet'}")
+    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "all.parquet"), mtpr.recommend(), check_dtype=False)
+    assert (tmp_path / "all.parquet").stat().st_mode & 0o777 == 0o600
+    assert main(["recommend", str(saved / "MTPR-2020"), f"--output={tmp_path / 'all.xlsx'}"]) == 2
+    assert "unknown ending" in capsys.readouterr().err
+    assert not (tmp_path / "all.xlsx").exists()

@@ -1,27 +1,22 @@
 """A saved folder gives the lists that were evaluated: in a new process, with the dataset deleted."""
 
 import json
-import shutil
 import subprocess
 import sys
 
 import pandas as pd
 import pytest
 
-import recbole_poi
-from recbole_poi.settings.files import PROPERTIES
 from recbole_poi.settings.schema import TASKS
-from tests.building import quick
-from tests.cities import write_planted_city
+from tests.building import MODELS
 from tests.serving import town
 
-MODELS = sorted(path.stem for path in (PROPERTIES / "model").glob("*.yaml"))
 K = 10
 SERVE = """
 import json, sys, recbole_poi
 answers = {}
 for folder, requests in json.load(sys.stdin).items():
-    loaded = recbole_poi.load(folder)
+    loaded = recbole_poi.load(folder, min_visitors=0, private_categories=[])
     answers[folder] = [loaded.recommend(**request).to_dict("list") for request in requests]
 json.dump(answers, sys.stdout)
 """
@@ -38,6 +33,7 @@ def evaluated(folder, checkins, users):
         for user, theirs in list(lists.groupby("user"))[:users]:
             position, timeline = theirs["position"].max(), timelines[user]
             request = {"users": user, "task": task, "at": float(timeline["time"].iloc[position]), "k": 2 * K}
+            theirs = theirs[theirs["poi"] != "home5"]  # which the table itself calls private
             request["candidates"] = sorted(trained | set(timeline["poi"][:position]))
             yield request, theirs[theirs["position"] == position]
 
@@ -53,16 +49,10 @@ def assert_same_list(served, expected):
 
 
 @pytest.fixture(scope="module")
-def compared(tmp_path_factory):
+def compared(every_model):
     """By model: pairs of a served list and an evaluated one."""
-    root = tmp_path_factory.mktemp("every")
-    dataset = write_planted_city(root / "atomic", users=8)
-    checkins = pd.read_csv(dataset / "planted.inter", sep="\t").set_axis(["user", "poi", "time", "rating"], axis=1)
-    settings = {name: quick(name)[name] | {"epochs": 1, "eval_step": 0} for name in MODELS}
-    settings |= {"data_path": str(dataset.parent), "topk": K, "metrics": "hit", "save_lists": True, "report": False}
-    recbole_poi.run(MODELS, "planted", output=root / "run", **settings)
-    shutil.rmtree(root / "atomic")
-
+    root = every_model.parent
+    checkins = pd.read_csv(root / "checkins.tsv", sep="\t").set_axis(["user", "poi", "time", "rating"], axis=1)
     cases = {name: list(evaluated(root / "run" / f"{name}-2020", checkins, users=2)) for name in MODELS}
     requests = json.dumps({f"{name}-2020": [request for request, _ in cases[name]] for name in MODELS})
     done = subprocess.run(

@@ -128,7 +128,8 @@ def test_reasons_come_from_the_model(witness):
 def test_unknown_ids_are_reported(mtpr, caplog):
     table = mtpr.recommend("u1", ["p1", "ghost"], exclude=["gone", "p2"])
     assert table.attrs["unknown_pois"] == ["ghost", "gone"]
-    assert "Unknown POIs in history, left out: 'ghost'." in caplog.text
+    assert "Unknown or hidden POIs in history, left out: 'ghost'." in table.attrs["notes"]
+    assert "Unknown or hidden POIs in history" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -198,7 +199,7 @@ def test_data_without_coordinates_or_dates_is_served(tmp_path):
     write_dataset(tmp_path, "bare", [(user, step % (3 + user), step) for user in range(3) for step in range(10)])
     settings = {"data_path": str(tmp_path), "topk": 2, "valid_metric": "hit@2", "repeat_seconds": 0}
     recbole_poi.run("OwnVisits", "bare", output=tmp_path / "run", report=False, **settings)
-    loaded = recbole_poi.load(tmp_path / "run" / "OwnVisits-2020")
+    loaded = recbole_poi.load(tmp_path / "run" / "OwnVisits-2020", min_visitors=0)
     history = pd.DataFrame({"poi": [4, 4, 3], "time": [0.5, 0.7, 5]})
     table = loaded.recommend(0, history, k=2, at=1)
     assert table["poi"].tolist() == ["4", "0"]

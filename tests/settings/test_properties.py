@@ -164,3 +164,36 @@ def test_the_host_programs_arguments_and_numpy_are_left_alone(planted, monkeypat
     monkeypatch.setattr(sys, "argv", ["host", "--embedding_size=3"])
     assert untrained("BPR", **planted, embedding_size=5).model.embedding_size == 5
     assert "float" not in vars(np)
+
+
+def values_of(planted, models, **properties):
+    properties |= {"data_path": planted["data_path"]}
+    return {each.name: each.values for each in make_plan(models, "planted", [], properties).models}
+
+
+@pytest.mark.parametrize("parent", [["MTPR"], []])
+def test_a_variant_starts_from_its_parent_as_the_run_sets_it(planted, parent, caplog):
+    blocks = {
+        "MTPR": {"embedding_size": 16, "learning_rate": 0.0077, "use_geography": True, "hidden_size": 7},
+        "Small": {"variant_of": "MTPR-NoGeo", "hidden_size": 3},
+        "Smaller": {"variant_of": "Small", "window": 2},
+    }
+    values = values_of(planted, [*parent, "MTPR-NoGeo", "MTPR-Paper", "Smaller"], **blocks, epochs=4, embedding_size=5)
+    keys = ("embedding_size", "learning_rate", "use_geography", "hidden_size", "window", "epochs")
+    assert [values["MTPR-NoGeo"][key] for key in keys] == [16, 0.0077, False, 7, 3, 4]
+    assert [values["MTPR-Paper"][key] for key in keys] == [16, 0.01, True, 7, 3, 4]
+    assert [values["Smaller"][key] for key in keys] == [16, 0.0077, False, 3, 2, 4]
+    assert not caplog.text
+
+
+@pytest.mark.parametrize(
+    ("models", "parent"), [("tests.experiments.toys:Dial,Low", "Dial"), ("Low", "tests.experiments.toys:Dial")]
+)
+def test_a_users_own_model_has_variants(planted, models, parent):
+    low = values_of(planted, models, Dial={"dial": 0.9, "layers": [3]}, Low={"variant_of": parent, "dial": 0.1})["Low"]
+    assert (low["dial"], low["layers"]) == (0.1, [3])
+
+
+def test_a_circle_of_variants_is_refused(planted):
+    with pytest.raises(UserError, match="variant of itself"):
+        values_of(planted, "One", One={"variant_of": "Two"}, Two={"variant_of": "One"})

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from recbole_poi import UserError
+from recbole_poi import UserError, run
 from recbole_poi.experiments.trial import fit, refit
 from recbole_poi.training.progress import Progress
 from tests.building import planned, quick, trained
@@ -63,3 +63,19 @@ def test_an_interrupted_training_goes_on_to_the_same_result(name, options, plant
     assert [entry["losses"] for entry in resumed.epochs] == [entry["losses"] for entry in whole.epochs]
     assert resumed.best_epoch == whole.best_epoch
     torch.testing.assert_close(resumed.states, whole.states, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("name", ["MTPR", "SGANet"])
+@pytest.mark.parametrize(
+    ("chosen", "kinds"),
+    [({}, {"Adam", "SparseAdam"}), ({"learner": "adam"}, {"Adam"}), ({"learner": "sgd"}, {"SGD"})],
+)
+def test_a_large_catalogue_is_trained_by_the_chosen_learner(planted, name, chosen, kinds):
+    fitted, _ = trained(name, **planted, **{name: quick(name)[name] | {"sample_above": 5, "epochs": 1} | chosen})
+    assert {type(each).__name__ for objective in fitted.trainer.objectives for each in objective.optimizers} == kinds
+
+
+def test_a_key_that_no_model_trains_by_is_named(planted, tmp_path, caplog):
+    run("WRMF", **planted, epochs=1, learning_rate=0.1, output=tmp_path, report=False)
+    assert "learning_rate has no effect" in caplog.text
+    assert "epochs has no effect" not in caplog.text

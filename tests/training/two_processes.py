@@ -10,7 +10,7 @@ from recbole_poi.training.state import snapshot
 from tests.building import quick, trained
 
 data_path, folder, *models = sys.argv[1:]
-planted = {"dataset": "planted", "data_path": data_path, "use_gpu": False}
+planted = {"dataset": "planted", "data_path": data_path, "use_gpu": False, "split": "user"}
 with processes.joined():
     settings = {name: quick(name)[name] | {"epochs": 2} for name in models}
     run(models, **planted, **settings, output=Path(folder) / "out", report=False)

@@ -8,6 +8,7 @@ from recbole_poi.models.habitrank import walks
 from recbole_poi.models.habitrank.loops import best, compiled, squared_km
 from recbole_poi.models.habitrank.tables import Asked, Atlas, Crowd
 from recbole_poi.models.habitrank.walks import SOURCES, Pool, enter
+from recbole_poi.privacy import MIN_VISITORS
 
 _ANCHORS = 8  # the last two POIs and the favourites, whose neighbours join the pool
 
@@ -43,7 +44,8 @@ def draw(asked: Asked, crowd: Crowd, atlas: Atlas, wanted: Wanted) -> Drawn:
     n_pois, longest = len(atlas.point), int((asked.stop - asked.start).max())
     found = longest + walks.MOST_FOUND + _ANCHORS * atlas.neighbours.shape[1] + wanted.n_popular
     size = min(n_pois, found) + 1
-    pool = Pool(atlas.slot, np.zeros(size, np.int32), np.zeros(size, walks.ROW), crowd.likeness)
+    people = np.zeros((size, 2), np.int32), np.zeros((size, walks.N_MOVES, MIN_VISITORS), np.int32)
+    pool = Pool(atlas.slot, np.zeros(size, np.int32), np.zeros(size, walks.ROW), crowd.likeness, *people)
     room = len(asked.user) * min(n_pois, min(wanted.visited, longest) + wanted.unvisited)
     start = np.zeros(len(asked.user) + 1, np.int64)
     drawn = Drawn(start, *(np.empty(room, kind) for kind in (np.int64, bool, np.int64, walks.ROW)))
@@ -55,7 +57,7 @@ def draw(asked: Asked, crowd: Crowd, atlas: Atlas, wanted: Wanted) -> Drawn:
 def _draw(
     asked: Asked, crowd: Crowd, atlas: Atlas, wanted: Wanted, pool: Pool, blank: np.ndarray, drawn: Drawn
 ) -> None:
-    slot, pois, features, likeness = pool
+    slot, pois, features, likeness, _, _ = pool
     own = atlas.marked  # where the query's user is among the training visitors
     for q in range(len(asked.user)):
         user, span = asked.user[q], slice(asked.start[q], asked.stop[q])
@@ -69,10 +71,6 @@ def _draw(
             lately[entry] = max(lately[entry], 5 / (5 + age))
         n_visited, favourites = pois[0], best(habit, walks.SEEDS)
 
-        met = walks.compare_users(crowd, user, favourites, lately, own, pool)
-        walks.follow_similar_users(crowd, met, pool)
-        _follow_all_moves(crowd, atlas, user, history, favourites, pool)
-        walks.follow_friends(crowd, user, pool)
         anchors = np.empty(min(_ANCHORS, 2 + n_visited), np.int32)
         for index in range(len(anchors)):
             anchors[index] = pois[min(index + 1, n_visited) if index < 2 else favourites[index - 2]]
@@ -83,10 +81,17 @@ def _draw(
             left -= enter(slot, pois, poi) > n_visited
             if not left:
                 break
+        n_plain = pois[0]  # found without following anybody
+
+        met = walks.compare_users(crowd, atlas, user, favourites, lately, pool)
+        walks.follow_similar_users(crowd, met, pool)
+        _follow_all_moves(crowd, atlas, user, history, favourites, pool)
+        walks.drop_what_few_support(pool)
+        walks.follow_friends(crowd, user, pool)
 
         for entry in range(1, n_visited + 1):
             habit[entry] *= wanted.if_visited[pois[entry]] and pois[entry] > 0
-        promise = _promise(crowd, atlas, wanted, pool, n_visited, anchors, own)
+        promise = _promise(crowd, atlas, wanted, pool, n_visited, n_plain, anchors)
         end = drawn.start[q]
         for chosen in (best(habit, wanted.visited), best(promise, wanted.unvisited)):
             for rank, entry in enumerate(chosen):
@@ -119,25 +124,28 @@ def _follow_all_moves(
             (door, walks.NEXT_DOOR, (door != last) / (1 + squared_km(atlas.point, last, door) / 0.04)),
             (favourite, walks.FAVOURITE, 1.0),
         ):
-            walks.follow_moves(crowd, user, poi, kind, importance, pool)
+            if walks.is_common(crowd, atlas, poi):
+                walks.follow_moves(crowd, user, poi, kind, importance, pool)
 
 
 @compiled
 def _promise(
-    crowd: Crowd, atlas: Atlas, wanted: Wanted, pool: Pool, n_visited: int, anchors: np.ndarray, own: np.ndarray
+    crowd: Crowd, atlas: Atlas, wanted: Wanted, pool: Pool, n_visited: int, n_plain: int, anchors: np.ndarray
 ) -> np.ndarray:
     """The cheap score of the pool's unvisited POIs: the crowd's interest times nearness. 0 for the ineligible."""
     promise, point = np.zeros(pool.poi[0] + 1, np.float32), atlas.point
     for entry in range(n_visited + 1, len(promise)):
         poi, row = pool.poi[entry], pool.features[entry]
-        visitors = crowd.visitors[poi] - own[poi]
-        if not wanted.if_unvisited[poi] or (wanted.training and not visitors):
+        visitors = crowd.visitors[poi] - atlas.marked[poi]
+        people = row.alike + row.alike_lately + 0.03 * row.friends
+        moves = 2 * row.around_last + row.around_recent + 0.3 * (row.around_next_door + row.around_favourites)
+        # Merely being drawn would tell that somebody's walk led here.
+        unsupported = entry > n_plain and people + moves == 0
+        if unsupported or not wanted.if_unvisited[poi] or (wanted.training and not visitors):
             continue
         nearness = np.float32(0)
         for index in range(len(anchors)):
             km = np.sqrt(np.float32(squared_km(point, anchors[index], poi)))
             nearness += np.float32(1 if index else 3) / (np.float32(0.1) + km)
-        people = row.alike + row.alike_lately + 0.03 * row.friends
-        moves = 2 * row.around_last + row.around_recent + 0.3 * (row.around_next_door + row.around_favourites)
         promise[entry] = (0.003 * np.sqrt(1.0 + visitors) + people + moves) * np.sqrt(nearness)
     return promise

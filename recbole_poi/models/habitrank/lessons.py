@@ -89,12 +89,9 @@ def _log_softmax(scores: Tensor, weights: Tensor, query: Tensor, count: int) -> 
     return scores - totals.index_select(0, query).log()
 
 
-def learn(
-    scorer: Scorer, course: list[Lesson], passes: int, learning_rate: float, weight_decay: float
-) -> dict[str, float]:
-    """AdamW, with a rate that falls to nothing. Gives the last pass's mean losses."""
+def learn(scorer: Scorer, course: list[Lesson], passes: int, optimizer: torch.optim.Optimizer) -> dict[str, float]:
+    """With a rate that falls to nothing. Gives the last pass's mean losses."""
     scorer.calibrate(torch.cat([lesson.pairs.values for lesson in course[:64]]).to(scorer.units))
-    optimizer = torch.optim.AdamW(scorer.parameters(), learning_rate, weight_decay=weight_decay, fused=True)
     steps = passes * len(course)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: min((step + 1) / 20, 1 - step / steps))
     for _ in range(passes):

@@ -21,12 +21,13 @@ from recbole_poi.models.habitrank.features import GROUPS, NAMES, describe
 from recbole_poi.models.habitrank.network import HEADS, Scorer
 from recbole_poi.models.habitrank.reasons import reason
 from recbole_poi.models.habitrank.tables import Asked, ask, make_atlas, make_crowd
+from recbole_poi.models.optimizers import build_optimizer
 from recbole_poi.settings.schema import Checked
 
 _POPULAR = 200  # of the most visited eligible POIs join every pool...
 _POPULAR_IF_FILTERED = 4000  # ...and more where a filter may shut out all that the walks find
 _QUERIES_AT_ONCE = 32
-_FEWEST_STEPS, _MOST_PASSES = 200, 8  # little data is gone through more often
+_PASSES, _FEWEST_STEPS, _MOST_PASSES = 3, 200, 8  # little data is gone through more often
 _AMPLE_STEPS = 600  # a pass of fewer decays the weights faster, up to tenfold, so as to hold them back as much
 
 
@@ -40,17 +41,21 @@ class HabitRank(GeneralPOIModel):
         new_candidates: PositiveInt  # per query, from outside it
         hidden_size: Annotated[int, Field(ge=2)]
         max_train_queries: PositiveInt  # bounds the time and memory of a fit
-        passes: PositiveInt  # over the training queries
+        passes: PositiveInt | None  # over the training queries
+        epochs: PositiveInt | None  # the same, by RecBole's name
         without_features: Annotated[list[Literal[GROUPS]], BeforeValidator(_split)]  # type: ignore[valid-type]
 
     type = ModelType.TRADITIONAL
     reads_history = True
     needs_trained_user = False
+    learns_pois = False
+    training_keys = ("epochs", "learner", "learning_rate", "momentum", "train_batch_size", "weight_decay")
 
     def __init__(self, config: Config, dataset: POIDataset) -> None:
         super().__init__(config, dataset)
         self.reads_time, self.batch_size = config["query_time"], config["train_batch_size"]
         self.learning_rate, self.weight_decay = config["learning_rate"], config["weight_decay"]
+        self.learner, self.momentum = config["learner"], config["momentum"]
         self.scorer = Scorer(dataset.places.n_categories, self.settings.hidden_size, self.settings.without_features)
         self.crowd = make_crowd(dataset)
         self.adopt_places(dataset.places)
@@ -72,9 +77,10 @@ class HabitRank(GeneralPOIModel):
         course = [
             lessons.prepare(some, self.crowd, self.atlas, wanted, self.scorer) for some in cuts.split(self.batch_size)
         ]
-        passes = max(settings.passes, min(_MOST_PASSES, _FEWEST_STEPS // len(course)))
+        passes = settings.passes or settings.epochs or max(_PASSES, min(_MOST_PASSES, _FEWEST_STEPS // len(course)))
         decay = self.weight_decay * min(10, max(1, _AMPLE_STEPS / len(course)))
-        return lessons.learn(self.scorer, course, passes, self.learning_rate, decay)
+        optimizer = build_optimizer(self.scorer.parameters(), self.learner, self.learning_rate, decay, self.momentum)
+        return lessons.learn(self.scorer, course, passes, optimizer)
 
     @torch.no_grad()
     def shortlist(self, batch: Batch, k: int, eligibility: Eligibility) -> Shortlist:

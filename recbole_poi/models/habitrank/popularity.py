@@ -8,6 +8,7 @@ import numpy as np
 from recbole_poi.data.timelines import DAY, HOUR
 from recbole_poi.models.habitrank.loops import columns, compiled, rows_of
 from recbole_poi.models.habitrank.tables import Asked, Atlas, Crowd
+from recbole_poi.privacy import MIN_VISITORS
 
 FEATURES = {"popularity": {"visitors": 1.0, "regulars": 1.0, "busy_now": 1.0, "busy_soon": 1.0, "busy_own_hours": 0.1}}
 ROW = columns(FEATURES)
@@ -44,6 +45,10 @@ def describe(asked: Asked, crowd: Crowd, atlas: Atlas, start: np.ndarray, pois: 
         for clock in recent:
             own_hours[int(clock % DAY // HOUR) % 24] += 1 / len(recent)
         for index, row in enumerate(own):
+            row.regulars *= row.regulars >= MIN_VISITORS
+            if row.visitors < MIN_VISITORS:
+                row.visitors = 0
+                continue
             row.busy_now = busy[index, now] + (busy[index, (now + 23) % 24] + busy[index, (now + 1) % 24]) / 2
             for ahead in range(1, 5):
                 row.busy_soon += busy[index, (now + ahead) % 24]

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+from recbole_poi.privacy import MIN_VISITORS
+
 Facts = Mapping[str, float]
 
 
@@ -28,12 +30,12 @@ def _of_a_discovery(facts: Facts, task: str, last_located: bool) -> list[tuple[s
     metres, walkable = max(10, round(km * 100) * 10), task == "next" and last_located and km < 1
     return [
         ("others often go there next", task == "next" and facts["followed"] >= 2 and facts["followed_share"] >= 0.05),
-        ("visited by friends" if facts["friends"] > 1 else "visited by a friend", facts["friends"] > 0),
-        ("popular with similar users", facts["alike"] >= 0.15 and visitors >= 3),
+        ("visited by friends", facts["friends"] >= MIN_VISITORS),
+        ("popular with similar users", facts["alike"] >= 0.15),
         (f"about {metres} m from the last place", walkable),
         ("of a category often visited", facts["kind_share"] >= 0.1 and facts["kind_share"] * facts["length"] > 2.5),
         ("near a visited place", facts["km_from_nearest"] < 0.3 and not walkable),
-        (f"visited by {visitors:,.0f} other {'person' if visitors == 1 else 'people'}", visitors > 0),
+        (f"visited by {visitors:,.0f} other people", visitors > 0),
         ("not visited yet", visitors == 0),
     ]
 

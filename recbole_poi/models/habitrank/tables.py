@@ -21,6 +21,7 @@ _VISITED_NEIGHBOURS, _UNVISITED_NEIGHBOURS = 32, 8
 class Atlas(NamedTuple):
     point: np.ndarray  # [POIs, 4]: a point in space, in km, and 1 if that is unknown
     located: np.ndarray  # [POIs]; False where the coordinates are unknown
+    private: np.ndarray
     category: np.ndarray
     n_categories: int
     neighbours: np.ndarray  # [POIs, 40]: the nearest POIs that have a visitor, then those that have none; 0-padded
@@ -99,7 +100,7 @@ def make_atlas(places: Places, visitors: np.ndarray, n_categories: int) -> Atlas
     category = places.category.cpu().numpy()
     category = np.where(category < n_categories, category, 0)
     scratch = np.zeros(len(point), np.int32), np.zeros(len(point), bool)
-    return Atlas(point, located, category, n_categories, np.hstack(neighbours), *scratch)
+    return Atlas(point, located, places.private.cpu().numpy(), category, n_categories, np.hstack(neighbours), *scratch)
 
 
 def _nearest(point: np.ndarray, located: np.ndarray, among: np.ndarray, count: int) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Walks from a query's history through other people's check-ins. Each adds the POIs that it finds to a pool.
 
-Every walk is capped, so its cost doesn't depend on the size of the data.
+Every walk is capped, so its cost doesn't depend on the size of the data. No walk may tell of one person: it starts only
+where `is_common` holds, and what it finds counts only where enough distinct people stand behind it.
 """
 
 from typing import NamedTuple
@@ -9,7 +10,8 @@ import numpy as np
 
 from recbole_poi.data.timelines import HOUR
 from recbole_poi.models.habitrank.loops import best, columns, compiled
-from recbole_poi.models.habitrank.tables import Crowd
+from recbole_poi.models.habitrank.tables import Atlas, Crowd
+from recbole_poi.privacy import MIN_VISITORS
 
 FEATURES = {
     "similar_users": {"alike": 0.01, "most_alike": 0.01, "alike_lately": 0.01, "alike_regulars": 0.01},
@@ -37,7 +39,8 @@ SOURCES = 4  # POIs of each kind from which the crowd's moves are followed
 MOST_FOUND = 2 * _PEERS * _HAUNTS + (_ARRIVALS + 3 * SOURCES * (_ARRIVALS // 6)) * 2 * _WINDOW
 
 _OVERALL, _LATELY = range(2)
-LAST, RECENT, NEXT_DOOR, FAVOURITE = range(4)
+LAST, RECENT, NEXT_DOOR, FAVOURITE, _FOLLOWED = range(N_MOVES := 5)
+_ANY, _REGULAR = range(2)
 
 
 class Pool(NamedTuple):
@@ -47,6 +50,8 @@ class Pool(NamedTuple):
     poi: np.ndarray  # poi[0] is how many there are
     features: np.ndarray
     likeness: np.ndarray  # [users, 2]: to the whole history, and to its latest part
+    peers: np.ndarray  # [pool, 2]: how many similar users have been there, and how many came back
+    movers: np.ndarray  # [pool, N_MOVES, MIN_VISITORS]: the first distinct users behind each kind of move
 
 
 @compiled
@@ -61,15 +66,23 @@ def enter(slot: np.ndarray, pois: np.ndarray, poi: int) -> int:
 
 
 @compiled
+def is_common(crowd: Crowd, atlas: Atlas, poi: int) -> bool:
+    """Neither private, nor visited by so few others that it would single one out."""
+    return not atlas.private[poi] and crowd.visitors[poi] - atlas.marked[poi] >= MIN_VISITORS
+
+
+@compiled
 def compare_users(
-    crowd: Crowd, user: int, seeds: np.ndarray, lately: np.ndarray, own: np.ndarray, pool: Pool
+    crowd: Crowd, atlas: Atlas, user: int, seeds: np.ndarray, lately: np.ndarray, pool: Pool
 ) -> np.ndarray:
     """The users who share one of the pool's `seeds` with the history. Fills in their likeness."""
     likeness, guests = pool.likeness, crowd.guests
     met, count = np.empty(len(seeds) * _GUESTS + 1, np.int64), 0
     for seed in seeds:
         poi = pool.poi[seed]
-        rarity, left = (5.0 + crowd.visitors[poi] - own[poi]) ** -0.25, _GUESTS
+        if not is_common(crowd, atlas, poi):
+            continue
+        rarity, left = (5.0 + crowd.visitors[poi] - atlas.marked[poi]) ** -0.25, _GUESTS
         for index in range(crowd.guests_start[poi + 1] - 1, crowd.guests_start[poi] - 1, -1):
             other = guests[index]
             if other != user:
@@ -90,7 +103,7 @@ def compare_users(
 @compiled
 def follow_similar_users(crowd: Crowd, met: np.ndarray, pool: Pool) -> None:
     """Where the most similar users go, as shares of their likeness."""
-    slot, pois, features, likeness = pool
+    slot, pois, features, likeness, counts, _ = pool
     scores = np.empty(len(met), np.float32)
     for index, other in enumerate(met):
         scores[index] = likeness[other, _OVERALL] + likeness[other, _LATELY]
@@ -105,7 +118,10 @@ def follow_similar_users(crowd: Crowd, met: np.ndarray, pool: Pool) -> None:
         share, sharp = likeness[other, _OVERALL] / total, likeness[other, _OVERALL] ** 4 / total_sharp
         recent, stop = likeness[other, _LATELY] ** 2 / total_lately, crowd.haunts_start[other + 1]
         for index in range(max(crowd.haunts_start[other], stop - _HAUNTS), stop):
-            row = features[enter(slot, pois, crowd.haunts[index])]
+            entry = enter(slot, pois, crowd.haunts[index])
+            counts[entry, _ANY] += 1
+            counts[entry, _REGULAR] += crowd.haunt_visits[index] > 1
+            row = features[entry]
             row.alike += share
             row.most_alike += sharp
             row.alike_lately += recent
@@ -115,7 +131,7 @@ def follow_similar_users(crowd: Crowd, met: np.ndarray, pool: Pool) -> None:
 @compiled
 def follow_moves(crowd: Crowd, user: int, poi: int, kind: int, importance: float, pool: Pool) -> None:
     """Where others went just after, and around, their own visits to a POI."""
-    slot, pois, features, likeness = pool
+    slot, pois, features, likeness, _, movers = pool
     visits, count, total, total_alike = np.empty(_ARRIVALS if kind == LAST else _ARRIVALS // 6, np.int64), 0, 5.0, 0.1
     for index in range(crowd.arrivals_start[poi + 1] - 1, crowd.arrivals_start[poi] - 1, -1):
         visit = crowd.arrivals[index]
@@ -132,7 +148,9 @@ def follow_moves(crowd: Crowd, user: int, poi: int, kind: int, importance: float
             # A neighbour's moves to itself would be a revisit rate, which falls with each one-time visitor.
             if near == visit or (kind == NEXT_DOOR and crowd.poi[near] == poi):
                 continue
-            row = features[enter(slot, pois, crowd.poi[near])]
+            entry = enter(slot, pois, crowd.poi[near])
+            _note_mover(movers, entry, kind, other)
+            row = features[entry]
             hours = abs(crowd.time[near] - crowd.time[visit]) / HOUR
             share = importance * weight / total * (0.2 + 1 / (1 + hours / 12)) / abs(near - visit)
             if kind == RECENT:
@@ -144,10 +162,39 @@ def follow_moves(crowd: Crowd, user: int, poi: int, kind: int, importance: float
             else:
                 row.around_last += share
                 if near == visit + 1:
+                    _note_mover(movers, entry, _FOLLOWED, other)
                     row.followed += weight
                     row.followed_share += weight / total
                     row.followed_soon += weight / total / (1 + (hours / 3) ** 2)
                     row.followed_by_alike += weight * likeness[other, _LATELY] ** 2 / total_alike
+
+
+@compiled
+def _note_mover(movers: np.ndarray, entry: int, kind: int, user: int) -> None:
+    # Without a branch, as in `enter`.
+    unplaced = True
+    for place in range(MIN_VISITORS):
+        known = movers[entry, kind, place]
+        movers[entry, kind, place] = known + (unplaced & (known == 0)) * user
+        unplaced &= (known != 0) & (known != user)
+
+
+@compiled
+def drop_what_few_support(pool: Pool) -> None:
+    """Wipe each feature that under MIN_VISITORS people stand behind, and then the counts of those people."""
+    _, pois, features, _, peers, movers = pool
+    for entry in range(1, pois[0] + 1):
+        row = features[entry]
+        if peers[entry, _ANY] < MIN_VISITORS:
+            row.alike = row.most_alike = row.alike_lately = 0
+        if not movers[entry, _FOLLOWED, -1]:
+            row.followed = row.followed_share = row.followed_soon = row.followed_by_alike = 0
+        row.alike_regulars *= peers[entry, _REGULAR] >= MIN_VISITORS
+        row.around_last *= movers[entry, LAST, -1] > 0
+        row.around_recent *= movers[entry, RECENT, -1] > 0
+        row.around_next_door *= movers[entry, NEXT_DOOR, -1] > 0
+        row.around_favourites *= movers[entry, FAVOURITE, -1] > 0
+    peers[: pois[0] + 1], movers[: pois[0] + 1] = 0, 0
 
 
 @compiled
