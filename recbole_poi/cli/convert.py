@@ -38,6 +38,7 @@ def _add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--pois", metavar="FILE", help="POIs with their coordinates, categories or names")
     add("--poi_columns", metavar="ROLE:COLUMN,...", help="as --columns, for the POI table")
     add("--poi_encoding", metavar="ENCODING", help="as --encoding, where the POI table's differs")
+    add("--visibility", metavar="public", help="the POI table lists businesses: show them however few have been there")
     add("--friends", metavar="FILE", help="pairs of user ids")
     for part in ("train", "valid", "test"):
         add(f"--{part}", metavar="FILE", help=f"the {part} part of a published split")

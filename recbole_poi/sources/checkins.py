@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from recbole_poi.errors import UserError
+from recbole_poi.privacy import PRIVATE, PUBLIC
 from recbole_poi.sources.cells import matches, split_pair
 from recbole_poi.sources.columns import CHECKIN_NAMES, Columns, header_score, plain_name
 from recbole_poi.sources.ids import unescape
@@ -69,6 +70,15 @@ def read_cells(table: Table, positions: Mapping[str, int], layout: Layout) -> pd
                 f"{table.label}, line {row['line']}: the {role} id {row[role]} was stored as a rounded number, so "
                 "different ids may have merged. Export or read the ids as text."
             )
+    if "visibility" in frame:
+        stated = frame["visibility"].str.lower().where(~frame["ragged"], "")
+        if (odd := ~stated.isin([PUBLIC, PRIVATE, ""])).any():
+            row = frame[odd].iloc[0]
+            raise UserError(
+                f"{table.label}, line {row['line']}: visibility is {PUBLIC}, {PRIVATE} or empty, not "
+                f"{row['visibility'][:40]!r}. To ignore the column, add --columns=visibility:"
+            )
+        frame["visibility"] = stated
     if layout.name == RECBOLE.name and table.file and read_manifest(table.file.path.resolve().parent):
         for role in frame.columns.intersection(list(_TOKEN_ROLES)):
             frame[role] = unescape(frame[role])

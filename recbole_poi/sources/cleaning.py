@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from recbole_poi.errors import UserError
+from recbole_poi.privacy import PRIVATE, PUBLIC
 from recbole_poi.sources import rejects as causes
 from recbole_poi.sources.atomic import CheckinData
 from recbole_poi.sources.cells import is_missing, to_numbers
@@ -144,7 +145,12 @@ class Cleaner:
             for table, groups, usable in [*sources, (self.rows.cells, poi, self.rejects.usable)]:
                 if role in table and ((text := commonest_text(groups, table[role], usable, len(poi_ids))) != "").any():
                     described[role] = described[role].where(described[role] != "", text) if role in described else text
-        return described
+        tables = [table for table in (*self.poi_tables, self.rows.cells) if "visibility" in table]
+        visibility = pd.Series("", index=range(len(poi_ids)))
+        for value in (PUBLIC, PRIVATE):  # private wins, even from a rejected row
+            for table in tables:
+                visibility[poi_ids.isin(table["poi"][table["visibility"] == value])] = value
+        return described | ({"visibility": visibility} if tables else {})
 
     def _ratings(self, rows: np.ndarray, poi: np.ndarray, poi_ids: pd.Index) -> np.ndarray:
         rated = next((table for table in self.poi_tables if "rating" in table), None)

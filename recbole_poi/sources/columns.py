@@ -24,6 +24,7 @@ POI_NAMES: Names = {
     "category": f"{_PLACE}?(category|categories|cat)(name)?",
     "name": f"{_PLACE}?name",
     "rating": "rating|stars",
+    "visibility": f"{_PLACE}?visibility",
 }
 CHECKIN_NAMES: Names = {
     "user": f"(user|customer|visitor|member|person){_ID}?|uid",

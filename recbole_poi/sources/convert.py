@@ -6,8 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import pandas as pd
+
 from recbole_poi.errors import UserError
 from recbole_poi.files import WriteError, whole_file
+from recbole_poi.privacy import HOMES, PUBLIC, private_places
 from recbole_poi.sources import companions
 from recbole_poi.sources.archives import MAX_GIGABYTES
 from recbole_poi.sources.atomic import CheckinData, write_atomic
@@ -38,6 +41,7 @@ def convert(
     pois: Given | None = None,
     poi_columns: ColumnChoice | None = None,
     poi_encoding: str | None = None,
+    visibility: str | None = None,
     friends: Given | None = None,
     train: Given | None = None,
     valid: Given | None = None,
@@ -81,10 +85,15 @@ def convert(
     source = _source_name(contents, name, whole=not (str(cut) or choices.columns))
     recorded = [Input.of(file.path, file.member) for file in contents.files]
 
+    if visibility is not None and (visibility.lower() != PUBLIC or contents.pois is None):
+        raise UserError(f"--visibility={PUBLIC} is the flag's only value, and is for a --pois file of businesses.")
+
     cleaner = Cleaner(contents, contents.read_poi_tables(side_reading), clock)
     usual_limit = DATASETS[source].max_rejected if source in DATASETS else MAX_REJECTED
     _stop_if_too_many(cleaner.rejects, usual_limit if max_rejected is None else max_rejected, folder)
     data = cleaner.build(cut)
+    if visibility:
+        data = _with_listed_places_public(data, cleaner.poi_tables[0]["poi"])
     data = _with_split(data, contents, list(inputs.split), side_reading)
     data = _with_friends(data, contents, side_reading)
 
@@ -156,6 +165,12 @@ def _stop_if_too_many(rejects: Rejects, max_share: float, folder: Path) -> None:
         f"{rejected:,} of {rows:,} rows ({rejected / rows:.1%}) can't be used, so nothing was converted: {causes}.\n"
         f"{where}{override}\n{rejects.explain()}"
     )
+
+
+def _with_listed_places_public(data: CheckinData, listed: pd.Series) -> CheckinData:
+    pois = data.pois.reindex(columns=["category", "visibility"], fill_value="")
+    businesses = data.pois["poi"].isin(listed) & ~private_places(pois, HOMES)
+    return replace(data, pois=data.pois.assign(visibility=pois["visibility"].mask(businesses, PUBLIC)))
 
 
 def _with_split(data: CheckinData, contents: Contents, given_parts: list[str], reading: Reading) -> CheckinData:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from recbole_poi.privacy import HOMES, MIN_VISITORS, shown_places
 from recbole_poi.sources.atomic import CheckinData
 from recbole_poi.sources.contents import Contents
 from recbole_poi.sources.cuts import Box
@@ -28,6 +29,8 @@ class Summary:
     rejected_file: Path | None
     users: int
     pois: int
+    hidden_pois: int
+    """Those that serving shows only to people who have been there, by its default rule."""
     friendships: int | None
     period: tuple[dt.date, dt.date] | None
     """First and last local date; None where days are labels."""
@@ -57,6 +60,7 @@ class Summary:
             ("rejected", causes and f"{causes}; see {self.rejected_file}"),
             ("users", f"{self.users:,}"),
             ("POIs", f"{self.pois:,}"),
+            ("hidden", f"{self.hidden_pois:,} POIs, from strangers: private, or with under {MIN_VISITORS} visitors"),
             ("friends", "" if self.friendships is None else f"{self.friendships:,} pairs"),
             ("period", f"{self.period[0]} to {self.period[1]}" if self.period else "unknown"),
             ("extent", str(self.extent)),
@@ -82,6 +86,7 @@ def summarise(data: CheckinData, folder: Path, contents: Contents, rejects: Reje
         rejected_file=folder / listing_name(folder) if rejects.counts() else None,
         users=len(checkins["user"].cat.categories),
         pois=len(data.pois),
+        hidden_pois=_hidden(data),
         friendships=None if data.friends is None else len(data.friends),
         period=_period(checkins) if contents.layout.calendar else None,
         extent=Box(float(latitude.min()), float(longitude.min()), float(latitude.max()), float(longitude.max())),
@@ -90,6 +95,13 @@ def summarise(data: CheckinData, folder: Path, contents: Contents, rejects: Reje
         parts=checkins["part"].value_counts(sort=False).to_dict() if "part" in checkins else {},
         notes=list(dict.fromkeys([*contents.notes, *contents.remarks])),
     )
+
+
+def _hidden(data: CheckinData) -> int:
+    user, poi = (data.checkins[role].cat.codes.to_numpy(np.int64) for role in ("user", "poi"))
+    visitors = np.bincount(pd.unique(user * len(data.pois) + poi) % len(data.pois), minlength=len(data.pois))
+    pois = data.pois.reindex(columns=["category", "visibility"], fill_value="")
+    return int((~shown_places(pois, visitors, MIN_VISITORS, HOMES)).sum())
 
 
 def _period(checkins: pd.DataFrame) -> tuple[dt.date, dt.date]:
