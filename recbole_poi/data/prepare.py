@@ -18,18 +18,29 @@ from recbole_poi.data.timelines import Timelines
 from recbole_poi.errors import UserError
 from recbole_poi.privacy import PRIVATE, PUBLIC
 from recbole_poi.settings.schema import RunSettings
+from recbole_poi.sources.convert import read_frame
 from recbole_poi.sources.manifest import read_manifest
 
 _OFFSET_FIELDS = ("utc_offset", "timezone_offset")  # ours, and RecBole's Foursquare files'
+_FIELD_KEYS = {
+    "user": "USER_ID_FIELD",
+    "poi": "ITEM_ID_FIELD",
+    "time": "TIME_FIELD",
+    "rating": "RATING_FIELD",
+    "latitude": "LATITUDE_FIELD",
+    "longitude": "LONGITUDE_FIELD",
+    "category": "CATEGORY_FIELD",
+}
 _DESCRIPTIONS = ("name", "visibility")
 _EARLIEST_DATE = 1e8  # 1973; smaller timestamps count steps or days
 
 
-def prepare(folder: Path, settings: RunSettings) -> Corpus:
-    manifest = read_manifest(folder)
+def prepare(source: Path | pd.DataFrame, settings: RunSettings) -> Corpus:
+    """From a folder of atomic files, or from a DataFrame of check-ins, which is read as `convert` reads it."""
+    files = _Frame(source, settings) if isinstance(source, pd.DataFrame) else _Files(source, settings)
+    folder, manifest = files.folder, files.manifest
     if manifest and not manifest.calendar and settings.split == "global":
         raise UserError(f"split: global needs dates, and a day in {folder.name} is only a label. Use split: user.")
-    files = _Files(folder, settings, escaped=manifest is not None)
     checkins, given_parts = files.checkins()
     items, users = files.side("item", settings.ITEM_ID_FIELD), files.side("user", settings.USER_ID_FIELD)
     user_column, poi_column = (checkins.rows[field].array for field in (settings.USER_ID_FIELD, settings.ITEM_ID_FIELD))
@@ -99,8 +110,9 @@ def prepare(folder: Path, settings: RunSettings) -> Corpus:
 class _Files:
     """The atomic files of one dataset."""
 
-    def __init__(self, folder: Path, settings: RunSettings, escaped: bool) -> None:
-        self.folder, self.settings, self.escaped = folder, settings, escaped
+    def __init__(self, folder: Path, settings: RunSettings) -> None:
+        self.folder, self.settings, self.manifest = folder, settings, read_manifest(folder)
+        self.escaped = self.manifest is not None
         self.coordinates = [settings.LATITUDE_FIELD, settings.LONGITUDE_FIELD]
 
     def path(self, suffix: str) -> Path:
@@ -134,7 +146,7 @@ class _Files:
         settings = self.settings
         ids = [settings.USER_ID_FIELD, settings.ITEM_ID_FIELD]
         numbers = [settings.TIME_FIELD, settings.RATING_FIELD, *_OFFSET_FIELDS, *self.coordinates]
-        file = read_atomic(self.path(suffix), "inter", settings, self.escaped, ids, numbers)
+        file = read_atomic(self.path(suffix), "inter", settings, self.escaped, ids, filter(None, numbers))
         for key in ("USER_ID_FIELD", "ITEM_ID_FIELD", "TIME_FIELD"):
             file.require(getattr(settings, key), key)
         return file
@@ -161,6 +173,35 @@ class _Files:
         known = (one > 0) & (other > 0) & (one != other)
         keys = np.union1d(one[known] * len(user_ids) + other[known], other[known] * len(user_ids) + one[known])
         return torch.from_numpy(np.stack(np.divmod(keys, len(user_ids)), axis=1))
+
+
+class _Frame:
+    """A DataFrame's check-ins, as the atomic files that they would be converted to."""
+
+    def __init__(self, frame: pd.DataFrame, settings: RunSettings) -> None:
+        if settings.split == "given":
+            raise UserError("split: given needs the files of `recbole-poi convert --train --test`, not a DataFrame.")
+        fields = {role: getattr(settings, key) for role, key in _FIELD_KEYS.items()}
+        present = [None, *frame.columns, *frame.index.names]  # a key set to None leaves its role unfilled
+        named = {role: field or "" for role, field in fields.items() if field in present}
+        self._data, self.manifest = read_frame(frame, named)
+        self._fields, self.folder = fields | {"timestamp": settings.TIME_FIELD}, Path("checkins")
+
+    def checkins(self) -> tuple[AtomicFile, None]:
+        rows = self._data.checkins
+        ids = {
+            role: rows[role].cat.rename_categories(rows[role].cat.categories.astype("str")) for role in ("user", "poi")
+        }
+        return self._file(rows.assign(**ids)), None
+
+    def side(self, source: str, id_field: str) -> AtomicFile | None:
+        return self._file(self._data.pois.astype({"poi": "str"}).set_index("poi")) if source == "item" else None
+
+    def friendships(self, user_ids: pd.Index) -> Tensor:
+        return torch.zeros(0, 2, dtype=torch.long)
+
+    def _file(self, rows: pd.DataFrame) -> AtomicFile:
+        return AtomicFile(self.folder, rows.rename(columns=self._fields), {}, [])
 
 
 def _order(user: np.ndarray, parts: np.ndarray | None, time: np.ndarray) -> np.ndarray:

@@ -64,7 +64,7 @@ class Cleaner:
         cells, usable = self.rows.cells, self.rejects.usable
         poi, poi_ids = pd.factorize(cells["poi"], sort=True)
         latitude, longitude = self._poi_coordinates(poi, len(poi_ids))
-        inside = cut.box.holds(latitude, longitude) if cut.box else np.isfinite(latitude)
+        inside = cut.box.holds(latitude, longitude) if cut.box else np.ones(len(poi_ids), bool)
         rows = np.flatnonzero(usable & inside[poi])
         utc, offset = self._local_times(rows, poi, np.where(inside, latitude, np.nan), longitude)
         in_period = cut.in_period(utc, offset)
@@ -118,7 +118,7 @@ class Cleaner:
             return times.clock, np.zeros(len(rows))
         if np.isnan(times.offset).any() and self._timezone is None:
             self.remarks.append("Times without a zone were read as local to the POI. If they aren't, use --timezone.")
-        local = zones_at(latitude, longitude).take(poi[rows])
+        local = zones_at(latitude, longitude).otherwise(Zones.everywhere(dt.UTC, len(latitude))).take(poi[rows])
         utc, offset = resolve(times, local, self._stated.take(rows), self._timezone)
         sample = np.arange(0, len(rows), max(1, len(rows) // _OFFSET_SAMPLE))
         if (local.take(sample).offsets_at(utc[sample]) != offset[sample]).sum() > _ODD_OFFSET_SHARE * len(sample):

@@ -89,7 +89,7 @@ class Contents:
         return tables
 
 
-def open_contents(inputs: Inputs, choices: Choices) -> Contents:
+def open_contents(inputs: Inputs, choices: Choices, need_coordinates: bool = True) -> Contents:
     tables = [open_checkins(source, choices.reading, choices.columns) for source in inputs.checkins]
     refuse_past_limit("The input", sum(table.size for table in tables), choices.reading.max_gigabytes)
     layout = _common_layout(tables, choices)
@@ -107,7 +107,7 @@ def open_contents(inputs: Inputs, choices: Choices) -> Contents:
     required = ["user", "poi", "time"]
     roles = [assign_roles(table, CHECKIN_NAMES, {**layout.columns(table), **columns}, required) for table in tables]
     if poi_table is None:
-        for table, found in zip(tables, roles, strict=True):
+        for table, found in zip(tables, roles, strict=True) if need_coordinates else ():
             require_roles(table, found, ["latitude", "longitude"], "--columns", ", or give a table of POIs with --pois")
     else:
         located = all(map(has_coordinates, roles))

@@ -110,6 +110,19 @@ def convert(
     return summarise(data, folder, contents, cleaner.rejects)
 
 
+def read_frame(frame: pd.DataFrame, columns: Mapping[str, str]) -> tuple[CheckinData, Manifest]:
+    """What `convert` would write for a DataFrame, whose coordinates are optional."""
+    choices = Choices(Reading(), None, columns, {}, None)
+    contents = open_contents(sort_inputs(frame, {}, {}, Path()), choices, need_coordinates=False)
+    cleaner = Cleaner(contents, [], Clock())
+    rejected = sum(cleaner.rejects.counts().values())
+    if rejected > MAX_REJECTED * len(cleaner.rejects.usable):
+        raise UserError(f"{rejected:,} of {len(frame):,} rows can't be used. {cleaner.rejects.explain()}")
+    data = cleaner.build(Cut())
+    left_out = [f"Rows left out as unusable, which `convert` would list: {rejected:,}."] if rejected else []
+    return data, Manifest(source=contents.layout.name, notes=contents.notes + left_out)
+
+
 def _dataset_folder(data_path: str | os.PathLike[str], name: str, force: bool) -> Path:
     if not re.fullmatch(r"\w[\w .+-]{0,99}(?<![ .])", name):
         raise UserError(f"--name={name} can't name a folder. Use letters, digits, - and _, such as --name=my-city.")

@@ -18,6 +18,8 @@ def on_earth(latitude: np.ndarray, longitude: np.ndarray) -> np.ndarray:
 def locate_rows(cells: pd.DataFrame, listed: pd.DataFrame | None, rejects: Rejects) -> tuple[np.ndarray, np.ndarray]:
     """Each row's latitude and longitude: its POI's in the POI table if that has them, else its own."""
     own = "latitude" in cells and "longitude" in cells
+    if not own and listed is None:
+        return np.full(len(cells), np.nan), np.full(len(cells), np.nan)
     latitude, longitude, missing = _coordinates(cells) if own else (*np.full((2, len(cells)), np.nan), ~rejects.usable)
     if listed is not None and "latitude" in listed and "longitude" in listed:
         y, x, blank = _coordinates(listed)
@@ -63,6 +65,8 @@ def commonest_text(groups: np.ndarray, text: pd.Series, usable: np.ndarray, coun
 
 def swap_warning(latitude: np.ndarray, longitude: np.ndarray) -> str | None:
     """Swapped coordinates can stay in range, as New York's do, but they rarely stay on inhabited land."""
+    if np.isnan(latitude).all():
+        return None
     step = max(1, len(latitude) // _SWAP_SAMPLE)
     y, x = latitude[::step], longitude[::step]
     if (np.abs(x) > 90).any() or _inhabited_share(y, x) > 0.1 or _inhabited_share(x, y) < 0.9:
