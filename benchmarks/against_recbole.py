@@ -24,14 +24,13 @@ def _stock_prepare(data_path: Path) -> tuple[float, float]:
 
 
 def _our_prepare(data_path: Path) -> tuple[float, float]:
-    for module in ("experiments.trial", "data.prepare", "models.stock_sequential"):
+    for module in ("experiments.fitting", "models.recbole.sequential"):
         import_module(f"recbole_poi.{module}")
 
     def work() -> None:
-        trainer, exams = set_up("GRU4Rec", "million", data_path, MAX_ITEM_LIST_LENGTH=50)
-        next(iter(trainer.loader))
-        for part in ("valid", "test"):
-            exams.of(part, trainer.config["device"])
+        fit = set_up("GRU4Rec", "million", data_path, MAX_ITEM_LIST_LENGTH=50)
+        for loader in (fit.train_data, fit.valid_data, fit.test_data):
+            next(iter(loader))
 
     return seconds(work), peak_gigabytes()
 
@@ -43,25 +42,27 @@ def prepare(scratch: Path) -> None:
     print(f"peak memory: RecBole {their_peak:.2f} GB, ours {peak:.2f} GB: {peak / their_peak:.2f} of it")
 
 
-def _same_checkins(scratch: Path, exams: Any) -> None:
+def _same_checkins(scratch: Path, fit: Any) -> None:
     """Give RecBole the check-ins that our filter kept."""
     from recbole_poi.experiments.exports import write_split
 
-    write_split(scratch / "filtered", exams.corpus)
+    write_split(scratch / "filtered", fit.train_data.corpus)
 
 
 def evaluate(scratch: Path, dataset: str, data_path: Path, properties: dict[str, Any]) -> None:
     import stock
 
+    from recbole_poi.evaluation import evaluator
+
     metrics = {"metrics": ["recall", "mrr", "ndcg", "hit", "precision"], "topk": [10]}  # RecBole's defaults
-    ours, exams = set_up("BPR", dataset, data_path, **metrics, **properties)
-    _same_checkins(scratch, exams)
+    ours = set_up("BPR", dataset, data_path, **metrics, **properties)
+    _same_checkins(scratch, ours)
     config, loaders = stock.load("BPR", "filtered", scratch)
     theirs = stock.trainer(config, loaders)
     their_time = seconds(lambda: theirs.evaluate(loaders[2], load_best_model=False), repeats=5)
-    for task, exam in exams.supported("test", ours.config["device"]).items():
-        time = seconds(lambda: ours.evaluate(exam), repeats=5)  # noqa: B023
-        print(f"evaluate BPR: RecBole {their_time:.3f} s; {task}, {len(exam.queries):,} queries", end=" ")
+    for task, eval_set in ours.test_data.by_task.items():
+        time = seconds(lambda: evaluator.evaluate(ours.ranker, eval_set, ours.trainer.evaluator), repeats=5)  # noqa: B023
+        print(f"evaluate BPR: RecBole {their_time:.3f} s; {task}, {len(eval_set.queries):,} queries", end=" ")
         print(f"{time:.3f} s: {their_time / time:.1f}x")
 
 
@@ -73,14 +74,14 @@ def epochs(scratch: Path, dataset: str, data_path: Path, properties: dict[str, A
 
     for model in ("GRU4Rec", "SASRec"):
         same = find_model(model).recbole_defaults | {"MAX_ITEM_LIST_LENGTH": 50, "train_batch_size": 2048}
-        ours, exams = set_up(model, dataset, data_path, **same, **properties)
-        _same_checkins(scratch, exams)
+        ours = set_up(model, dataset, data_path, **same, **properties)
+        _same_checkins(scratch, ours)
         config, loaders = stock.load(model, "filtered", scratch, train_neg_sample_args=None)
         theirs = stock.trainer(config, loaders)
         their_time = seconds(lambda: theirs._train_epoch(loaders[0], 0))  # noqa: B023
-        time = seconds(lambda: ours.fit({}, {"next": 1}))  # noqa: B023
+        time = seconds(lambda: ours.trainer.fit(ours.train_data))  # noqa: B023
         # RecBole rounds its split otherwise, so compare by the row.
-        rows, their_rows = len(ours.loader.rows), len(loaders[0].dataset)
+        rows, their_rows = len(ours.train_data.rows), len(loaders[0].dataset)
         print(f"a {model} epoch: RecBole {their_time:.1f} s for {their_rows:,} rows, ours {time:.1f} s", end=" ")
         print(f"for {rows:,}: {(their_time / their_rows) / (time / rows):.1f}x")
 

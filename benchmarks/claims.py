@@ -7,9 +7,9 @@ from itertools import pairwise, product
 
 from benchmarks.collect_results import LEADERBOARD
 from benchmarks.collected import Collected
-from recbole_poi.evaluation.significance import LEVEL, Difference, holm, paired_test
-from recbole_poi.experiments.papers import read_paper
-from recbole_poi.report.sheets import p_value
+from recbole_poi.report.table import p_value
+from recbole_poi.results.significance import LEVEL, Difference, holm, paired_test
+from recbole_poi.settings.papers import read_paper
 
 HOLDS, NOT_SHOWN, FAILS, UNTESTED = "holds", "not shown", "fails", "untested"
 NEAR = 0.05  # of a published figure, or of a loss in the epoch before

@@ -15,12 +15,12 @@ from pathlib import Path
 from typing import Any
 
 from recbole_poi.errors import UserError
-from recbole_poi.evaluation.significance import Errors
-from recbole_poi.experiments.output import RESULTS, write_text
-from recbole_poi.experiments.results import Results
-from recbole_poi.report.joining import join, read_results
-from recbole_poi.report.paired import errors_of
-from recbole_poi.report.standings import Standings
+from recbole_poi.files import write_text
+from recbole_poi.results.joining import join, read_results
+from recbole_poi.results.leaderboard import Leaderboard
+from recbole_poi.results.paired import errors_of
+from recbole_poi.results.record import RESULTS, Results
+from recbole_poi.results.significance import Errors
 from recbole_poi.settings.registry import known_model
 
 FOLDER = Path(__file__).parents[1] / "results"
@@ -61,13 +61,13 @@ def collect(folders: Sequence[Path], target: Path = FOLDER) -> list[Path]:
 
 def _by_model(parts: list[Results]) -> dict[str, dict[str, Any]]:
     joined = join(parts, Path())
-    standings, experiment = Standings(joined), parts[0].content.get("experiment")
-    if twins := [model for model in standings.runs if " (" in model]:
+    board, experiment = Leaderboard(joined), parts[0].content.get("experiment")
+    if twins := [model for model in board.runs if " (" in model]:
         raise UserError(f"{twins[0]} has other settings than its namesake. Leave one of the two out.")
     errors = {
         f"{task} {column}": found
-        for task in standings.tasks
-        for column, found in errors_of(standings, task, TESTED[task]).items()
+        for task in board.tasks
+        for column, found in errors_of(board, task, TESTED[task]).items()
     }
     shared = {key: joined.content[key] for key in ("format_version", "settings", "overridden", "environment")}
     shared |= {"dataset": joined.dataset | {"notes": []}, "experiment": experiment, "failures": [], "pending": []}
@@ -75,9 +75,9 @@ def _by_model(parts: list[Results]) -> dict[str, dict[str, Any]]:
         model: _rounded(
             shared
             | {"changed": _changed(model, runs[0]["settings"]), "runs": list(map(_trimmed, runs))}
-            | {"errors": _errors_of(model, list(standings.runs), errors)}
+            | {"errors": _errors_of(model, list(board.runs), errors)}
         )
-        for model, runs in standings.runs.items()
+        for model, runs in board.runs.items()
     }
 
 

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from recbole_poi.evaluation.significance import Errors, against_best
-from recbole_poi.experiments.results import Results
-from recbole_poi.report.joining import join, read_results
-from recbole_poi.report.standings import Standings
+from recbole_poi.results.joining import join, read_results
+from recbole_poi.results.leaderboard import Leaderboard
+from recbole_poi.results.record import Results
+from recbole_poi.results.significance import Errors, against_best
 
 
-class Collected(Standings):
+class Collected(Leaderboard):
     def __init__(self, files: list[Results]) -> None:
         super().__init__(join(files, Path()))
         self.files = {file.runs[0]["model"]: file for file in files}

@@ -43,13 +43,10 @@ def simulate(data_path: Path, name: str, users: int, pois: int) -> None:
     write_atomic(simulate_city(users, pois=pois), data_path / name, Manifest(source="benchmark", simulated=True))
 
 
-def set_up(model: str, dataset: str, data_path: Path, **properties: Any) -> tuple[Any, Any]:
-    """An untrained model's trainer, and the exams."""
-    from recbole_poi.data.prepare import prepare
-    from recbole_poi.experiments.trial import Exams
-    from recbole_poi.settings.plan import make_plan
-    from recbole_poi.training.build import build_trainer
+def set_up(model: str, dataset: str, data_path: Path, **properties: Any) -> Any:
+    """An untrained model with its trainer and loaders."""
+    from recbole_poi import Config
+    from recbole_poi.experiments.fitting import Fit
 
-    plan = make_plan(model, dataset, (), {"data_path": data_path, "use_gpu": False, "split": "user"} | properties)
-    corpus = prepare(plan.folder, plan.settings)
-    return build_trainer(plan.models[0], plan.settings, 1, corpus), Exams(corpus, plan.settings)
+    usual = {"data_path": data_path, "use_gpu": False, "split": "user", "seed": 1, "epochs": 1}
+    return Fit(Config(model, dataset, config_dict=usual | properties))

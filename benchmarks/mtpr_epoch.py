@@ -18,13 +18,13 @@ def main() -> None:
     parser.add_argument("--dataset", default="foursquare")
     parser.add_argument("--data_path", type=Path, default=Path("dataset_atomic"))
     arguments = parser.parse_args()
-    trainer, _ = set_up("MTPR", arguments.dataset, arguments.data_path)
-    rows, _ = len(trainer.loader.rows), trainer.objectives
+    fit = set_up("MTPR", arguments.dataset, arguments.data_path)
+    rows = len(fit.train_data.rows)
     # CPU time would add up the threads.
     clock = time.process_time if torch.get_num_threads() == 1 else time.perf_counter
     square = torch.randn(2048, 2048)
     rate = 2 * 2048**3 / min(timeit.repeat(lambda: square @ square, timer=clock, repeat=5, number=1))
-    epoch = timeit.timeit(lambda: trainer.fit({}, {"next": 1}), timer=clock, number=1)
+    epoch = timeit.timeit(lambda: fit.trainer.fit(fit.train_data), timer=clock, number=1)
     yardstick = 20e6 * rows / rate
     print(
         f"{torch.get_num_threads()} threads, {rate / 1e9:.0f} GFLOP/s, {rows:,} rows: yardstick {yardstick:.1f} s,",

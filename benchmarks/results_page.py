@@ -11,11 +11,11 @@ from benchmarks import claims
 from benchmarks.claims import UNTESTED, Claim, Finding
 from benchmarks.collect_results import FOLDER, LEADERBOARD
 from benchmarks.collected import Collected
-from recbole_poi.experiments.output import write_text
-from recbole_poi.experiments.papers import read_paper
+from recbole_poi.files import write_text
+from recbole_poi.report.comparison import figure_cells, label_cells, split_of
 from recbole_poi.report.markup import markdown_table, markdown_text
-from recbole_poi.report.sheets import WORSE, Cell, Section
-from recbole_poi.report.tables import figure_cells, label_cells, split_of
+from recbole_poi.report.table import WORSE, Cell, Section
+from recbole_poi.settings.papers import read_paper
 from recbole_poi.settings.schema import ProtocolSettings
 
 PAGE = Path(__file__).parents[1] / "docs" / "results.md"

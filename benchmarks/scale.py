@@ -58,7 +58,7 @@ def _run(model: str, dataset: str, scratch: Path, properties: dict[str, Any]) ->
     def work() -> None:
         if (table := scratch / f"{dataset}.csv").exists():
             recbole_poi.convert(table, name=dataset, data_path=scratch)
-        options = {"counting_models": False, "report": False, "use_gpu": False} | properties
+        options = {"counting_models": False, "report": False, "use_gpu": False, "split": "user"} | properties
         output = scratch / f"{dataset}-{model}"
         summary.update(recbole_poi.run(model, dataset, data_path=scratch, output=output, **options).dataset)
 

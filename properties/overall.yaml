@@ -3,6 +3,7 @@
 # Files
 data_path: dataset_atomic       # holds NAME/NAME.inter
 raw_path: null                  # where a named dataset's upstream files are, instead of downloading them
+checkpoint_dir: null            # where a Trainer's fit saves the model; `run` saves under --output
 demo_users: 200                 # size of the simulated city
 USER_ID_FIELD: user_id
 ITEM_ID_FIELD: item_id
@@ -23,6 +24,7 @@ min_poi_users: 1                # distinct users; above 1, the filter hints at t
 min_user_checkins: 5
 user_inter_num_interval: null   # RecBole's filters, which count rows
 item_inter_num_interval: null
+val_interval: null              # keep the check-ins whose values pass, as in {rating: "[3,inf)", category: [Bar, Park]}
 split: null                     # global, user, last or given; null means global, or user for data without real dates
 split_ratios: null              # null means [70, 15, 15] for user and [80, 10, 10] for global
 train_fraction: 1.0             # keep this share of the training check-ins
@@ -40,6 +42,8 @@ refit: null                     # valid: train again on training + validation be
 seeds: [2020]
 topk: [1, 5, 10, 15, 20]
 metrics: [precision, recall, hit, ndcg, mrr, map, pooledrecall, pooledf1, f1, coverage, distance]
+metric_classes: null            # filled from the entries of `metrics` that are written module:Class
+tail_ratio: null                # of RecBole's tailpercentage; null means 0.1
 metric_decimal_place: 4         # in tables; results.json keeps every digit
 counting_models: true           # add Visitors and OwnVisits to the table
 skip_test: false                # score the validation part only, while choosing settings

@@ -3,11 +3,15 @@ general: [AsymKNN, BPR, CDAE, ConvNCF, DiffRec, DMF, FISM, LINE, NAIS, NCEPLRec,
 sequential: [BERT4Rec, Caser, CORE, FDSA, FOSSIL, FPMC, GCSAN, GRU4RecCPR, GRU4RecF, HGN, HRM, LightSANs, NextItNet, NPE,
   RepeatNet, SASRecCPR, SASRecF, SINE, SRGNN, STAMP, TransRec]
 
-# Subclassed in these modules of recbole_poi.models.
+# Subclassed in these modules of recbole_poi.models.recbole.
 adapted:
-  stock: [ADMMSLIM, DGCF, EASE, ENMF, GCMC, ItemKNN, LightGCN, MacridVAE, MultiDAE, MultiVAE, NeuMF, NGCF, Pop,
+  general: [ADMMSLIM, DGCF, EASE, ENMF, GCMC, ItemKNN, LightGCN, MacridVAE, MultiDAE, MultiVAE, NeuMF, NGCF, Pop,
     SLIMElastic, SpectralCF]
-  stock_sequential: [DIN, GRU4Rec, NARM, SASRec, SHAN]
+  sequential: [DIN, GRU4Rec, NARM, SASRec, SHAN]
+
+# These score by the history alone, so they answer users without training data too.
+without_user_id: [BERT4Rec, CORE, FDSA, GCSAN, GRU4Rec, GRU4RecCPR, GRU4RecF, LightSANs, NARM, NextItNet, RepeatNet, SASRec,
+  SASRecCPR, SASRecF, SINE, SRGNN, STAMP]
 
 aliases: {BPRMF: BPR}
 

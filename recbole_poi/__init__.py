@@ -9,20 +9,36 @@ if TYPE_CHECKING:
     from recbole_poi.experiments.run import run
     from recbole_poi.experiments.tune import tune
     from recbole_poi.serving.recommender import load
+    from recbole_poi.settings.config import Config
     from recbole_poi.sources.convert import convert
+    from recbole_poi.training.building import get_model
+    from recbole_poi.training.recipe import create_dataset, data_preparation, get_trainer
 
-__all__ = ["UserError", "convert", "load", "run", "tune"]
+__all__ = [
+    "Config",
+    "UserError",
+    "convert",
+    "create_dataset",
+    "data_preparation",
+    "get_model",
+    "get_trainer",
+    "load",
+    "run",
+    "tune",
+]
 
 # Imported on first use, so that `--help` and `convert` never wait for torch.
-_HOMES = {
-    "convert": "recbole_poi.sources.convert",
-    "load": "recbole_poi.serving.recommender",
-    "run": "recbole_poi.experiments.run",
-    "tune": "recbole_poi.experiments.tune",
-}
+_MODULES = {
+    "Config": "settings.config",
+    "convert": "sources.convert",
+    "get_model": "training.building",
+    "load": "serving.recommender",
+    "run": "experiments.run",
+    "tune": "experiments.tune",
+} | dict.fromkeys(["create_dataset", "data_preparation", "get_trainer"], "training.recipe")
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -1,6 +1,7 @@
 """Errors that are the user's to fix. The command line prints them without a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -8,8 +9,23 @@ class UserError(Exception):
     """Bad input or settings. The message says what, where and what to do."""
 
 
+class Problems(list[str]):
+    """Mistakes gathered, so that one message names them all."""
+
+    @contextmanager
+    def noted(self) -> Iterator[None]:
+        try:
+            yield
+        except UserError as error:
+            self.extend(str(error).splitlines())
+
+    def raise_if_any(self) -> None:
+        if self:
+            raise UserError("\n".join(dict.fromkeys(self)))
+
+
 def did_you_mean(name: str, options: Iterable[str]) -> str:
     """A sentence, with its leading space, that offers the nearest option; empty if none is near."""
     by_lower = {option.lower(): option for option in options}
-    matches = get_close_matches(name.lower(), by_lower, n=1, cutoff=0.5)
+    matches = get_close_matches(name[:80].lower(), by_lower, n=1, cutoff=0.5)
     return f" Did you mean {by_lower[matches[0]]}?" if matches else ""

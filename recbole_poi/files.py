@@ -1,5 +1,6 @@
 """Writes that happen whole or not at all, and that keep personal data to its owner."""
 
+import json
 import os
 import re
 import shutil
@@ -7,6 +8,7 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
 from filelock import FileLock, Timeout
@@ -52,6 +54,22 @@ def whole_folder(path: Path) -> Iterator[Path]:
         if os.path.lexists(path):
             path.rename(draft / _REPLACED)
         new.rename(path)
+
+
+def write_text(path: Path, text: str, private: bool = False) -> None:
+    with whole_file(path, private) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
+def write_json(path: Path, content: Any) -> None:
+    write_text(path, json.dumps(content, indent=1, default=str, allow_nan=False) + "\n")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except (OSError, ValueError, RecursionError) as error:
+        raise UserError(f"Can't read {path}: {error}") from error
 
 
 def _set_access(new: Path, like: Path, otherwise: int | None) -> None:

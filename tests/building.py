@@ -4,14 +4,12 @@ from pathlib import Path
 
 import torch
 
-from recbole_poi.data.prepare import prepare
+from recbole_poi import Config, create_dataset, data_preparation
 from recbole_poi.data.queries import Queries
-from recbole_poi.experiments.trial import Exams, fit
+from recbole_poi.data.tasks import TASKS
+from recbole_poi.experiments.fitting import Fit
 from recbole_poi.settings.files import PROPERTIES, read_properties
-from recbole_poi.settings.plan import make_plan
-from recbole_poi.training.build import build_trainer
 
-CPU = torch.device("cpu")
 MODELS = sorted(path.stem for path in (PROPERTIES / "model").glob("*.yaml"))
 LIFTED = {"min_visitors": 0, "private_categories": []}  # the privacy rule
 
@@ -23,24 +21,32 @@ def quick(model):
     return {model: usual | (read_properties(path) if path.exists() else {})}
 
 
-def planned(model="OwnVisits", *, dataset, config_files=(), **properties):
-    """The plan and its exams."""
-    plan = make_plan(model, dataset, config_files, {"counting_models": False} | properties)
-    return plan, Exams(prepare(plan.folder, plan.settings), plan.settings)
+def configured(model="OwnVisits", *, dataset, config_files=(), **properties):
+    return Config(model, dataset, config_files, properties)
+
+
+def prepared(**properties):
+    return create_dataset(configured(**properties)).corpus
+
+
+def held_out(part="test", **properties):
+    """The part's loader."""
+    config = configured(topk=1, use_gpu=False, **properties)
+    return data_preparation(config, create_dataset(config))[1 + (part == "test")]
 
 
 def untrained(model, **properties):
-    """A trainer, whose `model`, `dataset`, `loader` and `ranker` are ready for a hand-worked case."""
-    plan, exams = planned(model, **properties)
-    return build_trainer(plan.models[0], plan.settings, 2020, exams.corpus)
+    """A `Fit`, whose `model`, `dataset`, `train_data` and `ranker` are ready for a hand-worked case."""
+    fit = Fit(configured(model, **{"topk": 1} | properties))
+    fit.train_data.require_history(fit.trainer.hooks.min_history)
+    return fit
 
 
 def trained(model, **properties):
-    plan, exams = planned(model, **properties)
-    return fit(plan.models[0], 2020, exams), exams
+    return Fit(configured(model, **properties)).train()
 
 
-def training_queries(trainer, task="future"):
+def training_queries(fit, task="future"):
     """One query per user, whose history is their training part."""
-    users = torch.arange(1, trainer.dataset.user_num, device=trainer.config["device"])
-    return Queries(task, users, trainer.dataset.timelines.to(users.device).histories(users))
+    users = torch.arange(1, fit.dataset.user_num, device=fit.config["device"])
+    return Queries(TASKS[task], users, fit.dataset.timelines.to(users.device).histories(users))

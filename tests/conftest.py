@@ -4,8 +4,6 @@ import sys
 import pytest
 from hypothesis import settings
 
-from tests.cities import write_planted_city
-
 # Tiny models gain nothing from threads, and the test workers would fight over the cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
@@ -23,6 +21,8 @@ def no_anomaly_detection():
 @pytest.fixture(scope="session")
 def planted(tmp_path_factory):
     """The properties that run on the planted city."""
+    from recbole_poi.testing.city import write_planted_city  # which imports torch, so after the variable is set
+
     data_path = tmp_path_factory.mktemp("atomic")
     write_planted_city(data_path)
     return {"dataset": "planted", "data_path": str(data_path), "split": "user"}
@@ -31,4 +31,4 @@ def planted(tmp_path_factory):
 @pytest.fixture
 def no_plots(monkeypatch):
     for name in ("metrics_against_k", "training_curves"):
-        monkeypatch.setattr(f"recbole_poi.report.plots.{name}", lambda standings: None)
+        monkeypatch.setattr(f"recbole_poi.report.plots.{name}", lambda board: None)

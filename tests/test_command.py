@@ -12,12 +12,7 @@ import pytest
 
 import recbole_poi
 from recbole_poi.cli import main
-
-ROOT = Path(__file__).parents[1]
-
-
-def code_blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL)
+from tests.docs import ROOT, code_blocks
 
 
 @pytest.fixture
@@ -40,6 +35,16 @@ def test_the_own_model_page_runs_and_its_model_learns(own_model):
         run["model"]: run["test"]["next"]["hit@10"] for run in json.loads(Path("out/results.json").read_text())["runs"]
     }
     assert hits["NearAndAlike"] > 2 * hits["Visitors"]
+
+
+def test_the_own_model_page_passes_the_contract_suite_and_its_metric_runs(own_model, monkeypatch):
+    _, metric, check = code_blocks("own-model.md", "python")
+    monkeypatch.syspath_prepend(Path.cwd())
+    exec(check, {})
+    Path("my_metric.py").write_text(metric)
+    assert main([*shlex.split(code_blocks("own-model.md", "sh")[1])[1:], *own_model[-5:], "--epochs=1"]) == 0
+    figures = json.loads(Path("out/results.json").read_text())["runs"][0]["test"]["next"]
+    assert figures["misses@1"] == pytest.approx(1 - figures["hit@1"])
 
 
 def test_a_misspelt_key_of_an_own_model_is_refused_before_training(own_model, capsys):

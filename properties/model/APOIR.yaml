@@ -1,4 +1,4 @@
-class: recbole_poi.models.apoir:APOIR
+class: recbole_poi.models.sequential.apoir:APOIR
 summary: adversarial recommender with a geographical and social reward (Zhou et al. 2019)
 approximation: true
 

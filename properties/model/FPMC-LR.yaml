@@ -1,4 +1,4 @@
-class: recbole_poi.models.fpmc_lr:FPMCLR
+class: recbole_poi.models.sequential.fpmc_lr:FPMCLR
 summary: FPMC within the region of the last check-in (Cheng et al. 2013)
 
 embedding_size: 128

@@ -1,4 +1,4 @@
-class: recbole_poi.models.flashback:Flashback
+class: recbole_poi.models.sequential.flashback:Flashback
 summary: RNN that looks back at states near in place and time (Yang et al. 2020)
 
 embedding_size: 32

@@ -1,4 +1,4 @@
-class: recbole_poi.models.getnext:GETNext
+class: recbole_poi.models.sequential.getnext:GETNext
 summary: Transformer over a graph of everybody's steps (Yang et al. 2022)
 
 step_hours: 24

@@ -1,4 +1,4 @@
-class: recbole_poi.models.geo_alm:GeoALM
+class: recbole_poi.models.general.geo_alm:GeoALM
 summary: geographical adversarial learning (Liu et al. 2019)
 
 embedding_size: 64

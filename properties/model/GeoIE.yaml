@@ -1,4 +1,4 @@
-class: recbole_poi.models.geoie:GeoIE
+class: recbole_poi.models.general.geoie:GeoIE
 summary: POI-specific geographical influence (Wang et al. 2018)
 
 embedding_size: 64

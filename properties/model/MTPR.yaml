@@ -1,4 +1,4 @@
-class: recbole_poi.models.mtpr:MTPR
+class: recbole_poi.models.sequential.mtpr:MTPR
 summary: adversarial, multi-task LSTM (Xia et al. 2020)
 
 window: 3

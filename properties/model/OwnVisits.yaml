@@ -1,2 +1,2 @@
-class: recbole_poi.models.counting:OwnVisits
+class: recbole_poi.models.general.counting:OwnVisits
 summary: the user's own past visits, by count

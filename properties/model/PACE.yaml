@@ -1,4 +1,4 @@
-class: recbole_poi.models.pace:PACE
+class: recbole_poi.models.general.pace:PACE
 summary: preference network with context embeddings (Yang et al. 2017)
 
 embedding_size: 32

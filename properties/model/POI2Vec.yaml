@@ -1,4 +1,4 @@
-class: recbole_poi.models.poi2vec:POI2Vec
+class: recbole_poi.models.sequential.poi2vec:POI2Vec
 summary: POI embeddings with a geographical hierarchical softmax (Feng et al. 2017)
 
 embedding_size: 64

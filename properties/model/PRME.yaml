@@ -1,4 +1,4 @@
-class: recbole_poi.models.prme:PRME
+class: recbole_poi.models.sequential.prme:PRME
 summary: personalised ranking metric embedding (Feng et al. 2015)
 
 embedding_size: 60

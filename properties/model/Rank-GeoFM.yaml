@@ -1,4 +1,4 @@
-class: recbole_poi.models.rank_geofm:RankGeoFM
+class: recbole_poi.models.general.rank_geofm:RankGeoFM
 summary: ranking-based geographical factorisation (Li et al. 2015)
 
 embedding_size: 100

@@ -1,4 +1,4 @@
-class: recbole_poi.models.sae_nad:SAENAD
+class: recbole_poi.models.general.sae_nad:SAENAD
 summary: self-attentive autoencoder with a neighbour-aware decoder (Ma et al. 2018)
 
 embedding_size: 200

@@ -1,4 +1,4 @@
-class: recbole_poi.models.sganet:SGANet
+class: recbole_poi.models.general.sganet:SGANet
 summary: graph attention over session windows, as an autoencoder (Zhang et al. 2022; equations reconstructed)
 
 embedding_size: 200

@@ -1,4 +1,4 @@
-class: recbole_poi.models.ssanet:SSANet
+class: recbole_poi.models.general.ssanet:SSANet
 summary: self-attention over visited POIs, with ancillary information
 approximation: true
 

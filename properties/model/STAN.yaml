@@ -1,4 +1,4 @@
-class: recbole_poi.models.stan:STAN
+class: recbole_poi.models.sequential.stan:STAN
 summary: spatio-temporal attention network (Luo et al. 2021)
 
 embedding_size: 50

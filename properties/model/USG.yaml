@@ -1,4 +1,4 @@
-class: recbole_poi.models.usg:USG
+class: recbole_poi.models.general.usg:USG
 summary: user-based, social and geographical scores, blended (Ye et al. 2011)
 
 alpha: 0.1

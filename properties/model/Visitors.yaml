@@ -1,2 +1,2 @@
-class: recbole_poi.models.counting:Visitors
+class: recbole_poi.models.general.counting:Visitors
 summary: POIs by their distinct training visitors

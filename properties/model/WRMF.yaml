@@ -1,4 +1,4 @@
-class: recbole_poi.models.wrmf:WRMF
+class: recbole_poi.models.general.wrmf:WRMF
 summary: weighted matrix factorisation, with the query's history folded in (Hu et al. 2008)
 
 embedding_size: 128

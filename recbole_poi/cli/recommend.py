@@ -13,7 +13,7 @@ from recbole_poi.cli.properties import true_or_false
 from recbole_poi.errors import UserError
 from recbole_poi.files import whole_file
 from recbole_poi.privacy import MIN_VISITORS
-from recbole_poi.settings.files import parse_value
+from recbole_poi.settings.files import parse_value, task_names
 
 _FORMATS = ("csv", "json", "geojson", "parquet")
 _LOADING = ("model_class", "min_visitors", "private_categories")
@@ -81,7 +81,7 @@ def _add_arguments(parser: ArgumentParser) -> None:
 
     add = parser.add_argument_group("what").add_argument
     add("--k", type=int, default=10, help="the longest list wanted (default: %(default)s)")
-    add("--task", help="future, new or next (default: the first that the model was trained for)")
+    add("--task", help=f"one of {', '.join(task_names())} (default: the first that the model was trained for)")
     add("--near", metavar="LAT,LON", help="only POIs around this point")
     add("--within_km", type=float, metavar="KM", help="the radius around --near (default: 2)")
     add("--category", action="append", metavar="NAME", help="only POIs of these categories")

@@ -31,10 +31,10 @@ def main(parser: ArgumentParser, argv: Sequence[str]) -> int:
 
     reproduction = reproduce(**vars(named), announce=partial(print, flush=True), **properties)
 
-    from recbole_poi.report.console import print_sheet
+    from recbole_poi.report.console import print_table
 
-    for sheet in reproduction.sheets:
+    for table in reproduction.tables:
         print()
-        print_sheet(sheet)
+        print_table(table)
     print(f"\nTables, plots and runs: {reproduction.output}")
     return exit_status(reproduction.failures)

@@ -22,8 +22,8 @@ def main(parser: ArgumentParser, argv: Sequence[str]) -> int:
     named, rest = parser.parse_known_args(argv)
     properties = parse_properties(rest)
 
-    from recbole_poi.experiments.results import ModelsFailed
     from recbole_poi.experiments.run import run
+    from recbole_poi.results.record import ModelsFailed
 
     try:
         results = run(**vars(named), **properties)

@@ -8,7 +8,7 @@ from recbole_poi.data.queries import Batch, Queries
 from recbole_poi.data.timelines import Histories
 
 
-class Fields:
+class BatchBuilder:
     """Keeps what it needs of the dataset on the model's device."""
 
     def __init__(self, dataset: POIDataset) -> None:
@@ -35,4 +35,4 @@ class Fields:
         fields = self.of_users(queries.user) | self.of_history(queries.model_history)
         # Some of RecBole's models read the target even to score. They get the padding.
         fields[self.names["poi"]] = queries.user.new_zeros(len(queries))
-        return Batch(fields, queries.model_history, queries.task, queries.time)
+        return Batch(fields, queries.model_history, queries.task.name, queries.time)

@@ -71,6 +71,11 @@ class Corpus:
             return self.complete
         return self.complete.select(self.kept, self.n_users)
 
+    @cached_property
+    def eval_sets(self) -> dict[Any, Any]:
+        """Where the loaders keep the queries, which all models share."""
+        return {}
+
     def ends(self, fit_on: FitOn) -> Tensor:
         """How many of each user's check-ins a fit may see."""
         if fit_on == "all":

@@ -1,6 +1,6 @@
-"""The RecBole dataset that a model is built from. It holds the training part and nothing later."""
+"""RecBole's dataset. The training part that `build` gives holds nothing of the later ones."""
 
-from functools import cached_property
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -14,33 +14,59 @@ from torch import Tensor
 
 from recbole_poi.data.corpus import Corpus, FitOn
 from recbole_poi.data.features import PADDING
-from recbole_poi.data.timelines import Histories, Visits, places_in_rows
+from recbole_poi.data.timelines import Timelines, places_in_rows
+from recbole_poi.data.training_data import TrainingData
 from recbole_poi.errors import UserError
 
 
-class POIDataset(Dataset):
-    """RecBole's interface, and for POI models `timelines`, `visits`, `visitors`, `places` and `friendships`.
+class POIDataset(TrainingData, Dataset):
+    """All check-ins that pass the filter, or one part of them."""
 
-    All of it is on the CPU.
-    """
-
-    def __init__(self, config: Config, corpus: Corpus, fit_on: FitOn = "train") -> None:
-        self.timelines = corpus.timelines.head(corpus.ends(fit_on))
+    def __init__(self, config: Config, corpus: Corpus) -> None:
+        self.corpus: Corpus | None = corpus  # None in a part
         self.places = corpus.places(private_categories=config["private_categories"])
-        self.friendships = corpus.kept_friendships
-        self.calendar = corpus.calendar
-        super().__init__(config)
-        self._describe(corpus)
+        self.friendships, self.calendar = corpus.kept_friendships, corpus.calendar
+        Dataset.__init__(self, config)
 
     def _from_scratch(self) -> None:
+        assert self.corpus is not None
         self._get_preset()
         self._get_field_from_config()
+        self._describe(self.corpus)
+        self._hold(self.corpus.timelines)
+        self.feat_name_list = self._build_feat_name_list()
+
+    def build(self, fit_on: FitOn = "train") -> list["POIDataset"]:
+        """The training, validation and test parts. `fit_on` moves the later ones into the first too."""
+        if (corpus := self.corpus) is None:
+            raise UserError("This dataset is one part of a split already. Give the one that create_dataset made.")
+        position, user = self.timelines.position, self.timelines.user
+        test = position >= corpus.valid_end[user]
+        parts = position < corpus.ends(fit_on)[user], (position >= corpus.train_end[user]) & ~test, test
+        return [self._part(self.timelines.select(rows)) for rows in parts]
+
+    def require_split(self) -> None:
+        if self.corpus is not None:
+            raise UserError("This dataset holds the test part too. Build the model from train_data.dataset.")
+
+    def _part(self, timelines: Timelines) -> "POIDataset":
+        part = copy(self)
+        for cached in ("histories", "visitors"):
+            part.__dict__.pop(cached, None)
+        part.corpus = None
+        part._hold(timelines)
+        return part
+
+    def _hold(self, timelines: Timelines) -> None:
+        self.timelines = timelines
+        inter = {self.recbole_names[field]: values for field, values in timelines.fields.items()}
+        self.inter_feat = Interaction({self.uid_field: timelines.user} | inter)
 
     def _describe(self, corpus: Corpus) -> None:
         config = self.config
         renamed = {"poi": self.iid_field, "time": self.time_field, "rating": config["RATING_FIELD"]}
-        self.recbole_names = {field: renamed.get(field, field) for field in self.timelines.fields}
-        inter = {self.recbole_names[field]: values for field, values in self.timelines.fields.items()}
+        self.recbole_names = {field: renamed.get(field, field) for field in corpus.timelines.fields}
+        inter = self.recbole_names.values()
         items = {self.iid_field: torch.arange(corpus.n_pois)}
         users = {self.uid_field: torch.arange(corpus.n_users)}
 
@@ -68,10 +94,8 @@ class POIDataset(Dataset):
             )
         self._declare(config["ITEM_LIST_LENGTH_FIELD"], "token", FeatureSource.INTERACTION)
 
-        self.inter_feat = Interaction({self.uid_field: self.timelines.user} | inter)
         self.item_feat = Interaction(items)
         self.user_feat = Interaction(users) if len(users) > 1 else None
-        self.feat_name_list = self._build_feat_name_list()
 
     def _declare(self, field: str, kind: str, source: FeatureSource, tokens: Any = ()) -> None:
         self.set_field_property(field, FeatureType(kind), source, 1)
@@ -79,31 +103,6 @@ class POIDataset(Dataset):
             self.field2id_token[field] = np.array(tokens, dtype=object)
             self.field2id_token[field][0] = PADDING
             self.field2token_id[field] = dict(zip(self.field2id_token[field], range(len(tokens)), strict=True))
-
-    @property
-    def coordinates(self) -> Tensor:
-        """[POIs, 2]. A model that can't do without them just asks, and is refused where there are none."""
-        if self.places.coordinates is None:
-            raise UserError(
-                f"{self.config['model']} needs coordinates for every POI, and {self.dataset_name} lacks some or all. "
-                "Add latitude:float and longitude:float to its .item file, or set LATITUDE_FIELD and LONGITUDE_FIELD."
-            )
-        return self.places.coordinates
-
-    @cached_property
-    def histories(self) -> Histories:
-        """Every user's whole training timeline, by user."""
-        return self.timelines.histories(torch.arange(self.user_num))
-
-    @property
-    def visits(self) -> Visits:
-        """The distinct (user, POI) pairs; `row` is the user."""
-        return self.histories.visits
-
-    @cached_property
-    def visitors(self) -> Tensor:
-        """[POIs]: distinct users."""
-        return self.visits.poi.bincount(minlength=self.item_num)
 
     def inter_matrix(self, form: str = "coo", value_field: str | None = None) -> coo_matrix | csr_matrix:
         """RecBole's sums repeated visits, which cripples models made for binary data."""

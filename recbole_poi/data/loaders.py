@@ -1,19 +1,28 @@
-"""Training batches, gathered from the timelines as they are needed."""
+"""RecBole's loaders: training batches, gathered from the timelines as they are needed, and a part's queries."""
 
+import logging
+from collections.abc import Iterator
+from functools import cached_property
 from typing import Literal
 
 import torch
-from recbole.config import Config
 from recbole.data.dataloader.abstract_dataloader import AbstractDataLoader
 from recbole.utils import InputType
 from torch import Tensor
 
 from recbole_poi import processes
-from recbole_poi.data.batches import Fields
+from recbole_poi.data.batches import BatchBuilder
+from recbole_poi.data.corpus import Corpus, FitOn
 from recbole_poi.data.dataset import POIDataset
+from recbole_poi.data.held_out import EvalSet, HeldOut, Part, Unsupported
 from recbole_poi.data.queries import Batch
+from recbole_poi.data.tasks import TASKS
 from recbole_poi.data.timelines import is_among, pair_keys
 from recbole_poi.errors import UserError
+from recbole_poi.settings.config import Config
+from recbole_poi.settings.schema import ProtocolSettings
+
+log = logging.getLogger(__name__)
 
 # checkin: a (user, POI) pair per check-in. pair: each distinct pair once. user: a user alone. With these three,
 # `history` is the user's whole training timeline. prefix: a check-in, and as history all that came before it.
@@ -58,24 +67,39 @@ class NegativeSampler:
 class TrainLoader(AbstractDataLoader):
     """Yields whole batches on the model's device. With several processes, each takes its share of every batch."""
 
-    def __init__(self, config: Config, dataset: POIDataset, rows: Rows, min_history: int = 1) -> None:
-        self.kind, self.min_history = rows, min_history
+    def __init__(
+        self, config: Config, dataset: POIDataset, rows: Rows, uses_labels: bool, corpus: Corpus, fit_on: FitOn
+    ) -> None:
+        self.kind, self.corpus, self.fit_on = rows, corpus, fit_on  # a saved model holds the last two
         self.timelines = dataset.timelines.to(config["device"])
-        self.fields = Fields(dataset)
-        self.rows = self._rows(dataset).to(config["device"])
-        if not len(self.rows):
-            raise UserError(
-                f"{config['model']} has nothing to learn from: no user has {min_history + 1} training check-ins."
-            )
-        self.order = self.rows
-
-        self.negatives = 0 if rows == "user" else config["train_neg_sample_args"]["sample_num"]
+        self.fields = BatchBuilder(dataset)
         self.pairwise = config["MODEL_INPUT_TYPE"] == InputType.PAIRWISE
+        sampling = rows != "user" and (self.pairwise or uses_labels)
+        self.negatives = config["train_neg_sample_args"]["sample_num"] if sampling else 0
         # As in RecBole, train_batch_size counts the rows after negatives have multiplied them.
         self.copies = max(1, self.negatives + (not self.pairwise))
         self.rows_per_batch = max(1, config["train_batch_size"] // self.copies)
+        self.epoch = 1  # of the next pass
+        self.order = self.rows = self._rows(dataset).to(config["device"])
         self.sample_size = -(-len(self.rows) // self.rows_per_batch)
         super().__init__(config, dataset, NegativeSampler(config, dataset) if self.negatives else None)
+
+    def __len__(self) -> int:
+        return -(-len(self.rows) // self.rows_per_batch)
+
+    def __iter__(self) -> Iterator[Batch]:
+        self._shuffle()
+        self.epoch += 1
+        return (self.collate_fn([number]) for number in range(len(self)))
+
+    def require_history(self, length: int) -> None:
+        """Leave out shorter prefixes."""
+        if self.kind == "prefix":
+            self.order = self.rows = (self.timelines.position >= length).nonzero()[:, 0]
+        if not len(self.rows):
+            raise UserError(
+                f"{self.config['model']} has nothing to learn from: no user has {length + 1} training check-ins."
+            )
 
     def _rows(self, dataset: POIDataset) -> Tensor:
         timelines = dataset.timelines
@@ -83,15 +107,15 @@ class TrainLoader(AbstractDataLoader):
             return timelines.lengths.nonzero()[:, 0]
         if self.kind == "pair":
             return timelines.offsets[dataset.visits.row] + dataset.visits.latest
-        return (timelines.position >= (self.min_history if self.kind == "prefix" else 0)).nonzero()[:, 0]
+        return (timelines.position >= (self.kind == "prefix")).nonzero()[:, 0]
 
     def _init_batch_size_and_step(self) -> None:
         self.step = 1  # the DataLoader's samples are our batches
 
-    def set_epoch(self, epoch: int) -> None:
-        """Shuffle by seed and epoch alone, so that every process, and a resumed run, agrees."""
+    def _shuffle(self) -> None:
+        """By seed and epoch alone, so that every process, and a resumed run, agrees."""
         if self.config["shuffle"]:
-            random = torch.Generator().manual_seed(self.config["seed"] * 1_000_003 + epoch)
+            random = torch.Generator().manual_seed(self.config["seed"] * 1_000_003 + self.epoch)
             self.order = self.rows[torch.randperm(len(self.rows), generator=random).to(self.rows.device)]
 
     def collate_fn(self, index: list[int]) -> Batch:
@@ -117,3 +141,32 @@ class TrainLoader(AbstractDataLoader):
         history = timelines.histories(users, timelines.position[rows])
         query_time = timelines.time[rows] if config["query_time"] else None
         return Batch(fields | self.fields.of_history(history), history, query_time=query_time)
+
+
+class EvalLoader(AbstractDataLoader):
+    """Yields each task's queries on one part. They are made on first use, so tuning never makes a test query."""
+
+    def __init__(self, config: Config, dataset: POIDataset, part: Part, train_data: TrainLoader) -> None:
+        self.part, self.train_data, self.sample_size = part, train_data, len(config["tasks"])
+        super().__init__(config, dataset, None)
+
+    def _init_batch_size_and_step(self) -> None:
+        self.step = 1
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __iter__(self) -> Iterator[EvalSet]:
+        return (each for each in self.by_task.values() if isinstance(each, EvalSet))
+
+    @cached_property
+    def by_task(self) -> dict[str, EvalSet | Unsupported]:
+        corpus, settings, device = self.train_data.corpus, self.config.run_settings, self.config["device"]
+        key = self.part, device, str(settings.model_dump(include={"tasks", *ProtocolSettings.model_fields}))
+        if key not in corpus.eval_sets:
+            held_out = HeldOut(corpus, self.part, settings)
+            corpus.eval_sets[key] = {task: held_out.eval_set(TASKS[task], device) for task in settings.tasks}
+            for task, each in corpus.eval_sets[key].items():
+                if isinstance(each, Unsupported):
+                    log.warning("%s isn't supported on the %s part: %s.", task, self.part, each.reason)
+        return corpus.eval_sets[key]

@@ -6,10 +6,9 @@ import torch
 from torch import Tensor
 
 from recbole_poi.data.timelines import Timelines
-from recbole_poi.settings.schema import ProtocolSettings
+from recbole_poi.settings.schema import SPLIT_RATIOS, ProtocolSettings
 
 TRAIN, VALID, TEST = range(3)
-DEFAULT_RATIOS: dict[str, list[float]] = {"user": [70, 15, 15], "global": [80, 10, 10]}
 
 
 def assign_parts(timelines: Timelines, settings: ProtocolSettings) -> Tensor:
@@ -21,9 +20,7 @@ def assign_parts(timelines: Timelines, settings: ProtocolSettings) -> Tensor:
             parts += timelines.position >= (timelines.lengths - held_out).clamp(min=1)[timelines.user]
         return parts
     # Fractions, since 0.7 * 90 is 62.99... in floating point.
-    train, valid, test = (
-        Fraction(str(ratio)) for ratio in settings.split_ratios or DEFAULT_RATIOS[str(settings.split)]
-    )
+    train, valid, test = (Fraction(str(ratio)) for ratio in settings.split_ratios or SPLIT_RATIOS[str(settings.split)])
     for end in (train, train + valid):
         share = (end / (train + valid + test)).limit_denominator(10**9)
         if settings.split == "user":

@@ -119,7 +119,7 @@ class Histories:
         return len(self.lengths)
 
     def __getitem__(self, rows: Tensor | slice) -> "Histories":
-        return Histories(self._timelines, self._start[rows], self._stop[rows])
+        return type(self)(self._timelines, self._start[rows], self._stop[rows])
 
     def __deepcopy__(self, memo: object) -> "Histories":
         return self  # it never changes, and RecBole's transforms copy whole batches

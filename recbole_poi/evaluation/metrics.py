@@ -1,84 +1,38 @@
-"""Metrics for RecBole's evaluator: our own, and those of its own that no longer run on numpy 2."""
+"""Metrics for RecBole's evaluator: ours, the user's, and stand-ins for those of its own that fail on numpy 2."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from recbole.evaluator import Evaluator, metrics, register
-from recbole.evaluator.base_metric import TopkMetric
+from recbole.evaluator import Evaluator, register
+from recbole.evaluator.base_metric import AbstractMetric, TopkMetric
 from recbole.evaluator.collector import DataStruct
 
+from recbole_poi.errors import UserError
+from recbole_poi.evaluation.formulas import from_totals
+from recbole_poi.settings.config import Config
+from recbole_poi.settings.registry import import_class
+from recbole_poi.settings.schema import LIST_METRICS
 
-class MRR(metrics.MRR):
-    def metric_info(self, pos_index: np.ndarray) -> np.ndarray:
-        return np.maximum.accumulate(pos_index / _ranks(pos_index), axis=1)
-
-
-class MAP(metrics.MAP):
-    """Divided by min(k, truths), as in RecBole."""
-
-    def metric_info(self, pos_index: np.ndarray, pos_len: np.ndarray) -> np.ndarray:
-        ranks = _ranks(pos_index)
-        return (pos_index * pos_index.cumsum(1) / ranks).cumsum(1) / np.minimum(ranks, pos_len[:, None])
+# What the evaluator can give a metric from the lists alone.
+_PROVIDED = ("rec.topk", "rec.items", "rec.km", "data.num_items", "data.num_users", "data.count_items")
 
 
-class NDCG(metrics.NDCG):
-    def metric_info(self, pos_index: np.ndarray, pos_len: np.ndarray) -> np.ndarray:
-        ranks = _ranks(pos_index)
-        gains = 1 / np.log2(ranks + 1)
-        return (pos_index * gains).cumsum(1) / gains.cumsum()[np.minimum(ranks, pos_len[:, None]) - 1]
-
-
-def _ranks(pos_index: np.ndarray) -> np.ndarray:
-    return np.arange(1, pos_index.shape[1] + 1)
-
-
-def _harmonic_mean(a: float, b: float) -> float:
-    return 2 * a * b / (a + b) if a + b else 0.0
-
-
-class _OverAllQueries(TopkMetric):
-    """A metric that isn't a mean over queries."""
-
+class _AtEachK(TopkMetric):
     def calculate_metric(self, dataobject: DataStruct) -> dict[str, float]:
         name = type(self).__name__.lower()
-        return {f"{name}@{k}": round(float(self.at(k, dataobject)), self.decimal_place) for k in self.topk}
+        return {f"{name}@{k}": round(float(self.at(name, k, dataobject)), self.decimal_place) for k in self.topk}
 
-    def hits_and_truths(self, k: int, data: DataStruct) -> tuple[np.ndarray, np.ndarray]:
-        pos_index, pos_len = self.used_info(data)
-        return pos_index[:, :k].sum(1), pos_len
-
-    def at(self, k: int, data: DataStruct) -> float:
-        raise NotImplementedError
+    def at(self, name: str, k: int, data: DataStruct) -> Any:
+        return from_totals(f"{name}@{k}", data.get("rec.totals"))
 
 
-class PooledRecall(_OverAllQueries):
-    """All hits over all truths, as in the MTPR paper."""
-
-    def at(self, k: int, data: DataStruct) -> float:
-        hits, truths = self.hits_and_truths(k, data)
-        return hits.sum() / truths.sum()
-
-
-class PooledF1(_OverAllQueries):
-    def at(self, k: int, data: DataStruct) -> float:
-        hits, truths = self.hits_and_truths(k, data)
-        return _harmonic_mean(hits.mean() / k, hits.sum() / truths.sum())
-
-
-class F1(_OverAllQueries):
-    """Of mean precision and mean recall."""
-
-    def at(self, k: int, data: DataStruct) -> float:
-        hits, truths = self.hits_and_truths(k, data)
-        return _harmonic_mean(hits.mean() / k, (hits / truths).mean())
-
-
-class Coverage(_OverAllQueries):
+class Coverage(_AtEachK):
     """The share of the catalogue that is in some list."""
 
     metric_need = ["rec.items", "data.num_items"]
 
-    def at(self, k: int, data: DataStruct) -> float:
+    def at(self, name: str, k: int, data: DataStruct) -> float:
         listed = data.get("rec.items")[:, :k].flatten().bincount()
         return int(listed[1:].count_nonzero()) / (data.get("data.num_items") - 1)
 
@@ -87,37 +41,77 @@ class ItemCoverage(Coverage):
     """RecBole's name for it."""
 
 
-class Distance(_OverAllQueries):
+class Distance(_AtEachK):
     """Median km from a query's last check-in to the listed POIs, over all lists."""
 
     metric_need = ["rec.items", "rec.km"]
     smaller = True
 
-    def at(self, k: int, data: DataStruct) -> float:
+    def at(self, name: str, k: int, data: DataStruct) -> float:
         km = data.get("rec.km")[:, :k][data.get("rec.items")[:, :k] > 0]
         return float(np.median(km.numpy())) if len(km) else 0.0
 
 
-for _metric in (PooledRecall, PooledF1, F1, Coverage, Distance):
-    _name = _metric.__name__.lower()
-    register.metrics_dict.setdefault(_name, _metric)
-    register.metric_information.setdefault(_name, _metric.metric_need)
-    register.metric_types.setdefault(_name, _metric.metric_type)
-    if _metric.smaller and _name not in register.smaller_metrics:
-        register.smaller_metrics.append(_name)
+_OF_HITS = [type(name, (_AtEachK,), {}) for name in LIST_METRICS]
+_OURS: dict[str, Any] = {metric.__name__.lower(): metric for metric in (*_OF_HITS, Coverage, ItemCoverage, Distance)}
+
+
+class POIEvaluator(Evaluator):
+    """RecBole's evaluator, for the config's metrics and those that choose the epochs."""
+
+    def __init__(self, config: Config, also: str | None = None) -> None:
+        """`also` is one more metric@k."""
+        names, self.topk = config["metrics"], config["topk"]
+        if also:
+            name, _, k = also.partition("@")
+            names, self.topk = list(dict.fromkeys([*names, name])), sorted({*self.topk, int(k)})
+        classes = _OURS | {name: _own_metric(path) for name, path in (config["metric_classes"] or {}).items()}
+        for name, metric in classes.items():
+            _register(name, metric)
+        # RecBole's rounding to four places would make a slow gain look like a plateau.
+        settings = config.changed(metrics=names, topk=self.topk, metric_decimal_place=12)
+        super().__init__(settings)
+        self.metric_class |= {name: classes[name](settings) for name in names if name in classes}
+
+    def needs(self, resource: str) -> bool:
+        return any(resource in metric.metric_need for metric in self.metric_class.values())
+
+    def evaluate(self, dataobject: DataStruct) -> dict[str, float]:
+        """Without the metrics that need coordinates, if there are none."""
+        figures: dict[str, float] = {}
+        for name, metric in self.metric_class.items():
+            if all(resource in dataobject for resource in metric.metric_need):
+                found = {key.lower(): value for key, value in metric.calculate_metric(dataobject).items()}
+                figures |= {f"{name}@{k}": _at(found, name, k) for k in self.topk}
+        return figures
+
+
+def _own_metric(path: str) -> Any:
+    metric: Any = import_class(path, from_working_folder=True)
+    if not issubclass(metric, AbstractMetric):
+        raise UserError(f"The metric {path} must subclass RecBole's TopkMetric or AbstractMetric.")
+    if not all(resource in _PROVIDED for resource in getattr(metric, "metric_need", [None])):
+        raise UserError(f"The metric_need of {path} must list what it reads, of: {', '.join(_PROVIDED)}.")
+    return metric
+
+
+def _register(name: str, metric: Any) -> None:
+    """RecBole's trainer and evaluator look names up here. Its own entries stay as they are."""
+    if name not in _OURS or name not in register.metrics_dict:
+        register.metrics_dict[name], register.metric_information[name] = metric, metric.metric_need
+        others = [each for each in register.smaller_metrics if each != name]
+        register.smaller_metrics[:] = [*others, name] if metric.smaller else others
+
+
+def _at(found: Mapping[str, Any], name: str, k: int) -> float:
+    """A user's metric may call its figure something else, or have just one for all k."""
+    keys = [key for key in found if key == f"{name}@{k}"] or [
+        key for key in found if key.endswith(f"@{k}") or "@" not in key
+    ]
+    if len(keys) != 1:
+        raise UserError(f"The metric {name} must give a figure called {name}@{k}, not {', '.join(found) or 'none'}.")
+    return float(found[keys[0]])
 
 
 def smaller_is_better(metric: str) -> bool:
     return metric.partition("@")[0] in register.smaller_metrics
-
-
-class POIEvaluator(Evaluator):
-    """RecBole's evaluator, with the repaired metrics swapped in here rather than in its global register."""
-
-    def __init__(self, names: list[str], topk: list[int]) -> None:
-        # RecBole's rounding to four places would make a slow gain look like a plateau.
-        config: dict[str, Any] = {"metrics": names, "topk": topk, "metric_decimal_place": 12, "tail_ratio": None}
-        super().__init__(config)
-        for repaired in (MRR, MAP, NDCG, ItemCoverage):
-            if (name := repaired.__name__.lower()) in names:
-                self.metric_class[name] = repaired(config)

@@ -5,18 +5,17 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import torch
-from recbole.model.abstract_recommender import AbstractRecommender
 from torch import Tensor
 
-from recbole_poi.data.batches import Fields
+from recbole_poi.data.batches import BatchBuilder
 from recbole_poi.data.corpus import Places
 from recbole_poi.data.dataset import POIDataset
 from recbole_poi.data.eligibility import Eligibility, Shortlist
 from recbole_poi.data.queries import Batch, Queries
 from recbole_poi.data.timelines import places_in_rows
 from recbole_poi.errors import UserError
-from recbole_poi.models.counting import OwnVisits, Visitors
-from recbole_poi.models.traits import traits_of
+from recbole_poi.models.general.counting import OwnVisits, Visitors
+from recbole_poi.models.interface import hooks_of, traits_of
 
 _MOST_QUERIES = 1024  # per batch, for a model that reads their histories
 _MOST_HISTORY = 2_000_000  # check-ins behind one batch
@@ -37,12 +36,12 @@ class Ranker:
     ) -> None:
         """In serving, `places` is the whole catalogue, and `shown` those of it that a stranger may be given."""
         self.model, self.dataset, self.config = model, dataset, dataset.config
-        self.traits = traits_of(type(model))
-        self.fields = Fields(dataset)
+        self.traits, self.hooks = traits_of(type(model)), hooks_of(model)
+        self.fields = BatchBuilder(dataset)
         self.known = (dataset.visitors > 0).to(self.config["device"])
         self.trained_users = (dataset.timelines.lengths > 0).to(self.config["device"])
         self._places, self._shown = places, shown
-        if places is not None and hasattr(model, "adopt_places"):
+        if places is not None and self.traits.adopts_places:
             model.adopt_places(places)
             self.known = self.known.new_ones(len(places))
         listable = self.known if shown is None else self.known & shown[: len(self.known)]
@@ -55,10 +54,10 @@ class Ranker:
 
     @torch.no_grad()
     def top_k(self, queries: Queries, k: int, new_only: bool = False, allowed: Tensor | None = None) -> Lists:
-        """Of the POIs in the training part or the history; for `new`, no visited one. `allowed` is a filter."""
-        new_only = new_only or queries.task == "new"
+        """Of the POIs in the training part or the history, less what the task masks. `allowed` is a filter."""
+        new_only = new_only or queries.task.masks_history
         readable = self.readable(queries)
-        unable = (~self.trained_users[queries.user] & self.traits.needs_trained_user) | (
+        unable = (~self.trained_users[queries.user] & self.hooks.needs_trained_user) | (
             readable.model_history.lengths == 0
         )
         pois = queries.user.new_zeros(len(queries), k)
@@ -85,9 +84,9 @@ class Ranker:
         return unfiltered if allowed is None else replace(unfiltered, allowed=allowed[: len(self.known)])
 
     def _batch_sizes(self, queries: Queries) -> list[int]:
-        direct = hasattr(self.model, "shortlist")
+        direct = self.traits.scoring == "shortlist"
         limit = _MOST_QUERIES if direct else max(1, self.config["eval_batch_size"] // self.dataset.item_num)
-        if self.traits.reads_history or direct:
+        if self.hooks.reads_history or direct:
             by_scores = torch.arange(len(queries), device=queries.user.device) // min(limit, _MOST_QUERIES)
         else:
             by_scores = queries.user.unique_consecutive(return_inverse=True)[1] // limit
@@ -97,7 +96,7 @@ class Ranker:
     def _rank(self, queries: Queries, k: int, eligibility: Eligibility) -> tuple[Tensor, Tensor]:
         if self.model.training:
             self.model.eval()
-        if hasattr(self.model, "shortlist"):
+        if self.traits.scoring == "shortlist":
             row, poi, score = self.model.shortlist(self.fields.batch(queries), k, eligibility)
             admitted = eligibility.admits(queries.history, row, poi)
             pois, scores = _best_of_pairs(Shortlist(row[admitted], poi[admitted], score[admitted]), len(queries), k)
@@ -110,7 +109,7 @@ class Ranker:
     def _rank_catalogue(self, queries: Queries, k: int, eligibility: Eligibility) -> tuple[Tensor, Tensor]:
         history = queries.history
         owner = torch.arange(len(queries), device=queries.user.device)  # each query's row of scores
-        if self.traits.reads_history:
+        if self.hooks.reads_history:
             raw = self.scores(queries)
         else:
             _, owner, sizes = queries.user.unique_consecutive(return_inverse=True, return_counts=True)
@@ -143,7 +142,7 @@ class Ranker:
 
     def scores(self, queries: Queries) -> Tensor:
         """[queries, POIs], from the model's `full_sort_predict`, or else its `predict`."""
-        if type(self.model).full_sort_predict is not AbstractRecommender.full_sort_predict:
+        if self.traits.scoring != "predict":
             scores = self.model.full_sort_predict(self._batch(queries)).reshape(len(queries), -1)
             scores = scores[:, : self.model.n_items].to(queries.user.device)
             return scores if scores.dtype == torch.float64 else scores.float()
@@ -155,10 +154,10 @@ class Ranker:
         return torch.cat(pieces).view(len(queries), n_pois).float()
 
     def _batch(self, queries: Queries) -> Batch:
-        if self.traits.reads_history:
+        if self.hooks.reads_history:
             return self.fields.batch(queries)
         # One score serves all of a user's queries, so no one history may shape it.
-        return Batch(self.fields.of_users(queries.user), _NoHistory(self.config["model"]), queries.task)  # type: ignore[arg-type]
+        return Batch(self.fields.of_users(queries.user), _NoHistory(self.config["model"]), queries.task.name)  # type: ignore[arg-type]
 
 
 class _NoHistory:

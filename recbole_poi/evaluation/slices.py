@@ -1,4 +1,4 @@
-"""An outcome taken apart: by kind of truth, by kind of query, and by user."""
+"""An evaluation taken apart: by kind of truth, by kind of query, and by user."""
 
 from typing import Any
 
@@ -7,26 +7,25 @@ import torch
 from torch import Tensor
 
 from recbole_poi.data.timelines import is_among, pair_keys
-from recbole_poi.evaluation.examiner import Outcome
-from recbole_poi.evaluation.metrics import MAP, MRR, NDCG
-from recbole_poi.evaluation.significance import UserSums, from_totals
+from recbole_poi.evaluation.evaluator import Evaluation
+from recbole_poi.evaluation.formulas import Sums, by_query, from_totals, totals_of
 from recbole_poi.settings.schema import LIST_METRICS
 
 POPULAR_SHARE = 0.2  # of the catalogue, by distinct training visitors
 
 
-def slice_outcome(outcome: Outcome, visitors: Tensor, cold: Tensor, topk: list[int]) -> dict[str, dict[str, Any]]:
+def slice_figures(evaluation: Evaluation, visitors: Tensor, cold: Tensor, topk: list[int]) -> dict[str, dict[str, Any]]:
     """Each slice's pooled recall, the one metric that suits a part of a truth as well as a group of queries.
 
     The slices depend on the data alone, so they are the same for every model. Empty ones are left out.
     """
-    exam, row = outcome.exam, outcome.exam.truth_row
-    rank = _ranks_of_truths(outcome)
-    user = exam.queries.user.cpu()
-    by_length, (short, middling) = _thirds_of_users(user, exam.queries.history.lengths.cpu())
-    revisit = _revisits(outcome)
+    eval_set, row = evaluation.eval_set, evaluation.eval_set.truth_row
+    rank = _ranks_of_truths(evaluation)
+    user = eval_set.queries.user.cpu()
+    by_length, (short, middling) = _thirds_of_users(user, eval_set.queries.history.lengths.cpu())
+    revisit = _revisits(evaluation)
     fewest = max(1, int(visitors[1:].topk(max(1, round(POPULAR_SHARE * (len(visitors) - 1)))).values[-1]))
-    popular = visitors[exam.truth_poi] >= fewest
+    popular = visitors[eval_set.truth_poi] >= fewest
     slices = {
         "revisits": (revisit, "in the history"),
         "first visits": (~revisit, "not in the history"),
@@ -41,24 +40,24 @@ def slice_outcome(outcome: Outcome, visitors: Tensor, cold: Tensor, topk: list[i
         slices["trained users"] = (~cold[user][row], "in the training part")
     figures = {
         name: {"rule": rule, "truths": int(inside.sum())}
-        | {"fallback_share": outcome.lists.fallback[row[inside]].double().mean().item()}
+        | {"fallback_share": evaluation.lists.fallback[row[inside]].double().mean().item()}
         | {f"pooledrecall@{k}": (rank[inside] <= k).double().mean().item() for k in topk}
         for name, (inside, rule) in slices.items()
         if inside.any()
     }
     if "cold users" in figures:  # whole users, so every metric of lists applies
-        sums = sum_by_user(outcome, cold, topk)
-        totals = {name: values[sums["cold"]].sum(dtype=float) for name, values in sums.items()}
+        sums = sum_by_user(evaluation, cold, topk)
+        totals = totals_of(sums, sums["cold"])
         metrics = [f"{name}@{k}" for name in LIST_METRICS for k in topk]
         figures["cold users"] |= {metric: float(from_totals(metric, totals)) for metric in metrics}
     return figures
 
 
-def _ranks_of_truths(outcome: Outcome) -> Tensor:
+def _ranks_of_truths(evaluation: Evaluation) -> Tensor:
     """From 1; infinite for a true POI that isn't listed."""
-    exam, lists = outcome.exam, outcome.lists.poi
-    row, place = exam.hits(lists).nonzero().unbind(1)
-    truths = pair_keys(exam.truth_row, exam.truth_poi)
+    eval_set, lists = evaluation.eval_set, evaluation.lists.poi
+    row, place = eval_set.hits(lists).nonzero().unbind(1)
+    truths = pair_keys(eval_set.truth_row, eval_set.truth_poi)
     rank = torch.full((len(truths),), torch.inf)
     rank[torch.searchsorted(truths, pair_keys(row, lists[row, place]))] = place + 1.0
     return rank
@@ -72,32 +71,22 @@ def _thirds_of_users(user: Tensor, lengths: Tensor) -> tuple[Tensor, list[int]]:
     return torch.bucketize(at_start, ends)[owner], ends.tolist()
 
 
-def _revisits(outcome: Outcome) -> Tensor:
+def _revisits(evaluation: Evaluation) -> Tensor:
     """Which true POIs are in their query's history. Only each user's longest history is read: the rest are prefixes."""
-    exam, history = outcome.exam, outcome.exam.queries.history
-    _, owner, sizes = exam.queries.user.unique_consecutive(return_inverse=True, return_counts=True)
+    eval_set, history = evaluation.eval_set, evaluation.eval_set.queries.history
+    _, owner, sizes = eval_set.queries.user.unique_consecutive(return_inverse=True, return_counts=True)
     longest = history[sizes.cumsum(0) - 1]
     visited, inverse = pair_keys(longest.rows, longest.flat()).cpu().unique(return_inverse=True)
     first = torch.zeros_like(visited).scatter_reduce_(0, inverse, longest.positions.cpu(), "amin", include_self=False)
-    truths = pair_keys(owner.cpu()[exam.truth_row], exam.truth_poi)
+    truths = pair_keys(owner.cpu()[eval_set.truth_row], eval_set.truth_poi)
     first_visit = first[torch.searchsorted(visited, truths).clamp_(max=len(visited) - 1)]
-    return is_among(truths, visited) & (first_visit < history.lengths.cpu()[exam.truth_row])
+    return is_among(truths, visited) & (first_visit < history.lengths.cpu()[eval_set.truth_row])
 
 
-def sum_by_user(outcome: Outcome, cold: Tensor, topk: list[int]) -> UserSums:
-    exam = outcome.exam
-    found, truths = exam.hits(outcome.lists.poi).numpy(), exam.truth_sizes.numpy()
-    users, starts = np.unique(exam.queries.user.cpu().numpy(), return_index=True)
-    config, hits = {"topk": topk, "metric_decimal_place": 0}, found.cumsum(1)
-    by_k = {
-        "hits": hits,
-        "hit": hits > 0,
-        "recall": hits / truths[:, None],
-        "ndcg": NDCG(config).metric_info(found, truths),
-        "mrr": MRR(config).metric_info(found),
-        "map": MAP(config).metric_info(found, truths),
-    }
-    by_query = {"queries": np.ones(len(truths)), "truths": truths}
-    by_query |= {f"{name}@{k}": values[:, k - 1] for name, values in by_k.items() for k in topk}
-    sums = {name: np.add.reduceat(values, starts, dtype=float).astype(np.float32) for name, values in by_query.items()}
+def sum_by_user(evaluation: Evaluation, cold: Tensor, topk: list[int]) -> Sums:
+    """One entry per user, with "user" and "cold" beside the sums."""
+    eval_set = evaluation.eval_set
+    of_queries = by_query(eval_set.hits(evaluation.lists.poi).numpy(), eval_set.truth_sizes.numpy(), topk)
+    users, starts = np.unique(eval_set.queries.user.cpu().numpy(), return_index=True)
+    sums = {name: np.add.reduceat(each, starts, dtype=float).astype(np.float32) for name, each in of_queries.items()}
     return {"user": users, "cold": cold.numpy()[users]} | sums

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from recbole_poi.data.corpus import Corpus
-from recbole_poi.evaluation.examiner import Outcome
+from recbole_poi.evaluation.evaluator import Evaluation
 from recbole_poi.sources.atomic import PARTS, CheckinData, write_atomic
 from recbole_poi.sources.manifest import Manifest
 
 
-def write_lists(path: Path, outcome: Outcome, corpus: Corpus) -> None:
-    queries, lists = outcome.exam.queries, outcome.lists
+def write_lists(path: Path, evaluation: Evaluation, corpus: Corpus) -> None:
+    queries, lists = evaluation.eval_set.queries, evaluation.lists
     row, place = lists.poi.nonzero().unbind(1)
     table = {
         "user": corpus.user_ids[queries.user.cpu()[row].numpy()],

@@ -12,10 +12,9 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from recbole_poi.errors import UserError
-from recbole_poi.files import whole_file, writing
+from recbole_poi.files import writing
+from recbole_poi.results.record import RESULTS
 
-RESULTS = "results.json"
-SUMS, EXAMPLES = "user_sums.npz", "examples.json"  # in each saved model's folder
 UNFINISHED = ".unfinished"  # checkpoints, and the settings that they were made with
 
 
@@ -52,24 +51,8 @@ def _new_folder(wanted: Path) -> Path:
             continue
 
 
-def write_text(path: Path, text: str, private: bool = False) -> None:
-    with whole_file(path, private) as draft:
-        draft.write_text(text, encoding="utf-8")
-
-
-def write_json(path: Path, content: Any) -> None:
-    write_text(path, json.dumps(content, indent=1, default=str, allow_nan=False) + "\n")
-
-
 def as_stored(content: Any) -> Any:
     return json.loads(json.dumps(content, default=str))
-
-
-def read_json(path: Path) -> Any:
-    try:
-        return json.loads(path.read_bytes())
-    except (OSError, ValueError) as error:
-        raise UserError(f"Can't read {path}: {error}") from error
 
 
 @contextmanager

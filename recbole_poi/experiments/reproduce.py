@@ -10,15 +10,17 @@ from typing import TYPE_CHECKING, Any
 
 import yaml
 
+from recbole_poi.data.folders import dataset_folder
 from recbole_poi.errors import UserError
 from recbole_poi.experiments import output as folders
-from recbole_poi.experiments.papers import Job, Paper, jobs_of, read_paper
-from recbole_poi.experiments.results import ModelsFailed, Results
-from recbole_poi.report.joining import read_results
+from recbole_poi.files import read_json, write_json
+from recbole_poi.results.joining import read_results
+from recbole_poi.results.record import RESULTS, ModelsFailed, Results
+from recbole_poi.settings.papers import Job, Paper, jobs_of, read_paper
 from recbole_poi.settings.plan import Files, Plan, make_plan
 
 if TYPE_CHECKING:
-    from recbole_poi.report.sheets import Sheet
+    from recbole_poi.report.table import Table
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +30,7 @@ MARKER = "reproduction.json"
 @dataclass(frozen=True)
 class Reproduction:
     output: Path
-    sheets: list["Sheet"]  # one per part
+    tables: list["Table"]  # one per part
     failures: list[dict[str, Any]]
 
 
@@ -53,8 +55,9 @@ def reproduce(
     defined = read_paper(name, quick, only)
     plan = _plan(name, defined, dataset, config_files, properties)
     jobs = {key: jobs_of(key, part, plan, f"{name}.yaml") for key, part in defined.parts.items()}
+    checkins = dataset_folder(plan.dataset, plan.settings)
     about = {"paper": name, "quick": quick}
-    folder = _claim(folder, f"{name}-{plan.folder.name}", resume, about)
+    folder = _claim(folder, f"{name}-{checkins.name}", resume, about)
     announce(_count(name, plan, jobs, folder))
 
     from recbole_poi.experiments.comparison import compare
@@ -63,7 +66,7 @@ def reproduce(
     results: dict[str, Results] = {}
     for job in _one_per_folder(jobs):
         try:
-            results[job.folder] = compare(job.plan, folder / job.folder, resume=True, experiment=about)
+            results[job.folder] = compare(job.plan, checkins, folder / job.folder, resume=True, experiment=about)
         except ModelsFailed as error:
             results[job.folder] = error.results
     failures = [failure for each in results.values() for failure in each.failures]
@@ -79,7 +82,7 @@ def _finished_parts(
     parts, by_part = {}, {}
     for key in forms[0].parts:
         for part in [form.parts[key] for form in forms if key in new or (folder / f"{key}.md").exists()]:
-            paths = [folder / each / folders.RESULTS for each in part.folders(key, plan.settings)]
+            paths = [folder / each / RESULTS for each in part.folders(key, plan.settings)]
             if all(path.exists() for path in paths):
                 levels = [read_results(path).only(part.model_names()) for path in paths]
                 if key in new or all(set(part.model_names(False)) <= each.content["models"].keys() for each in levels):
@@ -113,13 +116,13 @@ def _claim(folder: Path | None, name: str, resume: bool, about: dict[str, Any]) 
     if folder and (folder / MARKER).is_file():
         if not resume:
             raise UserError(f"{folder} holds an earlier reproduction. Choose another --output, or add --resume.")
-        if (earlier := folders.read_json(folder / MARKER).get("paper")) != about["paper"]:
+        if (earlier := read_json(folder / MARKER).get("paper")) != about["paper"]:
             raise UserError(f"{folder} holds a reproduction of {earlier}. Choose another --output.")
         return folder
     if folder and folder.is_dir() and any(folder.iterdir()):
         raise UserError(f"{folder} isn't empty. Choose another --output.")
     folder = folders.claim(folder, name, resume)
-    folders.write_json(folder / MARKER, {"paper": about["paper"]})
+    write_json(folder / MARKER, {"paper": about["paper"]})
     return folder
 
 
@@ -141,10 +144,10 @@ def _runs(jobs: list[Job]) -> set[tuple[str, str, int]]:
 
 def _count(name: str, plan: Plan, jobs: dict[str, list[Job]], folder: Path) -> str:
     wanted = _runs(_one_per_folder(jobs))
-    files = [path for job in _one_per_folder(jobs) if (path := folder / job.folder / folders.RESULTS).exists()]
-    done = {(path.parent.name, run["model"], run["seed"]) for path in files for run in folders.read_json(path)["runs"]}
+    files = [path for job in _one_per_folder(jobs) if (path := folder / job.folder / RESULTS).exists()]
+    done = {(path.parent.name, run["model"], run["seed"]) for path in files for run in read_json(path)["runs"]}
     counts = {key: len(_runs(of_part)) for key, of_part in jobs.items()}
     by_part = ", ".join(f"{key} {count}" for key, count in counts.items())
     shared = "; parts share some" * (sum(counts.values()) > len(wanted))
     earlier = f"; {len(wanted & done)} are done already" * bool(wanted & done)
-    return f"{name} on {plan.folder.name}: {len(wanted - done)} runs to make ({by_part}{shared}{earlier})."
+    return f"{name} on {plan.dataset}: {len(wanted - done)} runs to make ({by_part}{shared}{earlier})."

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from recbole_poi.errors import UserError
-from recbole_poi.experiments.output import RESULTS, claim, read_json, write_json
-from recbole_poi.experiments.results import Results
-from recbole_poi.report.joining import join, read_results, with_sources_found
+from recbole_poi.experiments.output import claim
+from recbole_poi.files import read_json, write_json
+from recbole_poi.results.joining import join, read_results, with_sources_found
+from recbole_poi.results.record import RESULTS, Results
 
 
 def report(runs: Sequence[str | Path], output: str | Path | None = None, examples: bool | None = None) -> Results:
@@ -25,8 +26,8 @@ def report(runs: Sequence[str | Path], output: str | Path | None = None, example
         content = join(parts, Path()).content  # refuses before any folder is made
         results = Results(_report_folder(folder), content)
 
-    from recbole_poi.report.paired import with_significance
     from recbole_poi.report.writing import write_report
+    from recbole_poi.results.paired import with_significance
 
     results = with_significance(results if examples is None else results.showing_examples(examples))
     if not in_place:  # a run's own results.json is only ever written by the run, which may still be going

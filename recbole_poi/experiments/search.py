@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
@@ -19,22 +20,20 @@ from optuna.trial import FrozenTrial, TrialState
 from sqlalchemy import URL
 from sqlalchemy.exc import SQLAlchemyError
 
-from recbole_poi.data.queries import Unsupported
+from recbole_poi.data.held_out import Unsupported
 from recbole_poi.errors import UserError
 from recbole_poi.evaluation.metrics import smaller_is_better
-from recbole_poi.experiments.comparison import prepare_exams
-from recbole_poi.experiments.output import write_text
+from recbole_poi.experiments.fitting import Fit
+from recbole_poi.experiments.output import as_stored
+from recbole_poi.experiments.preparing import config_of, prepared
 from recbole_poi.experiments.search_space import SOURCE, Range, Space, suggest
 from recbole_poi.experiments.storage import SILENT_BEATS, opened_study, retry_trial, shown, sqlite_url
-from recbole_poi.experiments.trial import fit
-from recbole_poi.experiments.tune import Tuning
-from recbole_poi.experiments.variants import varied
-from recbole_poi.report.joining import MACHINE_KEYS
+from recbole_poi.files import write_text
 from recbole_poi.report.spreadsheet import write_csv
-from recbole_poi.settings.config import POIConfig
+from recbole_poi.results.joining import MACHINE_KEYS
 from recbole_poi.settings.plan import Plan
 from recbole_poi.settings.schema import ProtocolSettings
-from recbole_poi.training.build import all_values
+from recbole_poi.training.recipe import create_dataset, data_preparation
 
 log = logging.getLogger(__name__)
 
@@ -43,22 +42,32 @@ _UNPRUNED_TRIALS, _UNPRUNED_EPOCHS = 3, 2
 _RANDOM_TRIALS = 6
 
 
+@dataclass(frozen=True)
+class Tuning:
+    output: Path  # holds best.yaml and trials.csv
+    objective: str
+    value: float  # of the best trial, on validation
+    default_value: float | None  # of the settings that the search began with
+    best: dict[str, Any]  # as in best.yaml
+    trials: pd.DataFrame
+
+
 class _TrialFailed(Exception):
     """The search goes on without it."""
 
 
 class Search:
-    def __init__(self, plan: Plan, space: Space) -> None:
-        self.plan, self.model, self.space, self.seed = plan, plan.models[0], space, plan.settings.seeds[0]
-        self.exams = prepare_exams(plan)
-        values = all_values(self.model, plan.settings, self.seed)
-        device = POIConfig(self.model.name, self.model.entry.load_class(), plan.dataset, values)["device"]
-        self.metrics = {task: values["valid_metric"][task] for task in self.exams.supported("valid", device)}
+    def __init__(self, plan: Plan, checkins: Path | pd.DataFrame, space: Space) -> None:
+        self.plan, self.corpus = prepared(plan, checkins)
+        self.model, self.space, self.seed = plan.models[0], space, plan.settings.seeds[0]
+        config = config_of(self.plan, self.model)
+        by_task = data_preparation(config, create_dataset(config, self.corpus))[1].by_task
+        reasons = {task: each.reason for task, each in by_task.items() if isinstance(each, Unsupported)}
+        self.metrics = {task: config.valid_metrics[task] for task in by_task if task not in reasons}
         if not self.metrics:
-            exams = self.exams.of("valid", device).values()
-            reason = next(exam.reason for exam in exams if isinstance(exam, Unsupported))
+            reason = next(iter(reasons.values()))
             raise UserError(f"There is nothing to validate on: {reason}.")
-        if not values["eval_step"]:
+        if not config["eval_step"]:
             raise UserError("tune needs validation, which eval_step: 0 turns off.")
         if len(directions := set(map(smaller_is_better, self.metrics.values()))) > 1:
             raise UserError("The tasks' valid_metric pull in opposite directions. Tune for one, with --tasks.")
@@ -84,13 +93,13 @@ class Search:
 
     def _require_same_question(self, study: optuna.Study) -> None:
         """Trials compare only on the same data, with the same fixed settings and space."""
-        question = self.exams.settings.model_dump(include=set(ProtocolSettings.model_fields))
+        question = self.plan.settings.model_dump(include=set(ProtocolSettings.model_fields))
         question |= {"model": self.model.name, "objective": self.objective, "seed": self.seed}
         question |= {key: value for key, value in self.model.values.items() if key not in MACHINE_KEYS}
         question |= {
             SOURCE: {key: each.model_dump() if isinstance(each, Range) else each for key, each in self.space.items()}
         }
-        question = json.loads(json.dumps(question | {"the data": self.exams.corpus.fingerprint}, default=str))
+        question = as_stored(question | {"the data": self.corpus.fingerprint})
         if "question" not in study.user_attrs:
             study.set_user_attr("question", question)
         earlier = study.user_attrs["question"]
@@ -163,7 +172,7 @@ class Search:
                 if trial.should_prune():
                     raise optuna.TrialPruned
 
-        fit(varied(self.model, changes, SOURCE), self.seed, self.exams, on_epoch=on_epoch)
+        Fit(config_of(self.plan, self.model.varied(changes, SOURCE)), self.corpus).train(on_epoch=on_epoch)
         trial.set_user_attr("figures", best)
         return so_far()
 
@@ -194,7 +203,7 @@ class Search:
         row = {"trial": trial.number, "state": "interrupted" if lost else trial.state.name.lower()}
         row |= {"value": trial.value, "epochs": trial.last_step}
         row |= trial.user_attrs.get("figures", {}) | self._values(trial)
-        return row | {"split": self.exams.settings.split, "error": trial.user_attrs.get("error")}
+        return row | {"split": self.corpus.split, "error": trial.user_attrs.get("error")}
 
 
 def _finished(trial: FrozenTrial) -> bool:

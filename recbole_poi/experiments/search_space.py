@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any, Self
 from pydantic import ValidationError, model_validator
 
 from recbole_poi.errors import UserError
-from recbole_poi.experiments.variants import check_keys
 from recbole_poi.settings.files import parse_value, read_properties
-from recbole_poi.settings.plan import ModelPlan
+from recbole_poi.settings.model_plan import ModelPlan
 from recbole_poi.settings.schema import Checked
 
 if TYPE_CHECKING:
@@ -40,14 +39,14 @@ Space = dict[str, list[Any] | Range]
 def space_of(model: ModelPlan, given: Mapping[str, Any] | str | Path | None) -> Space:
     """The given space (a mapping, its YAML, or a file), or else the model's own less the keys that the user has set."""
     if given is None:
-        entries = {key: each for key, each in model.entry.search_space.items() if key not in model.overridden}
+        entries = model.search_space
     else:
         parsed = parse_value(given) if isinstance(given, str) else given
         entries = dict(parsed) if isinstance(parsed, Mapping) else read_properties(Path(str(given)).expanduser())
     if not entries:
         why = "no search space" if given is not None or not model.entry.search_space else "all its keys fixed by you"
         raise UserError(f"There is nothing to tune: {model.name} has {why}. Give one, such as {_EXAMPLE}")
-    check_keys(model, entries, SOURCE)
+    model.check_keys(entries, SOURCE)
     return {key: _checked(key, entry) for key, entry in entries.items()}
 
 

@@ -5,8 +5,8 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from recbole_poi.experiments.output import EXAMPLES
-from recbole_poi.report.standings import Standings
+from recbole_poi.results.leaderboard import Leaderboard
+from recbole_poi.results.record import EXAMPLES
 
 SIDE, _MARGIN = 260, 22
 _KM_PER_DEGREE = 111.2
@@ -33,12 +33,12 @@ class UserMap:
     scale_length: float
 
 
-def read_examples(standings: Standings, model: str, task: str) -> list[dict[str, Any]]:
+def read_examples(board: Leaderboard, model: str, task: str) -> list[dict[str, Any]]:
     """Of the model's first seed. Empty if its folder has gone, or the users mustn't be shown."""
-    if not standings.results.shows_examples:
+    if not board.results.shows_examples:
         return []
     try:
-        return json.loads((standings.results.saved_model(standings.runs[model][0]) / EXAMPLES).read_bytes())[task]
+        return json.loads((board.results.saved_model(board.runs[model][0]) / EXAMPLES).read_bytes())[task]
     except (OSError, ValueError, KeyError):
         return []
 

@@ -2,7 +2,7 @@
 
 import re
 
-from recbole_poi.report.sheets import STOOD_IN, UNTESTED, WORSE, Cell, Section, Sheet, one_line
+from recbole_poi.report.table import STOOD_IN, UNTESTED, WORSE, Cell, Section, Table, one_line
 
 # An underscore inside a word, as in a dataset's name, is no emphasis.
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")
@@ -22,9 +22,9 @@ def markdown_text(text: str) -> str:
     return _MARKDOWN_SPECIAL.sub(r"\\\g<0>", entities)
 
 
-def markdown(sheet: Sheet, heading: str = "##") -> str:
-    notes = "\n".join(f"- {markdown_text(note)}" for note in sheet.notes)
-    parts = [f"{heading} {markdown_text(sheet.title)}", *map(markdown_table, sheet.sections), notes]
+def markdown(table: Table, heading: str = "##") -> str:
+    notes = "\n".join(f"- {markdown_text(note)}" for note in table.notes)
+    parts = [f"{heading} {markdown_text(table.title)}", *map(markdown_table, table.sections), notes]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
@@ -46,17 +46,17 @@ def latex_text(text: str) -> str:
     return one_line(text).translate(_LATEX)
 
 
-def latex(sheet: Sheet) -> str:
+def latex(table: Table) -> str:
     """A float for each section, the last with the notes."""
-    blocks = [section.blocks(_FIGURES_ACROSS_A_PAGE) for section in sheet.sections]
+    blocks = [section.blocks(_FIGURES_ACROSS_A_PAGE) for section in table.sections]
     lines = [r"% Needs \usepackage{booktabs}"]
     for number, pieces in enumerate(blocks or [[]], 1):
         name = f": {pieces[0].header[0]}" if len(blocks) > 1 else ""
-        notes = sheet.notes if number >= len(blocks) else []
+        notes = table.notes if number >= len(blocks) else []
         lines += [
             r"\begin{table*}[t]",
             r"\centering\scriptsize\setlength{\tabcolsep}{2pt}",
-            rf"\caption{{{latex_text(sheet.title + name)}}}",
+            rf"\caption{{{latex_text(table.title + name)}}}",
             *(line for piece in pieces for line in _tabular(piece)),
             *([rf"\parbox{{\linewidth}}{{{latex_text(' '.join(notes))}}}"] if notes else []),
             r"\end{table*}",

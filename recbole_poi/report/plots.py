@@ -14,8 +14,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from recbole_poi.data.tasks import TASKS
 from recbole_poi.files import whole_file
-from recbole_poi.report.standings import Standings
+from recbole_poi.results.leaderboard import Leaderboard
 
 _STYLE: Any = {
     "text.parse_math": False,  # a $ in a name is text
@@ -35,11 +36,6 @@ _STYLE: Any = {
 _PANEL_WIDTH, _PANEL_HEIGHT, _LEGEND_WIDTH = 3.0, 2.3, 1.7  # inches
 _MOST_CURVES = 10
 _MARKERS = "osD^vP*X<>"
-_AGAINST_K = {
-    "future": ["precision", "pooledrecall", "ndcg"],
-    "new": ["precision", "pooledrecall", "ndcg"],
-    "next": ["hit", "mrr", "ndcg"],
-}
 Curves = Mapping[str, tuple[Sequence[float], Sequence[float]]]  # x and y by name
 
 
@@ -96,17 +92,17 @@ def _label_x(panel: Axes, text: str) -> None:
     panel.yaxis.set_label_coords(0, 0)  # unused, but matplotlib would measure every tick to place it
 
 
-def metrics_against_k(standings: Standings) -> Figure | None:
+def metrics_against_k(board: Leaderboard) -> Figure | None:
     """The means over seeds of each task's ten best models."""
-    settings, panels, across = standings.settings, {}, 1
-    lengths, chosen = sorted(settings["topk"]), "metrics" in standings.results.content["overridden"]
-    for task in standings.tasks if len(lengths) > 1 else ():
-        names = settings["metrics"][:4] if chosen else _AGAINST_K[task]
-        across = 2 if len(names) == 4 and len(standings.tasks) == 1 else len(names)
+    settings, panels, across = board.settings, {}, 1
+    lengths, chosen = sorted(settings["topk"]), "metrics" in board.results.content["overridden"]
+    for task in board.tasks if len(lengths) > 1 else ():
+        names = settings["metrics"][:4] if chosen else TASKS[task].plotted
+        across = 2 if len(names) == 4 and len(board.tasks) == 1 else len(names)
         for name in names:
             values = {
-                model: [standings.values(model, task, f"{name}@{k}") for k in lengths]
-                for model in standings.ranked(task)[:_MOST_CURVES]
+                model: [board.values(model, task, f"{name}@{k}") for k in lengths]
+                for model in board.ranked(task)[:_MOST_CURVES]
             }
             panels[f"{task}: {name}@k"] = {
                 model: (lengths, [fmean(seeds) for seeds in by_k]) for model, by_k in values.items() if all(by_k)
@@ -114,9 +110,9 @@ def metrics_against_k(standings: Standings) -> Figure | None:
     return curves_figure(panels, "k", across) if any(panels.values()) else None
 
 
-def training_curves(standings: Standings) -> Figure | None:
+def training_curves(board: Leaderboard) -> Figure | None:
     """A row for each trained model's first seed."""
-    rows = [row for model, runs in standings.runs.items() if (row := _training_panels(model, runs[0]["epochs"]))]
+    rows = [row for model, runs in board.runs.items() if (row := _training_panels(model, runs[0]["epochs"]))]
     if not rows:
         return None
     across = max(map(len, rows))

@@ -3,20 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
-from recbole_poi.report.standings import Standings
-from recbole_poi.report.tables import next_variant
-
-_TASKS = {
-    "future": "In the future task, one list per user is compared with the distinct POIs of the {part} part, "
-    "revisits included ({queries:,} queries).",
-    "new": "In the new task, the POIs in a user's history are removed from both list and truth ({queries:,} queries).",
-    "next": "In the next task, a check-in is predicted from all earlier ones: {variant} ({queries:,} queries).",
-}
+from recbole_poi.data.tasks import TASKS
+from recbole_poi.results.leaderboard import Leaderboard
+from recbole_poi.settings.schema import SPLIT_RATIOS
 
 
-def protocol_paragraph(standings: Standings) -> str:
-    settings, dataset = standings.settings, standings.results.dataset
-    return " ".join([*_data(settings, dataset), *_queries(standings), *_training(standings)])
+def protocol_paragraph(board: Leaderboard) -> str:
+    settings, dataset = board.settings, board.results.dataset
+    return " ".join([*_data(settings, dataset), *_queries(board), *_training(board)])
 
 
 def _data(settings: dict[str, Any], dataset: dict[str, Any]) -> Iterator[str]:
@@ -31,6 +25,8 @@ def _data(settings: dict[str, Any], dataset: dict[str, Any]) -> Iterator[str]:
     }
     if kept := [text.format(settings[key]) for key, text in limits.items() if settings[key] not in (None, 0, 1)]:
         yield f"We keep {' and '.join(kept)}, filtering until nothing changes."
+    if values := settings.get("val_interval"):
+        yield f"Only check-ins with {' and '.join(f'{field} in {kept}' for field, kept in values.items())} are used."
     yield _split(settings)
     if settings["train_fraction"] < 1:
         yield f"Each training check-in is kept with probability {settings['train_fraction']:g}."
@@ -47,38 +43,39 @@ def _split(settings: dict[str, Any]) -> str:
         return "Each user's last check-in is held out for testing, and the one before it for validation."
     if settings["split"] == "given":
         return "The dataset's own split is used."
-    ratios = settings["split_ratios"] or ([70, 15, 15] if settings["split"] == "user" else [80, 10, 10])
+    ratios = settings["split_ratios"] or SPLIT_RATIOS[settings["split"]]
     shares = "/".join(f"{100 * ratio / sum(ratios):.3g}" for ratio in ratios)
     if settings["split"] == "user":
         return f"Each user's check-ins are split by time into training, validation and test parts ({shares}%)."
     return f"Two instants, the same for all users, split the check-ins into training, validation and test ({shares}%)."
 
 
-def _queries(standings: Standings) -> Iterator[str]:
-    part, variant = "test" if standings.part == "test" else "validation", next_variant(standings.settings)
-    for task in standings.tasks:
-        model = next(iter(standings.runs))
-        if queries := standings.fact(model, task, "queries"):
-            yield _TASKS[task].format(part=part, queries=queries, variant=variant)
-        if total := standings.fact(model, task, "sampled_from"):
+def _queries(board: Leaderboard) -> Iterator[str]:
+    part = "test" if board.part == "test" else "validation"
+    for task in board.tasks:
+        model = next(iter(board.runs))
+        if queries := board.fact(model, task, "queries"):
+            sentence = TASKS[task].sentence.format(part=part, variant=TASKS[task].variant(board.settings))
+            yield f"In the {task} task, {sentence} ({queries:,} queries)."
+        if total := board.fact(model, task, "sampled_from"):
             yield f"These are a seeded sample of {total:,}."
     yield (
         "All models answer the same queries, choosing among all POIs that occur in the training part or in the "
         "query's history, without sampled negatives."
     )
-    if any(standings.fact(model, task, "fallback_share") for model in standings.runs for task in standings.tasks):
+    if any(board.fact(model, task, "fallback_share") for model in board.runs for task in board.tasks):
         yield "Where a model needs a trained user and has none, the user's own visit counts answer in its place."
 
 
-def _training(standings: Standings) -> Iterator[str]:
+def _training(board: Leaderboard) -> Iterator[str]:
     yield "Models are fitted on the training part, and each task's epoch is chosen on the validation part."
-    if standings.settings["refit"] == "valid":
+    if board.settings["refit"] == "valid":
         yield "They are then fitted again on both parts, for that number of epochs."
-    yield "The test part is scored once." if standings.part == "test" else "The test part is not scored."
-    if counts := sorted({len(runs) for runs in standings.runs.values()}):
+    yield "The test part is scored once." if board.part == "test" else "The test part is not scored."
+    if counts := sorted({len(runs) for runs in board.runs.values()}):
         several = f"We report the mean and standard deviation over {' or '.join(map(str, counts))} seeds."
         yield "Each model is run with one seed." if counts == [1] else several
-    if standings.results.content.get("significance"):
+    if board.results.content.get("significance"):
         yield (
             "Differences from the best model are tested with a two-sided paired t-test whose standard error comes "
             "from a bootstrap over users, with Holm's correction over all pairs of models."

@@ -6,49 +6,49 @@ from statistics import fmean, pstdev
 
 from matplotlib.figure import Figure
 
-from recbole_poi.experiments.papers import Paper, Part, variant_name
-from recbole_poi.experiments.results import Results
 from recbole_poi.report import maps, plots
+from recbole_poi.report.comparison import KNOWS, THINNED, figure_cells, label_cells, notes_of, title_of, unfinished
 from recbole_poi.report.markup import latex, markdown
-from recbole_poi.report.paired import with_significance
-from recbole_poi.report.sheets import Cell, Section, Sheet
-from recbole_poi.report.standings import Standings
-from recbole_poi.report.tables import KNOWS, THINNED, figure_cells, label_cells, notes_of, title_of, unfinished
+from recbole_poi.report.table import Cell, Section, Table
 from recbole_poi.report.writing import PAGE, write_document, write_page
+from recbole_poi.results.leaderboard import Leaderboard
+from recbole_poi.results.paired import with_significance
+from recbole_poi.results.record import Results
+from recbole_poi.settings.papers import Paper, PaperPart, variant_name
 
 Shown = tuple[list[Section], list[str], Callable[[], Figure | None]]  # tables, further notes, and how to plot
 
 
 def write_reproduction(
     folder: Path, paper: Paper, results: dict[str, list[Results]], new: Collection[str], files: bool
-) -> list[Sheet]:
+) -> list[Table]:
     """`results` holds each part's, one for each level of its protocol. The page has all; the `new` are returned."""
-    sheets, images, personal = {}, [], {}
+    tables, images, personal = {}, [], {}
     for name, part in paper.parts.items():
-        levels = [Standings(with_significance(each, _columns(part, each))) for each in results[name]]
+        levels = [Leaderboard(with_significance(each, _columns(part, each))) for each in results[name]]
         scored = any(level.tasks for level in levels)
         sections, notes, plot = _SHOW[part.show](paper, part, levels) if scored else ([], [], lambda: None)
         where = title_of(levels[0], "training" if part.show == "losses" else None)
-        sheets[name] = Sheet(f"{part.title}: {where}", sections, notes + _notes(part, levels))
+        tables[name] = Table(f"{part.title}: {where}", sections, notes + _notes(part, levels))
         personal[name] = part.show == "cases" and bool(sections) and not results[name][0].public
         if files:
-            write_document(folder / f"{name}.md", markdown(sheets[name]), personal[name])
-            write_document(folder / f"{name}.tex", latex(sheets[name]), personal[name])
+            write_document(folder / f"{name}.md", markdown(tables[name]), personal[name])
+            write_document(folder / f"{name}.tex", latex(tables[name]), personal[name])
             with plots.plot_style():
                 figure = plot()
                 images.append(figure and plots.save(figure, folder / f"{name}.pdf"))
     if files:
-        parts = zip(sheets.values(), images, strict=True)
+        parts = zip(tables.values(), images, strict=True)
         write_page(folder / PAGE, "reproduction.html", any(personal.values()), title=paper.title, parts=parts)
-    return [sheets[name] for name in new]
+    return [tables[name] for name in new]
 
 
-def _columns(part: Part, results: Results) -> list[str]:
+def _columns(part: PaperPart, results: Results) -> list[str]:
     settings = results.content["settings"]
     return [part.metric] if part.metric else [f"{name}@{k}" for name in settings["metrics"] for k in settings["topk"]]
 
 
-def _notes(part: Part, levels: list[Standings]) -> list[str]:
+def _notes(part: PaperPart, levels: list[Leaderboard]) -> list[str]:
     """Without those about a column that this table lacks, or that its header already states."""
     needless = (KNOWS,) * (part.show == "grid") + (THINNED,) * ("train_fraction" in part.protocol)
     figures = part.show not in ("cases", "losses")
@@ -66,31 +66,31 @@ def _notes(part: Part, levels: list[Standings]) -> list[str]:
     ]
 
 
-def _table(paper: Paper, part: Part, levels: list[Standings]) -> Shown:
+def _table(paper: Paper, part: PaperPart, levels: list[Leaderboard]) -> Shown:
     """A section for each metric, with the paper's figure under ours where it is for this dataset."""
-    (standings,), sections, notes = levels, [], []
+    (board,), sections, notes = levels, [], []
     # Only a named dataset made from its upstream files is the paper's: somebody's own `gowalla` isn't.
-    source = standings.results.content.get("source") or ""
-    for task in standings.tasks:
-        for name in standings.settings["metrics"]:
-            columns = [f"{name}@{k}" for k in sorted(standings.settings["topk"])]
-            ours, rows = [figure_cells(standings, task, column) for column in columns], []
-            for model in standings.ranked(task):
-                rows.append([*label_cells(standings, model), *(cells[model] for cells in ours)])
+    source = board.results.content.get("source") or ""
+    for task in board.tasks:
+        for name in board.settings["metrics"]:
+            columns = [f"{name}@{k}" for k in sorted(board.settings["topk"])]
+            ours, rows = [figure_cells(board, task, column) for column in columns], []
+            for model in board.ranked(task):
+                rows.append([*label_cells(board, model), *(cells[model] for cells in ours)])
                 theirs = [paper.published_figure(source, model, column) for column in columns]
                 if any(theirs) and task in paper.properties["tasks"]:
                     rows.append([Cell(model), Cell("published"), *(Cell(f"{x:.3f}" if x else "") for x in theirs)])
                     notes = ["published: as printed in the paper, whose filtered data differs a little from ours."]
             sections.append(Section([task, "knows", *columns], rows, labels=2))
-    return sections, notes, lambda: plots.metrics_against_k(standings)
+    return sections, notes, lambda: plots.metrics_against_k(board)
 
 
-def _grid(paper: Paper, part: Part, levels: list[Standings]) -> Shown:
-    (standings,), (down, across) = levels, part.grid
+def _grid(paper: Paper, part: PaperPart, levels: list[Leaderboard]) -> Shown:
+    (board,), (down, across) = levels, part.grid
     sections, panels = [], {}
-    for task in standings.tasks:
-        cells, means = figure_cells(standings, task, part.metric), standings.means(task, part.metric)
-        cells |= {model: Cell(status) for model, status in unfinished(standings).items()}
+    for task in board.tasks:
+        cells, means = figure_cells(board, task, part.metric), board.means(task, part.metric)
+        cells |= {model: Cell(status) for model, status in unfinished(board).items()}
         names = {
             (x, y): variant_name(part.models[0], {down: x, across: y})
             for x in part.grid[down]
@@ -110,7 +110,7 @@ def _grid(paper: Paper, part: Part, levels: list[Standings]) -> Shown:
     return sections, notes, lambda: plots.curves_figure(panels, down, 3)
 
 
-def _losses(paper: Paper, part: Part, levels: list[Standings]) -> Shown:
+def _losses(paper: Paper, part: PaperPart, levels: list[Leaderboard]) -> Shown:
     sections = []
     for model, (run, *_) in levels[0].runs.items():
         names = [name for name in ("generator", "discriminator", "loss") if name in run["epochs"][-1]["losses"]]
@@ -127,12 +127,12 @@ def _over_batches(losses: list[float] | None) -> Cell:
     return Cell(f"{fmean(losses):.4f}", f"{pstdev(losses):.4f}") if losses else Cell("")
 
 
-def _cases(paper: Paper, part: Part, levels: list[Standings]) -> Shown:
+def _cases(paper: Paper, part: PaperPart, levels: list[Leaderboard]) -> Shown:
     """A section for each user, so that ids of any length fit."""
-    (standings,), sections = levels, []
-    if not standings.results.shows_examples:
+    (board,), sections = levels, []
+    if not board.results.shows_examples:
         return [], ["Left out, since it would name users and their places. --examples=True shows it."], lambda: None
-    for example in maps.read_examples(standings, part.models[0], standings.tasks[0]):
+    for example in maps.read_examples(board, part.models[0], board.tasks[0]):
         hits = maps.hits_of(example)
         columns = [
             [Cell(poi["id"]) for poi in reversed(example["history"][:3])],
@@ -150,7 +150,7 @@ def _cases(paper: Paper, part: Part, levels: list[Standings]) -> Shown:
     return sections, ["The users are drawn at random. Last POIs: the three last visited, oldest first."], lambda: None
 
 
-def _levels(paper: Paper, part: Part, levels: list[Standings]) -> Shown:
+def _levels(paper: Paper, part: PaperPart, levels: list[Leaderboard]) -> Shown:
     ((key, values),) = part.protocol.items()
     sections, panels = [], {}
     having = {model: level for level in levels for model in level.runs}

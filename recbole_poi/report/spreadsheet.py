@@ -7,8 +7,8 @@ from statistics import fmean
 from typing import Any
 
 from recbole_poi.files import whole_file
-from recbole_poi.report.standings import Standings, spread
-from recbole_poi.report.tables import unfinished
+from recbole_poi.report.comparison import unfinished
+from recbole_poi.results.leaderboard import Leaderboard, spread
 from recbole_poi.text import spreadsheet_safe
 
 
@@ -21,35 +21,35 @@ def write_csv(path: Path, rows: list[dict[str, Any]]) -> None:
         )
 
 
-def figure_rows(standings: Standings) -> list[dict[str, Any]]:
-    return [row | {"split": standings.settings["split"]} for row in _rows(standings)]
+def figure_rows(board: Leaderboard) -> list[dict[str, Any]]:
+    return [row | {"split": board.settings["split"]} for row in _rows(board)]
 
 
-def _rows(standings: Standings) -> Iterator[dict[str, Any]]:
-    settings, dataset = standings.settings, standings.results.dataset
+def _rows(board: Leaderboard) -> Iterator[dict[str, Any]]:
+    settings, dataset = board.settings, board.results.dataset
     for task in settings["tasks"]:
-        where = {"dataset": dataset["name"], "simulated": dataset["simulated"], "part": standings.part, "task": task}
-        if reason := standings.unsupported(task):
-            yield from (where | {"model": model, "status": f"unsupported: {reason}"} for model in standings.runs)
+        where = {"dataset": dataset["name"], "simulated": dataset["simulated"], "part": board.part, "task": task}
+        if reason := board.unsupported(task):
+            yield from (where | {"model": model, "status": f"unsupported: {reason}"} for model in board.runs)
         else:
-            yield from (where | _row(standings, task, model) for model in standings.ranked(task))
-        yield from (where | {"model": model, "status": status} for model, status in unfinished(standings).items())
+            yield from (where | _row(board, task, model) for model in board.ranked(task))
+        yield from (where | {"model": model, "status": status} for model, status in unfinished(board).items())
 
 
-def _row(standings: Standings, task: str, model: str) -> dict[str, Any]:
-    settings, lead = standings.settings, standings.lead(task)
+def _row(board: Leaderboard, task: str, model: str) -> dict[str, Any]:
+    settings, lead = board.settings, board.lead(task)
     row = {
         "model": model,
         "status": "ok",
-        "knows": standings.knows(model),
-        "approximation": standings.approximates(model),
-        "seeds": " ".join(map(str, standings.seeds(model))),
+        "knows": board.knows(model),
+        "approximation": board.approximates(model),
+        "seeds": " ".join(map(str, board.seeds(model))),
     }
-    row |= {name: standings.fact(model, task, name) for name in ("queries", "sampled_from", "fallback_share")}
+    row |= {name: board.fact(model, task, name) for name in ("queries", "sampled_from", "fallback_share")}
     every = [f"{name}@{k}" for name in settings["metrics"] for k in sorted(settings["topk"])]
-    for column in dict.fromkeys([*every, *standings.columns(task)]):
-        values = standings.values(model, task, column)
+    for column in dict.fromkeys([*every, *board.columns(task)]):
+        values = board.values(model, task, column)
         row |= {column: fmean(values) if values else None, f"{column} std": spread(values)}
-    tested = standings.against_best(task, lead)
+    tested = board.against_best(task, lead)
     test = tested.get("others", {}).get(model, dict.fromkeys(["difference", "low", "high", "p", "p_holm"]))
     return row | {"tested metric": lead, "best": tested.get("best")} | test

@@ -5,15 +5,14 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from recbole_poi.experiments.output import write_text
-from recbole_poi.experiments.results import Results
-from recbole_poi.files import writing
+from recbole_poi.files import write_text, writing
 from recbole_poi.report import maps, plots
+from recbole_poi.report.comparison import differences_table, main_table, slices_table
 from recbole_poi.report.markup import latex, markdown, markdown_text
 from recbole_poi.report.protocol import protocol_paragraph
 from recbole_poi.report.spreadsheet import figure_rows, write_csv
-from recbole_poi.report.standings import Standings
-from recbole_poi.report.tables import differences_sheet, main_sheet, slices_sheet
+from recbole_poi.results.leaderboard import Leaderboard
+from recbole_poi.results.record import Results
 from recbole_poi.settings.registry import COUNTING_MODELS
 
 PAGE = "report.html"
@@ -22,21 +21,21 @@ _PERSONAL = {".html": f"<!-- {_NOTICE} -->\n", ".md": f"\n<!-- {_NOTICE} -->\n",
 
 
 def write_report(results: Results) -> None:
-    standings, folder = Standings(results), results.output
-    main, differences, slices = main_sheet(standings), differences_sheet(standings), slices_sheet(standings)
-    protocol = protocol_paragraph(standings)
-    write_csv(folder / "results.csv", figure_rows(standings))
-    sheets = [main, *(sheet for sheet in (differences, slices) if sheet.sections)]
+    board, folder = Leaderboard(results), results.output
+    main, differences, slices = main_table(board), differences_table(board), slices_table(board)
+    protocol = protocol_paragraph(board)
+    write_csv(folder / "results.csv", figure_rows(board))
+    tables = [main, *(table for table in (differences, slices) if table.sections)]
     write_text(
-        folder / "results.md", "\n".join([*map(markdown, sheets), f"## Protocol\n\n{markdown_text(protocol)}\n"])
+        folder / "results.md", "\n".join([*map(markdown, tables), f"## Protocol\n\n{markdown_text(protocol)}\n"])
     )
     write_text(folder / "results.tex", latex(main))
     with plots.plot_style():
-        figures = {"metrics": plots.metrics_against_k(standings), "training": plots.training_curves(standings)}
+        figures = {"metrics": plots.metrics_against_k(board), "training": plots.training_curves(board)}
         images = {
             name: plots.save(figure, folder / "plots" / f"{name}.pdf") for name, figure in figures.items() if figure
         }
-    examples = _examples(standings)
+    examples = _examples(board)
     write_page(
         folder / PAGE,
         "run.html",
@@ -50,7 +49,7 @@ def write_report(results: Results) -> None:
         images=images,
         examples=examples,
         side=maps.SIDE,
-        runs=standings.runs,
+        runs=board.runs,
     )
 
 
@@ -75,11 +74,11 @@ def write_document(path: Path, text: str, personal: bool) -> None:
     write_text(path, text + notice * personal, personal)
 
 
-def _examples(standings: Standings) -> list[tuple[str, str, list[maps.UserMap]]]:
+def _examples(board: Leaderboard) -> list[tuple[str, str, list[maps.UserMap]]]:
     """For each task: the best model that does more than count, and its users' maps."""
     examples = []
-    for task in standings.tasks:
-        model = min(standings.ranked(task), key=lambda model: model in COUNTING_MODELS)
-        if drawn := [each for each in map(maps.user_map, maps.read_examples(standings, model, task)) if each]:
+    for task in board.tasks:
+        model = min(board.ranked(task), key=lambda model: model in COUNTING_MODELS)
+        if drawn := [each for each in map(maps.user_map, maps.read_examples(board, model, task)) if each]:
             examples.append((task, model, drawn))
     return examples

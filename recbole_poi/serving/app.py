@@ -14,13 +14,13 @@ from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 
+from recbole_poi.data.tasks import TASKS
 from recbole_poi.serving import schemas
 from recbole_poi.serving.formats import records
 from recbole_poi.serving.guard import Guard, refusal
 from recbole_poi.serving.recommender import ANONYMOUS, Recommender
 from recbole_poi.serving.request import BadRequest, checked
 from recbole_poi.serving.sent import from_records
-from recbole_poi.settings.schema import TASKS
 
 _STATIC = Path(__file__).parent / "static"
 _SAMPLE_USERS = 200

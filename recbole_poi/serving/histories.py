@@ -14,7 +14,7 @@ Columns = dict[str, np.ndarray]
 """Check-ins: `row` says whose each is, and the rest are the timelines' fields."""
 
 
-class Served(NamedTuple):
+class ServedHistories(NamedTuple):
     checkins: Columns  # ordered by row, then time
     size: int
     at: np.ndarray | None  # UTC seconds, by row
@@ -36,7 +36,7 @@ class HistoryStore:
         self._offsets, self._repeat_seconds, self._clock = complete.offsets, repeat_seconds, clock
         self._fields = {name: values.numpy() for name, values in complete.fields.items()}
 
-    def serve(self, users: np.ndarray, sent: Columns | None, options: Options) -> Served:
+    def serve(self, users: np.ndarray, sent: Columns | None, options: Options) -> ServedHistories:
         """`users` are numbers, 0 for a stranger. `sent` has `row`, `poi`, `time` and `utc_offset`, ordered by row."""
         numbers = torch.from_numpy(users)
         row, index = (each.numpy() for each in expand_ranges(self._offsets[numbers], self._offsets[numbers + 1]))
@@ -55,7 +55,7 @@ class HistoryStore:
         if untimed is not None:
             checkins = _joined(checkins, self._timed(untimed, _last(checkins, "time", len(users), np.nan), at))
             checkins = _take(checkins, checkins["row"].argsort(kind="stable"))
-        return Served(checkins, len(users), at)
+        return ServedHistories(checkins, len(users), at)
 
     def _with_every_field(self, sent: Columns) -> Columns:
         size = len(sent["row"])

@@ -16,6 +16,7 @@ import torch
 from torch import Tensor
 
 from recbole_poi.data.eligibility import in_history
+from recbole_poi.data.tasks import TASKS
 from recbole_poi.geo import haversine_km
 from recbole_poi.privacy import MIN_VISITORS
 from recbole_poi.serving.catalogue import Catalogue
@@ -25,7 +26,7 @@ from recbole_poi.serving.rankers import Rankers
 from recbole_poi.serving.request import BadRequest, Ids, Options, checked
 from recbole_poi.serving.sent import Sent, read_sent
 from recbole_poi.serving.visibility import Rule, Visibility
-from recbole_poi.settings.schema import Task
+from recbole_poi.settings.schema import TaskName
 from recbole_poi.training.saved import SavedModel, load_model
 
 log = logging.getLogger(__name__)
@@ -47,7 +48,7 @@ class _ForUsers(Options):
 class Answer:
     """The lists, worked out as `batches` is read, and what the caller should know about the request."""
 
-    task: Task
+    task: TaskName
     batches: Iterator[Columns]
     unknown_users: list[str] = field(default_factory=list)  # asked for, with neither a stored nor a sent history
     unknown_pois: list[str] = field(default_factory=list)
@@ -79,7 +80,7 @@ class Recommender:
         corpus = saved.corpus
         self.name, self.dataset, self.fit_on = saved.name, corpus.name, saved.fit_on
         self.simulated = corpus.simulated
-        self.default_task: Task = saved.values["tasks"][0]
+        self.default_task: TaskName = saved.values["tasks"][0]
         self.users: list[str] = corpus.user_ids[1:].tolist()
         self.user_numbers = dict(zip(self.users, range(1, len(corpus.user_ids)), strict=True))
         self.catalogue = Catalogue(corpus)
@@ -110,7 +111,7 @@ class Recommender:
         history: Any = None,
         k: int = 10,
         *,
-        task: Task | None = None,
+        task: TaskName | None = None,
         near: Sequence[float] | None = None,
         within_km: float | None = None,
         category: str | Iterable[str] | None = None,
@@ -191,7 +192,7 @@ class Recommender:
             with self._one_at_a_time:
                 untrained = self.catalogue.ids[pois[self._rankers.untrained(task, pois)]]
             notes += _note(f"Candidates that {self.name} saw no visit to in training", untrained.tolist())
-        if self._wants_time and task == "next" and options.at is None:
+        if self._wants_time and TASKS[task].has_target_time and options.at is None:
             notes.append(f"{self.name} was trained with query_time. Give `at`, or it takes the last check-in's time.")
         unknown_pois = list(dict.fromkeys(poi for ids in unknown.values() for poi in ids))
         batches = self._batches(users, checkins, task, allowed, options)
@@ -231,7 +232,7 @@ class Recommender:
             )
 
     def _batches(
-        self, users: list[str], sent: Columns | None, task: Task, allowed: Tensor | None, options: Options
+        self, users: list[str], sent: Columns | None, task: TaskName, allowed: Tensor | None, options: Options
     ) -> Iterator[Columns]:
         k = min(options.k, len(self.catalogue) - 1)
         size = max(1, min(_MOST_USERS, _MOST_ROWS // k))
@@ -245,7 +246,7 @@ class Recommender:
             yield batch
 
     def _batch(
-        self, users: list[str], sent: Columns | None, task: Task, k: int, allowed: Tensor | None, options: Options
+        self, users: list[str], sent: Columns | None, task: TaskName, k: int, allowed: Tensor | None, options: Options
     ) -> Columns:
         numbers = np.array([self.user_numbers.get(user, 0) for user in users], dtype=np.int64)
         served = self._store.serve(numbers, sent, options)

@@ -17,7 +17,7 @@ from pydantic import (
 )
 
 from recbole_poi.errors import UserError
-from recbole_poi.settings.schema import Task
+from recbole_poi.settings.schema import TaskName
 
 DEFAULT_KM = 2.0
 _EXACT_FLOATS = 2**53
@@ -107,7 +107,7 @@ class CheckIn(Strict):
 
 class Options(Strict):
     k: Count = Field(10, description="The longest list wanted.")
-    task: Task | None = Field(None, description="By default the first task that the model was trained for.")
+    task: TaskName | None = Field(None, description="By default the first task that the model was trained for.")
     near: Point | None = Field(None, description="Latitude and longitude: only POIs around this point.")
     within_km: float | None = Field(None, gt=0, description=f"The radius around `near`; {DEFAULT_KM:g} by default.")
     category: Ids | None = Field(None, description="Only POIs of these categories.")

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from recbole_poi.serving.request import CheckIn, Count, Id, Ids, Options, Strict
-from recbole_poi.settings.schema import Task
+from recbole_poi.settings.schema import TaskName
 
 MAX_K = 1000
 MAX_LIST = 10_000  # check-ins of a history, or ids of a filter
@@ -55,7 +55,7 @@ class Recommendation(BaseModel):
 class Recommendations(BaseModel):
     recommendations: list[Recommendation]
     model: str
-    task: Task
+    task: TaskName
     simulated: bool
     unknown_users: list[str]
     unknown_pois: list[str]

@@ -2,15 +2,19 @@
 
 import sys
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel, create_model
+
 from recbole_poi.errors import UserError, did_you_mean
 from recbole_poi.settings.files import PROPERTIES, read_properties, recbole_properties
+from recbole_poi.settings.schema import Checked, TrainingSettings
 
 COUNTING_MODELS = ("Visitors", "OwnVisits")
+_GIVEN_CLASSES: dict[str, type] = {}
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,40 @@ class ModelEntry:
     def load_class(self) -> type:
         return self.given_class or import_class(self.class_path, from_working_folder=not self.packaged)
 
+    @cached_property
+    def schema(self) -> type[BaseModel]:
+        """The model's own keys. RecBole declares no types, so each of its keys must be of its default's kind."""
+        if declared := inherited(self.load_class(), "Settings"):
+            return declared
+        defaults = self.recbole_defaults | self.defaults
+        fields: dict[str, Any] = {
+            key: (_kind_of(each), ...) for key, each in defaults.items() if key not in TrainingSettings.model_fields
+        }
+        return create_model(self.name, __base__=Checked, **fields)
+
+    @property
+    def declares_all_keys(self) -> bool:
+        """Else it is a user's class without `Settings` of its own, which may read any key."""
+        return self.packaged or "Settings" in vars(self.load_class())
+
+
+def _kind_of(default: Any) -> Any:
+    if type(default) is int:
+        return int | float if default <= 1 else int
+    return Any if default is None else type(default)
+
+
+def inherited(model_class: type, name: str) -> Any:
+    """One of the class attributes that a Config is made from: `Settings`, and RecBole's `type` and `input_type`."""
+    return next((vars(base)[name] for base in model_class.__mro__ if name in vars(base)), None)
+
+
+def class_path(given: type) -> str:
+    """`module:Class`, by which `import_class` then finds it, even if it was defined in a function or a notebook."""
+    path = f"{given.__module__}:{given.__name__}"
+    _GIVEN_CLASSES[path] = given
+    return path
+
 
 def spelling(name: str) -> str:
     """Names match in any case, with or without hyphens."""
@@ -52,6 +90,8 @@ def spelling(name: str) -> str:
 
 def import_class(path: str, from_working_folder: bool = False) -> type:
     module_name, _, class_name = path.partition(":")
+    if path in _GIVEN_CLASSES:
+        return _GIVEN_CLASSES[path]
     # An installed command, unlike a script, doesn't look in the working folder by itself.
     extra = [str(Path.cwd())] if from_working_folder else []
     sys.path[:0] = extra
@@ -68,14 +108,20 @@ def import_class(path: str, from_working_folder: bool = False) -> type:
     finally:
         for folder in extra:
             sys.path.remove(folder)
-    if not isinstance(getattr(module, class_name, None), type):
+    if not isinstance(found := getattr(module, class_name, None), type):
         raise UserError(f"{module_name} has no class {class_name}.{did_you_mean(class_name, dir(module))}")
-    return getattr(module, class_name)
+    return found
 
 
 @cache
 def _recbole_models() -> dict[str, Any]:
     return read_properties(PROPERTIES / "recbole_models.yaml")
+
+
+def reads_no_user_id(model_class: type) -> bool:
+    """Whether it is one of RecBole's that score by the history alone."""
+    entry = _entry_of(model_class)
+    return entry is not None and entry.name in _recbole_models()["without_user_id"]
 
 
 def refused_models() -> dict[str, str]:
@@ -90,7 +136,11 @@ def _recbole_classes() -> dict[str, str]:
         name: f"recbole.model.{family}_recommender.{name.lower()}:{name}"
         for family in ("general", "sequential")
         for name in models[family]
-    } | {name: f"recbole_poi.models.{module}:{name}" for module, names in models["adapted"].items() for name in names}
+    } | {
+        name: f"recbole_poi.models.recbole.{module}:{name}"
+        for module, names in models["adapted"].items()
+        for name in names
+    }
 
 
 @cache
@@ -131,11 +181,27 @@ def known_model(name: str) -> ModelEntry | None:
     return None
 
 
+def _entry_of(model_class: type) -> ModelEntry | None:
+    """The packaged model whose class this is, or is adapted from."""
+    entry, module = known_model(model_class.__name__), model_class.__module__
+    ours = entry and entry.class_path == f"{module}:{model_class.__name__}"
+    return entry if ours or module.startswith("recbole.") else None
+
+
+def nearest_entry(model_class: type) -> ModelEntry:
+    """The first packaged model along the base classes, whose property file gives the class its defaults."""
+    return next(filter(None, map(_entry_of, model_class.__mro__)), ModelEntry("", ""))
+
+
 def find_model(model: str | type) -> ModelEntry:
-    if isinstance(model, type):
-        return ModelEntry(model.__name__, f"{model.__module__}:{model.__name__}", given_class=model)
-    if ":" in model:
-        return ModelEntry(model.partition(":")[2], model)
+    if isinstance(model, type) or ":" in model:
+        given = model if isinstance(model, type) else import_class(model, from_working_folder=True)
+        path = f"{given.__module__}:{given.__name__}"
+        nearest = nearest_entry(given)
+        if nearest.class_path == path:
+            return nearest
+        name, path = (given.__name__, path) if isinstance(model, type) else (model.partition(":")[2], model)
+        return replace(nearest, name=name, class_path=path, summary="", origin=None, parent=None, given_class=given)
     if entry := known_model(model):
         return entry
     for name, reason in refused_models().items():

@@ -1,7 +1,7 @@
 """Every property that isn't a model's own: its type and meaning. The defaults are in properties/overall.yaml."""
 
 import re
-from typing import Annotated, Any, Literal, TypeVar, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -13,13 +13,18 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    ValidationInfo,
 )
 
 from recbole_poi.errors import did_you_mean
+from recbole_poi.settings.files import task_names
 
-Task = Literal["future", "new", "next"]
-TASKS: tuple[Task, ...] = get_args(Task)
+if TYPE_CHECKING:
+    TaskName = str
+else:
+    TaskName = Literal[task_names()]
 
+SPLIT_RATIOS: dict[str, list[float]] = {"user": [70, 15, 15], "global": [80, 10, 10]}  # where split_ratios is null
 LIST_METRICS = ("precision", "recall", "hit", "ndcg", "mrr", "map", "pooledrecall", "pooledf1", "f1")
 SPREAD_METRICS = ("coverage", "itemcoverage", "averagepopularity", "giniindex", "shannonentropy", "tailpercentage")
 METRICS = (*LIST_METRICS, *SPREAD_METRICS, "distance")
@@ -45,23 +50,28 @@ def _lower(value: Any) -> Any:
     return value.lower() if isinstance(value, str) else value
 
 
-def _metric(name: str) -> str:
+def _metric(name: str, info: ValidationInfo) -> str:
+    """The context names the user's own metrics."""
     if name.lower() in _NOT_FROM_LISTS:
         raise ValueError(f"{name} isn't a metric of top-k lists, which is all that is evaluated here. Use ndcg or mrr")
-    if name.lower() not in METRICS:
+    if name.lower() not in (*METRICS, *(info.context or ())):
         raise ValueError(f"there is no metric {name}.{did_you_mean(name, METRICS)}")
     return name.lower()
 
 
-def _metric_at_k(text: str) -> str:
+def _metric_at_k(text: str, info: ValidationInfo) -> str:
     name, _, k = text.partition("@")
     if not k.isdigit() or int(k) < 1:
         raise ValueError("write a metric and a list length, such as mrr@10")
-    return f"{_metric(name)}@{int(k)}"
+    return f"{_metric(name.rpartition(':')[2], info)}@{int(k)}"
 
 
 def _per_task(value: Any) -> Any:
-    return dict.fromkeys(TASKS, value) if isinstance(value, str) else value
+    return dict.fromkeys(task_names(), value) if isinstance(value, str) else value
+
+
+def _ids_text(value: Any) -> Any:
+    return ",".join(map(str, value)) if isinstance(value, list | tuple) else value
 
 
 def _interval_text(value: Any) -> Any:
@@ -93,11 +103,12 @@ class DataSettings(Checked):
 
     data_path: str
     raw_path: str | None
+    checkpoint_dir: str | None
     demo_users: Annotated[int, Field(ge=10)]
     USER_ID_FIELD: str
     ITEM_ID_FIELD: str
     TIME_FIELD: str
-    RATING_FIELD: str
+    RATING_FIELD: str | None
     LATITUDE_FIELD: str
     LONGITUDE_FIELD: str
     CATEGORY_FIELD: str
@@ -116,6 +127,7 @@ class ProtocolSettings(Checked):
     min_user_checkins: NonNegativeInt
     user_inter_num_interval: Interval | None
     item_inter_num_interval: Interval | None
+    val_interval: dict[str, Interval | list[str]] | None
     split: Literal["user", "global", "last", "given"] | None
     split_ratios: Ratios | None
     train_fraction: Annotated[float, Field(gt=0, le=1)]
@@ -133,9 +145,11 @@ class RunSettings(DataSettings, ProtocolSettings):
     """Everything that the models of one run share."""
 
     seeds: OneOrMore[Seed]
-    tasks: OneOrMore[Task]
+    tasks: OneOrMore[TaskName]
     topk: OneOrMore[PositiveInt]
     metrics: OneOrMore[Annotated[str, AfterValidator(_metric)]]
+    metric_classes: dict[str, str] | None  # the `module:Class` of each of the user's own metrics, by its name
+    tail_ratio: PositiveFloat | None
     metric_decimal_place: NonNegativeInt
     counting_models: bool
     skip_test: bool
@@ -175,11 +189,11 @@ class TrainingSettings(Checked):
     private_categories: Categories | None
     eval_step: NonNegativeInt
     stopping_step: NonNegativeInt
-    valid_metric: Annotated[dict[Task, Annotated[str, AfterValidator(_metric_at_k)]], BeforeValidator(_per_task)]
+    valid_metric: Annotated[dict[TaskName, Annotated[str, AfterValidator(_metric_at_k)]], BeforeValidator(_per_task)]
     eval_batch_size: PositiveInt
     log_batches: bool
     use_gpu: bool
-    gpu_id: Annotated[str, Field(pattern=r"^(\d+(,\d+)*)?$")]
+    gpu_id: Annotated[str, Field(pattern=r"^(\d+(,\d+)*)?$"), BeforeValidator(_ids_text)]
     enable_amp: bool
     enable_scaler: bool
     reproducibility: bool

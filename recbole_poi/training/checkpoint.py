@@ -9,25 +9,25 @@ from torch import Tensor, nn
 
 from recbole_poi.errors import UserError
 from recbole_poi.files import whole_file
-from recbole_poi.training.objective import Objective
+from recbole_poi.training.optimization import Optimization
 from recbole_poi.training.progress import Progress
 from recbole_poi.training.state import restore, write_tensors
 
 
-def save_checkpoint(path: Path, model: nn.Module, objectives: list[Objective], progress: Progress) -> None:
+def save_checkpoint(path: Path, model: nn.Module, optimizations: list[Optimization], progress: Progress) -> None:
     """One file, replaced whole. No random state is stored, since each epoch seeds itself."""
     epoch = len(progress.epochs)
     states = progress.states | {epoch: progress.states.get(epoch) or model.state_dict()}
     tensors = {f"weights/{at}/{name}": values for at, state in states.items() for name, values in state.items()}
     plain: dict[str, object] = {}
-    for number, optimizer in enumerate(each for objective in objectives for each in objective.optimizers):
+    for number, optimizer in enumerate(each for optimization in optimizations for each in optimization.optimizers):
         for index, moments in optimizer.state_dict()["state"].items():
             for name, values in moments.items():
                 (tensors if isinstance(values, Tensor) else plain)[f"optimizer/{number}/{index}/{name}"] = values
     notes = {
         "progress": {each.name: getattr(progress, each.name) for each in fields(progress) if each.name != "states"},
         "optimizers": plain,
-        "scalers": [objective.scaler.state_dict() for objective in objectives],
+        "scalers": [optimization.scaler.state_dict() for optimization in optimizations],
         # Such as MultiVAE's count of steps, which sets its annealing.
         "counters": {name: value for name, value in vars(model).items() if type(value) is int},
     }
@@ -40,7 +40,7 @@ def save_checkpoint(path: Path, model: nn.Module, objectives: list[Objective], p
         write_tensors(tensors, draft, {"notes": json.dumps(notes)})
 
 
-def load_checkpoint(path: Path, model: nn.Module, objectives: list[Objective]) -> Progress:
+def load_checkpoint(path: Path, model: nn.Module, optimizations: list[Optimization]) -> Progress:
     try:
         with safe_open(path, "pt") as file:
             notes = json.loads(file.metadata()["notes"])
@@ -49,7 +49,7 @@ def load_checkpoint(path: Path, model: nn.Module, objectives: list[Objective]) -
         raise UserError(f"{path} is damaged. Delete it to train that model from the start.") from error
     progress = Progress(**notes["progress"])
     epoch = len(progress.epochs)
-    optimizers = [each for objective in objectives for each in objective.optimizers]
+    optimizers = [each for optimization in optimizations for each in optimization.optimizers]
     moments: list[dict[int, dict[str, Tensor]]] = [{} for _ in optimizers]
     states: dict[int, dict[str, Tensor]] = {at: {} for at in (epoch, *progress.best_epoch.values()) if at <= epoch}
     for key, values in (entries | notes["optimizers"]).items():
@@ -64,6 +64,6 @@ def load_checkpoint(path: Path, model: nn.Module, objectives: list[Objective]) -
     progress.states = {at: state for at, state in states.items() if at in progress.best_epoch.values()}
     for optimizer, state in zip(optimizers, moments, strict=True):
         optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
-    for objective, scaler in zip(objectives, notes["scalers"], strict=True):
-        objective.scaler.load_state_dict(scaler)
+    for optimization, scaler in zip(optimizations, notes["scalers"], strict=True):
+        optimization.scaler.load_state_dict(scaler)
     return progress

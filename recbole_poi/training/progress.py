@@ -3,21 +3,24 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from torch import nn
+
+from recbole_poi.data.tasks import TASKS
 from recbole_poi.evaluation.metrics import smaller_is_better
-from recbole_poi.settings.schema import Task
-from recbole_poi.training.state import State
+from recbole_poi.settings.schema import TaskName
+from recbole_poi.training.state import State, snapshot
 
 
 @dataclass
 class Progress:
     # Per epoch: "epoch" (from 1), "seconds", "losses", and where they apply "batch_losses" and "valid".
     epochs: list[dict[str, Any]] = field(default_factory=list)
-    best_epoch: dict[Task, int] = field(default_factory=dict)
-    best_figures: dict[Task, dict[str, Any]] = field(default_factory=dict)
+    best_epoch: dict[TaskName, int] = field(default_factory=dict)
+    best_figures: dict[TaskName, dict[str, Any]] = field(default_factory=dict)
     stale_validations: int = 0
     states: dict[int, State] = field(default_factory=dict)  # by epoch; only those that some task needs
 
-    def record(self, epoch: int, figures: dict[Task, dict[str, Any]], metrics: dict[Task, str]) -> None:
+    def record(self, epoch: int, figures: dict[TaskName, dict[str, Any]], metrics: dict[TaskName, str]) -> None:
         """Take in a validation. Only a strict gain counts, so that a plateau ends the training."""
         self.stale_validations += 1
         for task, current in figures.items():
@@ -26,3 +29,9 @@ class Progress:
             if best is None or sign * current[metric] > sign * best[metric]:
                 self.best_epoch[task], self.best_figures[task], self.stale_validations = epoch, current, 0
         self.states = {kept: state for kept, state in self.states.items() if kept in self.best_epoch.values()}
+
+    def finish(self, model: nn.Module) -> None:
+        """A task without validation takes the latest epoch that another chose, or else the last."""
+        if not self.best_epoch:
+            self.states[len(self.epochs)] = snapshot(model)
+        self.best_epoch = {task: self.best_epoch.get(task, max(self.states)) for task in TASKS}

@@ -6,7 +6,7 @@ import json
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any
@@ -20,15 +20,20 @@ from safetensors.torch import load
 from torch import Tensor
 
 from recbole_poi.data.corpus import Corpus, Feature, FitOn, Places
+from recbole_poi.data.dataset import POIDataset
+from recbole_poi.data.loaders import TrainLoader
+from recbole_poi.data.tasks import TASKS
 from recbole_poi.data.timelines import Timelines
 from recbole_poi.errors import UserError
 from recbole_poi.evaluation.ranking import Ranker
-from recbole_poi.settings.files import PROPERTIES, read_properties
+from recbole_poi.settings.config import Config
+from recbole_poi.settings.files import overall_defaults
+from recbole_poi.settings.model_plan import ModelPlan
 from recbole_poi.settings.registry import ModelEntry, find_model, known_model
-from recbole_poi.settings.schema import TASKS, RunSettings, Task, TrainingSettings
+from recbole_poi.settings.schema import RunSettings, TaskName, TrainingSettings
 from recbole_poi.sources.manifest import file_sha256
-from recbole_poi.training.build import build_model
-from recbole_poi.training.fitted import Fitted
+from recbole_poi.training.building import build_model
+from recbole_poi.training.progress import Progress
 from recbole_poi.training.state import State, restore, write_tensors
 
 FORMAT_VERSION = 1
@@ -53,16 +58,17 @@ class _Description(BaseModel):
     packaged_model: str | None
     own_class: str | None
     fit_on: FitOn
-    best_epoch: Annotated[dict[Task, int], Field(min_length=len(TASKS))]
+    best_epoch: Annotated[dict[TaskName, int], Field(min_length=len(TASKS))]
     settings: dict[str, Any]
     dataset: _Dataset
     features: dict[str, tuple[str, str, list[str]]]
     sha256: dict[str, str]
 
 
-def write_model(folder: Path, fitted: Fitted, corpus: Corpus, values: dict[str, Any]) -> None:
-    """Fill an empty folder, as `whole_folder` gives one. `values` are the settings that the model was built with."""
-    states = fitted.progress.states
+def write_model(folder: Path, train_data: TrainLoader, progress: Progress) -> None:
+    """Fill an empty folder, as `whole_folder` gives one."""
+    config, corpus = train_data.config, train_data.corpus
+    states = progress.states
     weights = {f"{epoch}/{name}": tensor for epoch, state in states.items() for name, tensor in state.items()}
     tensors = {name: getattr(corpus, name) for name in _CORPUS_TENSORS} | {"offsets": corpus.complete.offsets}
     tensors |= {f"field/{name}": column for name, column in corpus.complete.fields.items()}
@@ -71,16 +77,16 @@ def write_model(folder: Path, fitted: Fitted, corpus: Corpus, values: dict[str, 
     write_tensors({name: tensor.contiguous() for name, tensor in tensors.items()}, folder / "checkins.safetensors")
     pd.DataFrame({"id": corpus.user_ids}).to_parquet(folder / "users.parquet")
     corpus.pois.to_parquet(folder / "pois.parquet")
-    entry = fitted.plan.entry
+    entry = config.plan.entry
     description = {
         "format_version": FORMAT_VERSION,
         "written_by": f"recbole-poi {version('recbole-poi')}",
         "model": entry.name,
         "packaged_model": entry.origin,
         "own_class": None if entry.packaged else entry.class_path,
-        "fit_on": fitted.fit_on,
-        "best_epoch": fitted.progress.best_epoch,
-        "settings": values,
+        "fit_on": train_data.fit_on,
+        "best_epoch": progress.best_epoch,
+        "settings": config.stored_values(),
         "dataset": {name: getattr(corpus, name) for name in _Dataset.model_fields},
         "features": {name: [each.source, each.type, each.tokens] for name, each in corpus.features.items()},
         "sha256": {name: file_sha256(folder / name) for name in _FILES},
@@ -91,33 +97,48 @@ def write_model(folder: Path, fitted: Fitted, corpus: Corpus, values: dict[str, 
 @dataclass(frozen=True)
 class SavedModel:
     folder: Path
-    name: str
-    model_class: type
+    entry: ModelEntry
     values: dict[str, Any]
     corpus: Corpus
     fit_on: FitOn
-    best_epoch: dict[Task, int]
+    best_epoch: dict[TaskName, int]
     states: dict[int, State]
 
-    def ranker(self, task: Task, places: Places | None = None, shown: Tensor | None = None) -> Ranker:
+    @property
+    def name(self) -> str:
+        return self.entry.name
+
+    def progress_on(self, corpus: Corpus) -> Progress:
+        """Its weights, to be tested on `corpus`."""
+        if corpus.fingerprint != self.corpus.fingerprint or self.fit_on == "all":
+            raise UserError(f"{self.folder} was trained on other data, on another split, or on the test part too.")
+        return Progress(
+            best_epoch=self.best_epoch, states={epoch: self.states.get(epoch, {}) for epoch in self.best_epoch.values()}
+        )
+
+    def ranker(self, task: TaskName, places: Places | None = None, shown: Tensor | None = None) -> Ranker:
         """A new copy of the model, with that task's weights."""
         try:
             with _callers_random_state():
-                model, dataset = build_model(self.name, self.model_class, self.values, self.corpus, self.fit_on)
+                config = Config(ModelPlan(self.entry, self.values), self.corpus.name)
+                dataset = POIDataset(config, self.corpus).build(self.fit_on)[0]
+                model = build_model(config, dataset)
         except ValidationError as error:
             raise _damaged(self.folder, f"in model.json, {_first_fault(error)}") from error
         try:
             restore(model, self.states.get(self.best_epoch[task], {}))
         except RuntimeError as error:
-            raise UserError(f"The weights in {self.folder} don't fit {self.model_class.__name__}: {error}") from error
+            raise UserError(f"The weights in {self.folder} don't fit {type(model).__name__}: {error}") from error
         return Ranker(model, dataset, places, shown)
 
 
-def load_model(folder: Path, model_class: str | type | None = None, use_gpu: bool = False) -> SavedModel:
-    """A user's own class is imported only if `model_class` names it, never on the folder's word."""
+def load_model(
+    folder: Path, model_class: str | type | None = None, use_gpu: bool = False, like: Config | None = None
+) -> SavedModel:
+    """A user's own class is imported only if `model_class` or the config `like` names it, not on the folder's word."""
     try:
         description = _description(folder)
-        entry = _entry(folder, description, model_class)
+        entry = like.plan.entry if like else _entry(folder, description, model_class)
         values = _values(description, entry) | {"use_gpu": use_gpu}
         states: dict[int, State] = {}
         for key, tensor in load(_read(folder, "weights.safetensors", description)).items():
@@ -130,8 +151,8 @@ def load_model(folder: Path, model_class: str | type | None = None, use_gpu: boo
         raise _damaged(folder, f"{type(error).__name__}: {error}") from error
     except OSError as error:
         raise UserError(f"Can't read {error.filename or folder}: {error.strerror}.") from error
-    name, fit_on, best_epoch = description.model, description.fit_on, description.best_epoch
-    return SavedModel(folder, name, entry.load_class(), values, corpus, fit_on, best_epoch, states)
+    entry = replace(entry, name=description.model)
+    return SavedModel(folder, entry, values, corpus, description.fit_on, description.best_epoch, states)
 
 
 def _description(folder: Path) -> _Description:
@@ -173,9 +194,9 @@ def _entry(folder: Path, description: _Description, model_class: str | type | No
 
 def _values(description: _Description, entry: ModelEntry) -> dict[str, Any]:
     # A key that came after the model was saved takes its default.
-    values = read_properties(PROPERTIES / "overall.yaml") | entry.defaults | description.settings
+    values = overall_defaults() | entry.defaults | description.settings
     for group in (RunSettings, TrainingSettings):
-        group.model_validate({key: values[key] for key in group.model_fields})
+        group.model_validate({key: values[key] for key in group.model_fields}, context=values["metric_classes"])
     # With these, some of RecBole's constructors unpickle a file; the weights that it gave are saved anyway.
     values |= {key: off for key, off in {"use_pretrain": False, "pretrain_path": None}.items() if key in values}
     return values | ({"train_method": "no_pretrain"} if values.get("train_method") == "after_pretrain" else {})

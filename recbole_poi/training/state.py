@@ -6,10 +6,9 @@ from safetensors import SafetensorError
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
-State = dict[str, Tensor]
+from recbole_poi.models.interface import forget_caches
 
-# RecBole's graph models keep their last output in these, and would go on scoring with it.
-_CACHES = ("restore_user_e", "restore_item_e", "i_embedding")
+State = dict[str, Tensor]
 
 
 def write_tensors(tensors: State, path: Path, metadata: dict[str, str] | None = None) -> None:
@@ -31,12 +30,3 @@ def restore(model: nn.Module, state: State) -> None:
             setattr(model.get_submodule(owner), attribute, buffer.new_empty(state[name].shape))
     model.load_state_dict(state)
     forget_caches(model)
-
-
-def forget_caches(model: nn.Module) -> None:
-    """Call after the weights have changed. A model with caches of its own clears them in `weights_changed`."""
-    for name in _CACHES:
-        if isinstance(vars(model).get(name), Tensor):
-            setattr(model, name, None)
-    if hook := getattr(model, "weights_changed", None):
-        hook()

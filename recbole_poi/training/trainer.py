@@ -1,13 +1,14 @@
-"""The epoch loop: train, validate every task, keep each one's best weights, and stop early."""
+"""RecBole's trainer, under our protocol: train, validate every task, keep each one's best weights, and stop early."""
 
 import logging
 import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from functools import cached_property, partial
+from contextlib import chdir
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -16,173 +17,232 @@ from recbole.trainer import Trainer
 from recbole.utils import ModelType, init_seed
 from rich.console import Console
 from rich.progress import track
+from torch import nn
 
 from recbole_poi import processes
-from recbole_poi.data.dataset import POIDataset
-from recbole_poi.data.loaders import TrainLoader
-from recbole_poi.data.queries import Batch, Exam
+from recbole_poi.data.loaders import EvalLoader, TrainLoader
+from recbole_poi.data.queries import Batch
 from recbole_poi.errors import UserError
-from recbole_poi.evaluation.examiner import Outcome, examine
+from recbole_poi.evaluation.evaluator import Evaluation, evaluate
+from recbole_poi.evaluation.metrics import POIEvaluator, smaller_is_better
 from recbole_poi.evaluation.ranking import Ranker
-from recbole_poi.settings.schema import TASKS, Task
+from recbole_poi.files import whole_folder
+from recbole_poi.models.interface import Losses, forget_caches, hooks_of
+from recbole_poi.settings.config import Config
 from recbole_poi.training.checkpoint import load_checkpoint, save_checkpoint
-from recbole_poi.training.objective import Losses, Objective
+from recbole_poi.training.optimization import Optimization, steady_arithmetic
 from recbole_poi.training.progress import Progress
-from recbole_poi.training.state import forget_caches, snapshot
+from recbole_poi.training.saved import load_model, write_model
+from recbole_poi.training.state import restore, snapshot
 
 log = logging.getLogger(__name__)
 
 
 class POITrainer(Trainer):
-    """Minimises `calculate_loss`. RecBole's constructor is left out, since it makes folders where it is run."""
+    """Minimises `calculate_loss`. Results are keyed "TASK/metric@k", and the first task's also "metric@k"."""
 
-    def __init__(self, model: Any, dataset: POIDataset) -> None:
-        self.config, self.model, self.dataset = dataset.config, model, dataset
-        self.ranker = Ranker(model, dataset)
-        self.epochs = self.config["epochs"]
+    def __init__(self, config: Config, model: Any) -> None:
+        self.hooks, evaluator = hooks_of(model), POIEvaluator(config)
+        for key in config.plan.unconfirmed.keys() - config.keys_read:
+            log.warning("%s doesn't read %s in its constructor. Is it misspelt?", config["model"], key)
+        epochs = 1 if model.type == ModelType.TRADITIONAL else config["epochs"]  # as in RecBole
+        bigger = not smaller_is_better(config["valid_metric"])
+        # RecBole's constructor makes log folders wherever it is run.
+        with TemporaryDirectory() as scratch, chdir(scratch):
+            super().__init__(config.changed(epochs=epochs, valid_metric_bigger=bigger, checkpoint_dir="."), model)
+            self.tensorboard.close()
+        self.config, self.evaluator, self.checkpoint_dir = config, evaluator, config["checkpoint_dir"]
+        self.saved_model_file: str | None = None
+        self.checkpoint: Path | None = None
+        self.on_epoch: Callable[[dict[str, Any]], None] | None = None  # is given each entry of `progress.epochs`
+        self.progress = Progress()
+        self.evaluations: dict[str, Evaluation] = {}  # the last `evaluate`'s, with the lists
+        self._ranker: Ranker | None = None
 
-    @cached_property
-    def objectives(self) -> list[Objective]:
-        return [Objective(self.model, self.config)]
+    def _build_optimizer(self, **kwargs: Any) -> torch.optim.Optimizer | None:
+        self.optimizations = [Optimization(player, self.config) for player in self._players()]
+        return next((optimizer for each in self.optimizations[:1] for optimizer in each.optimizers), None)
 
-    @cached_property
-    def loader(self) -> TrainLoader:
-        rows, min_history = self.ranker.traits.training_rows, getattr(self.model, "min_history", 1)
-        return TrainLoader(self.config, self.dataset, rows, min_history)
+    def _players(self) -> list[nn.Module]:
+        return [self.model]
 
-    def evaluate(self, exam: Exam, also: str | None = None) -> Outcome:
-        """The run's metrics, and `also` one metric@k that may not be among them."""
-        metrics, topk = self.config["metrics"], self.config["topk"]
-        if also:
-            name, _, k = also.partition("@")
-            metrics, topk = list(dict.fromkeys([*metrics, name])), sorted({*topk, int(k)})
-        with _steady_arithmetic(self.config["reproducibility"]):
-            return examine(self.ranker, exam, metrics, topk)
+    def resume_checkpoint(self, resume_file: str | Path) -> None:
+        """`fit` goes on from this file if it exists, and writes it after every epoch."""
+        self.checkpoint = Path(resume_file)
 
     def fit(
         self,
-        exams: dict[Task, Exam],
-        fixed_epochs: dict[Task, int] | None = None,
-        checkpoint: Path | None = None,
-        on_epoch: Callable[[dict[str, Any]], None] | None = None,
-    ) -> Progress:
-        """Choose each task's epoch on the validation `exams`, unless `fixed_epochs` gives them.
+        train_data: TrainLoader,
+        valid_data: EvalLoader | None = None,
+        verbose: bool = True,
+        saved: bool = True,
+        show_progress: bool = False,
+        callback_fn: Callable[[int, float], None] | None = None,
+    ) -> tuple[float, dict[str, Any] | None]:
+        """The first task's best validation score, and every task's figures at its own best epoch.
 
-        Training goes on from `checkpoint` if that file exists, and writes it after every epoch.
+        The best weights are kept in memory. With `saved`, they are also saved under `checkpoint_dir`, if that is set.
         """
-        progress = Progress(best_epoch=dict(fixed_epochs or {}))
-        if checkpoint and checkpoint.exists():
-            progress = load_checkpoint(checkpoint, self.model, self.objectives)
-            log.info("%s goes on after epoch %d", self.config["model"], len(progress.epochs))
-        last = max(fixed_epochs.values()) if fixed_epochs else self.epochs
-        patience, every = self.config["stopping_step"] or math.inf, self.config["eval_step"]
-        while len(progress.epochs) < last and progress.stale_validations < patience:
+        self.train_data, self._ranker = train_data, None
+        if self.progress.states:  # of an earlier fit
+            self.progress = Progress()
+        train_data.require_history(self.hooks.min_history)
+        if self.optimizer is not None:  # a script may have put its own there
+            self.optimizations[0].optimizers[0] = self.optimizer
+        if self.checkpoint and self.checkpoint.exists():
+            self.progress = load_checkpoint(self.checkpoint, self.model, self.optimizations)
+            log.info("%s goes on after epoch %d", self.config["model"], len(self.progress.epochs))
+        progress, patience = self.progress, self.stopping_step or math.inf
+        while len(progress.epochs) < self.epochs and progress.stale_validations < patience:
             epoch = len(progress.epochs) + 1
-            entry = self._timed_epoch(epoch)
-            progress.epochs.append(entry)
-            if exams and every and (epoch % every == 0 or epoch == last):
-                entry["valid"] = self._validate(exams, progress, epoch)
-            if epoch in progress.best_epoch.values():
-                progress.states[epoch] = snapshot(self.model)
-            shown = entry["losses"] | entry.get("valid", {})
-            figures = "  ".join(f"{name} {value:.4f}" for name, value in shown.items())
-            log.info("%s epoch %d  %.1f s  %s", self.config["model"], epoch, entry["seconds"], figures)
-            if checkpoint and self.epochs > 1:
-                processes.on_first(partial(save_checkpoint, checkpoint, self.model, self.objectives, progress))
-            if on_epoch:
-                processes.on_first(partial(on_epoch, entry))
-        if not progress.best_epoch:
-            progress.states[last] = snapshot(self.model)
-        # A task without validation takes the latest epoch that another chose.
-        progress.best_epoch = {task: progress.best_epoch.get(task, max(progress.states)) for task in TASKS}
-        return progress
+            self.train_loss_dict[epoch - 1] = self._train_epoch(train_data, epoch - 1, show_progress=show_progress)
+            if valid_data and self.eval_step and (epoch % self.eval_step == 0 or epoch == self.epochs):
+                score, _ = self._valid_epoch(valid_data)
+                if callback_fn:
+                    callback_fn(epoch - 1, score)
+            self._end_epoch(verbose)
+        progress.finish(self.model)
+        self.use(self.config["tasks"][0])
+        self.best_valid_score, self.best_valid_result = self._summary(progress.best_figures)
+        if saved and self.checkpoint_dir:
+            name = f"{self.config['model']}-{self.config['seed']}-{time.strftime('%Y%m%d-%H%M%S')}"
+            self.saved_model_file = str(Path(self.checkpoint_dir).expanduser() / name)
+            processes.on_first(partial(self.save, self.saved_model_file))
+        return self.best_valid_score, self.best_valid_result
 
-    def _validate(self, exams: dict[Task, Exam], progress: Progress, epoch: int) -> dict[str, float]:
-        metrics = self.config["valid_metric"]
-        figures = {task: self.evaluate(exam, also=metrics[task]).figures for task, exam in exams.items()}
-        progress.record(epoch, figures, metrics)
-        return {f"{task} {metrics[task]}": figures[task][metrics[task]] for task in exams}
+    def evaluate(
+        self,
+        eval_data: EvalLoader,
+        load_best_model: bool = True,
+        model_file: str | Path | None = None,
+        show_progress: bool = False,
+    ) -> dict[str, Any]:
+        """Each task with the weights of its own best epoch: of the last `fit`, or of the saved model `model_file`."""
+        if load_best_model and model_file:
+            self.progress = load_model(Path(model_file), like=self.config).progress_on(eval_data.train_data.corpus)
+        best = load_best_model and bool(self.progress.states)
+        self.evaluations = {}
+        for eval_set in eval_data:
+            task = eval_set.queries.task.name
+            if best:
+                self.use(task)
+            with steady_arithmetic(self.config["reproducibility"]):
+                self.evaluations[task] = evaluate(self.ranker(eval_data.train_data), eval_set, self.evaluator)
+        if best:
+            self.use(self.config["tasks"][0])
+        return self._summary({task: each.figures for task, each in self.evaluations.items()})[1] or {}
 
-    def _timed_epoch(self, epoch: int) -> dict[str, Any]:
-        started = time.perf_counter()
+    def validate(self, valid_data: EvalLoader) -> dict[str, dict[str, Any]]:
+        """By task, with the weights as they are. The figures include the one that chooses the epoch."""
+        ranker, figures = self.ranker(valid_data.train_data), {}
+        with steady_arithmetic(self.config["reproducibility"]):
+            for eval_set in valid_data:
+                task = eval_set.queries.task.name
+                evaluator = POIEvaluator(self.config, also=self.config.valid_metrics[task])
+                figures[task] = evaluate(ranker, eval_set, evaluator).figures
+        return figures
+
+    def use(self, task: str) -> None:
+        """Give the model the weights of the task's best epoch."""
+        restore(self.model, self.progress.states[self.progress.best_epoch[task]])
+
+    def ranker(self, train_data: TrainLoader) -> Ranker:
+        self._ranker = self._ranker or Ranker(self.model, train_data.dataset)
+        return self._ranker
+
+    def save(self, folder: str | Path) -> None:
+        """After `fit`: as a folder that `recbole_poi.load` opens. An earlier saved model there is replaced."""
+        folder = Path(folder).expanduser()
+        if folder.exists() and not (folder / "model.json").exists() and (folder.is_file() or any(folder.iterdir())):
+            raise UserError(f"{folder} isn't a saved model, and would be replaced. Name a new folder.")
+        with whole_folder(folder) as draft:
+            write_model(draft, self.train_data, self.progress)
+
+    def _summary(self, by_task: dict[str, dict[str, Any]]) -> tuple[float, dict[str, Any] | None]:
+        first = by_task.get(self.config["tasks"][0], {})
+        named = {f"{task}/{name}": value for task, figures in by_task.items() for name, value in figures.items()}
+        return first.get(self.valid_metric, -math.inf if self.valid_metric_bigger else math.inf), first | named or None
+
+    def _train_epoch(
+        self, train_data: TrainLoader, epoch_idx: int, loss_func: Any = None, show_progress: bool = False
+    ) -> float:
+        started, epoch = time.perf_counter(), epoch_idx + 1
         seeds = np.random.SeedSequence([self.config["seed"], epoch, processes.rank()])
         init_seed(int(seeds.generate_state(1)[0]), self.config["reproducibility"])
+        self._loss_func, self._show_progress = loss_func or self.model.calculate_loss, show_progress
         self.model.train()
-        if hook := getattr(self.model, "begin_epoch", None):
-            hook(epoch)
+        self.hooks.begin_epoch(epoch)
         by_batch = defaultdict(list)
-        with _steady_arithmetic(self.config["reproducibility"]):
-            for losses in self._train_epoch(epoch):
+        with steady_arithmetic(self.config["reproducibility"]):
+            for losses in self._steps(train_data, epoch):
                 for name, value in losses.items():
-                    by_batch[name].append(value)
+                    by_batch[name].append(value.reshape(()))
         forget_caches(self.model)
 
-        series = {
-            name: torch.stack([value.reshape(()) for value in values]).double() for name, values in by_batch.items()
-        }
+        series = {name: torch.stack(values).double() for name, values in by_batch.items()}
         shares = processes.from_all({name: values.mean().item() for name, values in series.items()})
         means = {name: sum(share[name] for share in shares) / len(shares) for name in series}
         for name, mean in means.items():
             if not math.isfinite(mean):
                 raise UserError(
                     f"{self.config['model']} diverged: in epoch {epoch}, {name} is {mean}. "
-                    f"Lower learning_rate (now {self.config['learning_rate']}), or set clip_grad_norm."
+                    f"Lower learning_rate (now {self.learning_rate}), or set clip_grad_norm."
                 )
         entry = {"epoch": epoch, "seconds": time.perf_counter() - started, "losses": means}
         if self.config["log_batches"]:
             entry["batch_losses"] = {name: values.tolist() for name, values in series.items()}
-        return entry
+        self.progress.epochs.append(entry)
+        return next(iter(means.values()), 0.0)
 
-    def _batches(self, epoch: int) -> Iterable[Batch]:
-        self.loader.set_epoch(epoch)
-        console = Console(stderr=True)
-        if not (self.config["show_progress"] and console.is_terminal and processes.rank() == 0):
-            return self.loader
-        return track(self.loader, f"{self.config['model']} epoch {epoch}", console=console, transient=True)
+    def _valid_epoch(self, valid_data: EvalLoader, show_progress: bool = False) -> tuple[float, dict[str, Any] | None]:
+        metrics, figures = self.config.valid_metrics, self.validate(valid_data)
+        self.progress.record(len(self.progress.epochs), figures, metrics)
+        self.progress.epochs[-1]["valid"] = {
+            f"{task} {metrics[task]}": figures[task][metrics[task]] for task in figures
+        }
+        return self._summary(figures)
 
-    def _train_epoch(self, epoch: int) -> Iterator[Losses]:
-        for batch in self._batches(epoch):
-            yield self.objectives[0].step(lambda: self._named(self.model.calculate_loss(batch)))  # noqa: B023
+    def _end_epoch(self, verbose: bool) -> None:
+        progress, entry = self.progress, self.progress.epochs[-1]
+        if entry["epoch"] in progress.best_epoch.values():
+            progress.states[entry["epoch"]] = snapshot(self.model)
+        if verbose:
+            figures = "  ".join(
+                f"{name} {value:.4f}" for name, value in (entry["losses"] | entry.get("valid", {})).items()
+            )
+            log.info("%s epoch %d  %.1f s  %s", self.config["model"], entry["epoch"], entry["seconds"], figures)
+        if self.checkpoint and self.epochs > 1:
+            processes.on_first(partial(save_checkpoint, self.checkpoint, self.model, self.optimizations, progress))
+        if self.on_epoch:
+            processes.on_first(partial(self.on_epoch, entry))
 
-    def _named(self, loss: Any) -> Losses:
-        """As in RecBole, a tuple of losses is summed. `loss_names` labels them in the log."""
-        if not isinstance(loss, tuple):
+    def _batches(self, train_data: TrainLoader, epoch: int) -> Iterable[Batch]:
+        train_data.epoch, console = epoch, Console(stderr=True)
+        if not (self._show_progress and console.is_terminal and processes.rank() == 0):
+            return train_data
+        return track(train_data, f"{self.config['model']} epoch {epoch}", console=console, transient=True)
+
+    def _steps(self, train_data: TrainLoader, epoch: int) -> Iterator[Losses]:
+        for batch in self._batches(train_data, epoch):
+            yield self.optimizations[0].step(partial(self._losses, batch))
+
+    def _losses(self, batch: Batch) -> Losses:
+        """As in RecBole, a tuple of losses is summed."""
+        if not isinstance(loss := self._loss_func(batch), tuple):
             return {"loss": loss}
-        names = getattr(self.model, "loss_names", [f"loss{number}" for number in range(1, len(loss) + 1)])
+        names = self.hooks.loss_names or [f"loss{number}" for number in range(1, len(loss) + 1)]
         total: Any = sum(loss)
         return {"loss": total} | dict(zip(names, loss, strict=True))
 
 
 class DirectTrainer(POITrainer):
-    """For models without gradients. Each fits in its `fit_epoch(dataset, epoch)`, or has in its constructor."""
+    """For models without gradient steps. Each fits in its `fit_epoch`, or has in its constructor."""
 
-    def __init__(self, model: Any, dataset: POIDataset) -> None:
-        super().__init__(model, dataset)
-        self.objectives = []
-        if model.type == ModelType.TRADITIONAL:
-            self.epochs = 1
+    def _players(self) -> list[nn.Module]:
+        return []
 
-    def _train_epoch(self, epoch: int) -> Iterator[Losses]:
-        if hasattr(self.model, "fit_epoch"):
-            # Every process must fit the same, since no gradients are shared.
-            init_seed((self.config["seed"] + epoch) % 2**32, self.config["reproducibility"])
-            losses = self.model.fit_epoch(self.dataset, epoch) or {}
-            yield {name: torch.as_tensor(value) for name, value in losses.items()}
-
-
-@contextmanager
-def _steady_arithmetic(reproducible: bool) -> Iterator[None]:
-    """Sums in a fixed order, so that a seed gives one result; and no denormals, which slow a CPU manyfold."""
-    before = torch.get_deterministic_debug_mode()
-    filling = torch.utils.deterministic.fill_uninitialized_memory  # type: ignore[attr-defined]
-    torch.set_deterministic_debug_mode("warn" if reproducible else "default")
-    torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
-    torch.set_flush_denormal(True)
-    try:
-        # Importing RecBole's sequential models turns this debugging aid on, and it slows every step.
-        with torch.autograd.set_detect_anomaly(False):
-            yield
-    finally:
-        torch.set_flush_denormal(False)
-        torch.utils.deterministic.fill_uninitialized_memory = filling  # type: ignore[attr-defined]
-        torch.set_deterministic_debug_mode(before)
+    def _steps(self, train_data: TrainLoader, epoch: int) -> Iterator[Losses]:
+        # Every process must fit the same, since no gradients are shared.
+        init_seed((self.config["seed"] + epoch) % 2**32, self.config["reproducibility"])
+        losses = self.hooks.fit_epoch(train_data.dataset, epoch) or {}
+        yield {name: torch.as_tensor(value) for name, value in losses.items()}

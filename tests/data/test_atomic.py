@@ -3,7 +3,7 @@
 import pytest
 
 from recbole_poi import UserError
-from tests.building import planned, untrained
+from tests.building import prepared, untrained
 
 INTER = "user_id:token\titem_id:token\ttimestamp:float\n" + "".join(
     f"u\t{'ab'[step % 2]}\t{step}000\n" for step in range(6)
@@ -22,7 +22,7 @@ def files(tmp_path):
 
 
 def test_a_byte_order_mark_and_crlf_change_nothing(files):
-    corpus = planned(**files(inter="\ufeff" + INTER.replace("\n", "\r\n")))[1].corpus
+    corpus = prepared(**files(inter="\ufeff" + INTER.replace("\n", "\r\n")))
     assert corpus.timelines.time.tolist() == [0, 1000, 2000, 3000, 4000, 5000]
 
 
@@ -43,12 +43,12 @@ def test_coordinates_may_come_with_each_checkin(files):
 def test_load_col_gives_a_model_further_columns(files):
     item = "item_id:token\tprice:float\ttags:token_seq\tunused:float\nb\t2\ty x\t0\na\t\t\t0\n"
     load_col = {"inter": ["user_id", "item_id"], "item": ["item_id", "price", "tags"], "user": "*"}
-    trainer = untrained("BPR", **files(item=item, user="user_id:token\tage:float\nu\t31\n"), load_col=load_col)
-    features = trainer.dataset.get_item_feature()
+    fit = untrained("BPR", **files(item=item, user="user_id:token\tage:float\nu\t31\n"), load_col=load_col)
+    features = fit.dataset.get_item_feature()
     assert features.columns == ["item_id", "price", "tags"]
     assert features["price"].tolist() == [0, 0, 2]
-    assert trainer.dataset.id2token("tags", features["tags"][2].numpy()).tolist() == ["y", "x"]
-    assert set(next(iter(trainer.loader))["age"].tolist()) == {31}
+    assert fit.dataset.id2token("tags", features["tags"][2].numpy()).tolist() == ["y", "x"]
+    assert set(next(iter(fit.train_data))["age"].tolist()) == {31}
 
 
 @pytest.mark.parametrize(
@@ -64,4 +64,4 @@ def test_load_col_gives_a_model_further_columns(files):
 )
 def test_a_faulty_file_is_named_with_its_fault(files, written, message):
     with pytest.raises(UserError, match=message):
-        planned(**files(**written))
+        prepared(**files(**written))

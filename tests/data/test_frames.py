@@ -1,5 +1,7 @@
 """A DataFrame of check-ins in place of atomic files."""
 
+from pathlib import Path
+
 import pandas as pd
 import pytest
 
@@ -27,7 +29,7 @@ def plan(tmp_path):
 
 
 def test_a_frame_gives_the_corpus_that_converting_it_gives(plan):
-    direct, converted = prepare(CHECKINS, plan.settings), prepare(plan.folder, plan.settings)
+    direct, converted = prepare(CHECKINS, plan.settings), prepare(Path(plan.settings.data_path) / "mine", plan.settings)
     assert (direct.name, direct.split, direct.fingerprint) == ("checkins", "global", converted.fingerprint)
     pd.testing.assert_frame_equal(direct.pois, converted.pois)
 
@@ -35,14 +37,17 @@ def test_a_frame_gives_the_corpus_that_converting_it_gives(plan):
 def test_the_field_keys_name_a_frames_columns(plan):
     settings = plan.settings.model_copy(update={"ITEM_ID_FIELD": "where", "TIME_FIELD": "when"})
     renamed = CHECKINS.rename(columns={"venue": "where", "time": "when"})
-    assert prepare(renamed, settings).fingerprint == prepare(plan.folder, plan.settings).fingerprint
+    assert (
+        prepare(renamed, settings).fingerprint
+        == prepare(Path(plan.settings.data_path) / "mine", plan.settings).fingerprint
+    )
 
 
 def test_without_a_rating_field_there_are_no_ratings(plan):
     settings = plan.settings.model_copy(update={"RATING_FIELD": None})
     direct = prepare(CHECKINS, settings)
     assert "rating" not in direct.timelines.fields
-    assert direct.fingerprint == prepare(plan.folder, settings).fingerprint
+    assert direct.fingerprint == prepare(Path(plan.settings.data_path) / "mine", settings).fingerprint
 
 
 def test_coordinates_are_optional(plan):

@@ -15,17 +15,16 @@ def test_a_model_is_built_from_the_training_part_with_revisits_counted_once(plan
 
 
 def test_an_epoch_gives_every_prefix_once_with_the_checkin_that_follows_it(planted):
-    trainer = untrained("GRU4Rec", **planted, MAX_ITEM_LIST_LENGTH=4, train_batch_size=100)
-    trainer.loader.set_epoch(1)
+    fit = untrained("GRU4Rec", **planted, MAX_ITEM_LIST_LENGTH=4, train_batch_size=100)
     seen = Counter(
         (user, tuple(pois[:length]), target)
-        for batch in trainer.loader
+        for batch in fit.train_data
         for user, pois, length, target in zip(
             *(batch[field].tolist() for field in ("user_id", "item_id_list", "item_length", "item_id")), strict=True
         )
     )
-    timelines = trainer.dataset.timelines
-    walks = {user: timelines.poi[timelines.user == user].tolist() for user in range(1, trainer.dataset.user_num)}
+    timelines = fit.dataset.timelines
+    walks = {user: timelines.poi[timelines.user == user].tolist() for user in range(1, fit.dataset.user_num)}
     assert seen == Counter(
         (user, tuple(walk[:step][-4:]), walk[step]) for user, walk in walks.items() for step in range(1, len(walk))
     )
@@ -33,18 +32,18 @@ def test_an_epoch_gives_every_prefix_once_with_the_checkin_that_follows_it(plant
 
 def test_negatives_are_trained_pois_and_visited_ones_only_if_repeatable(planted):
     for repeatable in (False, True):
-        trainer = untrained("BPR", **planted, repeatable=repeatable)
-        batch = next(iter(trainer.loader))
+        fit = untrained("BPR", **planted, repeatable=repeatable)
+        batch = next(iter(fit.train_data))
         negatives = batch["neg_item_id"]
-        visited = batch.history.counts(trainer.dataset.item_num).gather(1, negatives[:, None]) > 0
-        assert (trainer.dataset.visitors[negatives] > 0).all()
+        visited = batch.history.counts(fit.dataset.item_num).gather(1, negatives[:, None]) > 0
+        assert (fit.dataset.visitors[negatives] > 0).all()
         assert (negatives != batch["item_id"]).all()
         assert visited.any() == repeatable
 
 
 def test_pointwise_batches_label_their_negatives(planted):
-    trainer = untrained("NeuMF", **planted, train_batch_size=40, train_neg_sample_args={"sample_num": 3})
-    batch = next(iter(trainer.loader))
-    visited = batch.history.counts(trainer.dataset.item_num).gather(1, batch["item_id"][:, None])[:, 0] > 0
+    fit = untrained("NeuMF", **planted, train_batch_size=40, train_neg_sample_args={"sample_num": 3})
+    batch = next(iter(fit.train_data))
+    visited = batch.history.counts(fit.dataset.item_num).gather(1, batch["item_id"][:, None])[:, 0] > 0
     assert batch["label"].tolist() == [1] * 10 + [0] * 30
     assert torch.equal(visited, batch["label"] > 0)

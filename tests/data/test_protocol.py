@@ -9,11 +9,12 @@ from hypothesis import strategies as st
 
 from recbole_poi import UserError
 from recbole_poi.data.filtering import double_taps, passes_filter
-from recbole_poi.data.queries import Unsupported
+from recbole_poi.data.held_out import Unsupported
 from recbole_poi.data.splits import assign_parts
 from recbole_poi.data.timelines import Timelines
-from tests.building import CPU, planned
-from tests.cities import START, write_dataset
+from recbole_poi.testing.city import START
+from tests.building import held_out, prepared
+from tests.cities import write_dataset
 
 HOUR = 3600
 rows = st.lists(st.tuples(st.integers(0, 5), st.integers(0, 5), st.integers(0, 2000)), min_size=1, max_size=60).map(
@@ -42,17 +43,18 @@ def walks(tmp_path, gap=HOUR, **by_user):
     return {"split": "user", "dataset": "walks", "data_path": str(tmp_path), "min_user_checkins": 1}
 
 
-def spelt(exams, task, part="test"):
+def spelt(data, task, part="test"):
     """(user, history, truth) of every query."""
-    exam, corpus = exams.of(part, CPU)[task], exams.corpus
-    ids, history = corpus.pois["id"].to_numpy(), exam.queries.history
+    loader = held_out(part, **data)
+    eval_set, corpus = loader.by_task[task], loader.train_data.corpus
+    ids, history = corpus.pois["id"].to_numpy(), eval_set.queries.history
     return [
         (
             corpus.user_ids[user],
             "".join(ids[history.flat()[history.rows == row].numpy()]),
-            "".join(ids[exam.truth_poi[exam.truth_row == row].numpy()]),
+            "".join(ids[eval_set.truth_poi[eval_set.truth_row == row].numpy()]),
         )
-        for row, user in enumerate(exam.queries.user.tolist())
+        for row, user in enumerate(eval_set.queries.user.tolist())
     ]
 
 
@@ -113,47 +115,47 @@ def test_under_the_global_split_no_part_overlaps_another_in_time(drawn):
 
 
 def test_the_three_tasks_ask_what_the_protocol_says(tmp_path):
-    _, exams = planned(**walks(tmp_path, ann="abcabcadbe", bob="aaaaaaaaaa"))
-    assert spelt(exams, "future") == [("ann", "abcabcad", "be"), ("bob", "aaaaaaaa", "a")]
-    assert spelt(exams, "new") == [("ann", "abcabcad", "e")]
-    assert spelt(exams, "next")[:2] == [("ann", "abcabcad", "b"), ("ann", "abcabcadb", "e")]
-    assert spelt(exams, "new", "valid") == [("ann", "abcabca", "d")]
+    data = walks(tmp_path, ann="abcabcadbe", bob="aaaaaaaaaa")
+    assert spelt(data, "future") == [("ann", "abcabcad", "be"), ("bob", "aaaaaaaa", "a")]
+    assert spelt(data, "new") == [("ann", "abcabcad", "e")]
+    assert spelt(data, "next")[:2] == [("ann", "abcabcad", "b"), ("ann", "abcabcadb", "e")]
+    assert spelt(data, "new", "valid") == [("ann", "abcabca", "d")]
 
 
 def test_split_last_holds_out_two_checkins(tmp_path):
-    _, exams = planned(**walks(tmp_path, ann="abcd", bob="ab", cy="a") | {"split": "last"})
-    assert spelt(exams, "next") == [("ann", "abc", "d"), ("bob", "a", "b")]
-    assert spelt(exams, "next", "valid") == [("ann", "ab", "c")]
+    data = walks(tmp_path, ann="abcd", bob="ab", cy="a") | {"split": "last"}
+    assert spelt(data, "next") == [("ann", "abc", "d"), ("bob", "a", "b")]
+    assert spelt(data, "next", "valid") == [("ann", "ab", "c")]
 
 
 def test_a_given_split_is_kept_unfiltered(tmp_path):
     for part, walk, start in (("train", "aab", 0), ("valid", "c", 10), ("test", "da", 20)):
         folder = write_dataset(tmp_path, "given", [("ann", poi, start + step) for step, poi in enumerate(walk)])
         (folder / "given.inter").rename(folder / f"given.{part}.inter")
-    _, exams = planned(dataset="given", data_path=str(tmp_path), benchmark_filename=["train", "valid", "test"])
-    assert spelt(exams, "future") == [("ann", "aabc", "ad")]
+    data = {"dataset": "given", "data_path": str(tmp_path), "benchmark_filename": ["train", "valid", "test"]}
+    assert spelt(data, "future") == [("ann", "aabc", "ad")]
 
 
 def test_times_keep_full_precision_and_ties_keep_the_files_order(tmp_path):
     checkins = [("u", "c", START + 2), ("u", "b", START + 1), ("u", "a", START + 1), ("u", "d", START + 0.5)]
     write_dataset(tmp_path, "close", checkins)
-    corpus = planned(dataset="close", data_path=str(tmp_path), min_user_checkins=1)[1].corpus
+    corpus = prepared(dataset="close", data_path=str(tmp_path), min_user_checkins=1)
     assert corpus.pois["id"][corpus.timelines.poi.numpy()].tolist() == ["d", "b", "a", "c"]
 
 
 def test_ids_are_text_numbered_in_sorted_order_with_removed_ones_last(tmp_path):
     properties = walks(tmp_path, **{"7": ["NA", "x"], "007": ["null", "NA"], "0": ["a"]}) | {"min_user_checkins": 2}
-    corpus = planned(**properties)[1].corpus
+    corpus = prepared(**properties)
     assert (corpus.user_ids.tolist(), corpus.n_users) == (["", "007", "7", "0"], 3)
     assert (corpus.pois["id"].tolist(), corpus.n_pois) == (["", "NA", "null", "x", "a"], 4)
     assert corpus.complete.poi.tolist() == [2, 1, 1, 3, 4]
 
 
 def test_a_task_that_the_data_cannot_support_says_why(tmp_path):
-    exams = planned(**walks(tmp_path, gap=0, ann="ababababab"), repeat_seconds=0)[1].of("test", CPU)
-    assert exams["next"] == Unsupported("100% of consecutive check-ins tie in time, so their order is unknown")
-    assert "first visit" in exams["new"].reason
-    assert len(exams["future"].queries) == 1
+    by_task = held_out(**walks(tmp_path, gap=0, ann="ababababab"), repeat_seconds=0).by_task
+    assert by_task["next"] == Unsupported("100% of consecutive check-ins tie in time, so their order is unknown")
+    assert "first visit" in by_task["new"].reason
+    assert len(by_task["future"].queries) == 1
 
 
 def test_session_end_asks_for_the_last_of_two_or_more_checkins_at_a_trained_poi(tmp_path):
@@ -162,35 +164,35 @@ def test_session_end_asks_for_the_last_of_two_or_more_checkins_at_a_trained_poi(
         tmp_path, "trips", [("u", poi, START + HOUR * at) for poi, at in zip("abcabcabcabz", hours, strict=True)]
     )
     properties = {"dataset": "trips", "data_path": str(tmp_path), "split_ratios": [1, 0, 1]}
-    _, exams = planned(**properties, next_targets="session_end")
-    assert spelt(exams, "next") == [("u", "abcabcab", "c")]
+    data = dict(**properties, next_targets="session_end")
+    assert spelt(data, "next") == [("u", "abcabcab", "c")]
 
 
 def test_the_targets_time_is_told_only_on_request(tmp_path):
     properties = walks(tmp_path, ann="abcabcadbe")
-    assert planned(**properties)[1].of("test", CPU)["next"].queries.time is None
-    told = planned(**properties, query_time=True)[1].of("test", CPU)
+    assert held_out(**properties).by_task["next"].queries.time is None
+    told = held_out(**properties, query_time=True).by_task
     assert told["next"].queries.time.tolist() == [START + 8 * HOUR, START + 9 * HOUR]
     assert told["future"].queries.time is None
 
 
 def test_max_queries_takes_whole_users_and_keeps_their_answers(planted):
-    everything = spelt(planned(**planted)[1], "next")
-    _, exams = planned(**planted, max_queries=40)
-    sample = spelt(exams, "next")
+    everything = spelt(planted, "next")
+    data = dict(**planted, max_queries=40)
+    sample = spelt(data, "next")
     users = {user for user, *_ in sample}
     assert 30 <= len(sample) <= 40
     assert sample == [query for query in everything if query[0] in users]
-    assert exams.of("test", CPU)["next"].sampled_from == len(everything)
+    assert held_out(**data).by_task["next"].sampled_from == len(everything)
 
 
 def test_data_that_filters_down_to_nothing_names_the_limits(tmp_path):
     with pytest.raises(UserError, match=r"min_poi_users=3.*leaves nothing.*most visited POI has 2 users"):
-        planned(**walks(tmp_path, ann="ab", bob="ac"), min_poi_users=3)
+        prepared(**walks(tmp_path, ann="ab", bob="ac"), min_poi_users=3)
 
 
 def test_by_default_no_training_checkin_is_later_than_any_held_out_one(planted):
-    corpus = planned(**planted | {"split": None})[1].corpus
+    corpus = prepared(**planted | {"split": None})
     timelines = corpus.timelines
     training = timelines.position < corpus.train_end[timelines.user]
     assert timelines.time[training].max() < timelines.time[~training].min()
@@ -198,17 +200,17 @@ def test_by_default_no_training_checkin_is_later_than_any_held_out_one(planted):
 
 def test_timestamps_that_only_count_steps_are_split_by_user(tmp_path):
     write_dataset(tmp_path, "steps", [(user, step % 4, step) for user in range(3) for step in range(10)])
-    assert planned(dataset="steps", data_path=str(tmp_path), repeat_seconds=0)[1].settings.split == "user"
+    assert prepared(dataset="steps", data_path=str(tmp_path), repeat_seconds=0).split == "user"
 
 
 def test_data_too_small_for_the_global_split_says_what_it_lacks(tmp_path):
     checkins = [(user, step % 4, START + (5 * user + step) * HOUR) for user in range(10) for step in range(5)]
     write_dataset(tmp_path, "relay", checkins)
-    exams = planned(dataset="relay", data_path=str(tmp_path))[1].of("test", CPU)
-    assert "active before and after its dates, and --split=user" in exams["future"].reason
+    by_task = held_out(dataset="relay", data_path=str(tmp_path)).by_task
+    assert "active before and after its dates, and --split=user" in by_task["future"].reason
 
 
 def test_a_missing_name_or_category_is_empty(tmp_path):
     write_dataset(tmp_path, "few", [(0, step % 2, START + step * HOUR) for step in range(9)], [(0, 1, 1, "bar")])
-    pois = planned(dataset="few", data_path=str(tmp_path))[1].corpus.pois
+    pois = prepared(dataset="few", data_path=str(tmp_path)).pois
     assert pois[["category", "name"]].to_numpy().tolist() == [["", ""], ["bar", ""], ["", ""]]

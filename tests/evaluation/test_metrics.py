@@ -10,9 +10,13 @@ import pytest
 import torch
 from recbole.evaluator import register
 
-from recbole_poi.data.queries import Exam, Queries
+from recbole_poi import Config
+from recbole_poi.data.held_out import EvalSet
+from recbole_poi.data.queries import Queries
+from recbole_poi.data.tasks import TASKS
 from recbole_poi.data.timelines import Timelines
-from recbole_poi.evaluation.examiner import measure
+from recbole_poi.evaluation.evaluator import measure
+from recbole_poi.evaluation.metrics import POIEvaluator
 from recbole_poi.evaluation.ranking import Lists
 from recbole_poi.settings.schema import METRICS
 
@@ -22,10 +26,13 @@ def figures(lists, truths, topk, n_pois=100):
     users = torch.arange(len(lists))
     timelines = Timelines.of(users, len(users), {"poi": torch.ones_like(users)})
     row, poi = torch.tensor([(row, poi) for row, truth in enumerate(truths) for poi in sorted(truth)]).T
-    exam = Exam(Queries("future", users, timelines.histories(users)), row, poi)
+    eval_set = EvalSet(Queries(TASKS["future"], users, timelines.histories(users)), row, poi)
     coordinates = torch.stack([torch.zeros(n_pois + 1), torch.arange(n_pois + 1.0) - 1], dim=1)
-    dataset = SimpleNamespace(item_num=n_pois + 1, places=SimpleNamespace(coordinates=coordinates), timelines=timelines)
-    return measure(exam, Lists(torch.tensor(lists), None, None), dataset, list(METRICS), topk)
+    dataset = SimpleNamespace(
+        item_num=n_pois + 1, user_num=len(users), places=SimpleNamespace(coordinates=coordinates), timelines=timelines
+    )
+    evaluator = POIEvaluator(Config("Visitors", config_dict={"metrics": METRICS, "topk": topk}))
+    return measure(eval_set, Lists(torch.tensor(lists), None, None), dataset, evaluator)
 
 
 def test_a_hand_worked_case():
@@ -80,5 +87,6 @@ def test_ranx_agrees(tmp_path):
 
 
 def test_our_metrics_are_registered_and_recboles_are_left_alone():
+    figures([[1]], [{1}], [1])
     assert register.metrics_dict["pooledrecall"].__module__.startswith("recbole_poi")
     assert register.metrics_dict["mrr"].__module__ == "recbole.evaluator.metrics"

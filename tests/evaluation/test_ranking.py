@@ -7,7 +7,7 @@ from recbole.model.abstract_recommender import GeneralRecommender
 from recbole_poi import UserError
 from recbole_poi.data.eligibility import Eligibility
 from recbole_poi.evaluation.ranking import Ranker
-from tests.building import CPU, planned, untrained
+from tests.building import held_out, untrained
 
 
 class Table(GeneralRecommender):
@@ -34,8 +34,8 @@ class PairsOnly(Table):
 
 @pytest.fixture(scope="module")
 def city(planted):
-    trainer = untrained("OwnVisits", **planted, use_gpu=False)
-    return trainer, planned(**planted)[1].of("test", CPU)["next"].queries[:40]
+    fit = untrained("OwnVisits", **planted, use_gpu=False)
+    return fit, held_out(**planted).by_task["next"].queries[:40]
 
 
 def by_the_rules(scores, queries, k, eligibility):
@@ -57,8 +57,8 @@ def random_eligibility(dataset, new_only, random):
 
 @given(st.sampled_from([Table, TableOfHistory, PairsOnly]), st.integers(1, 55), st.booleans(), st.integers(0, 999))
 def test_lists_hold_the_best_eligible_pois_with_ties_by_number(city, kind, k, new_only, seed):
-    (trainer, queries), random = city, torch.Generator().manual_seed(seed)
-    dataset = trainer.dataset
+    (fit, queries), random = city, torch.Generator().manual_seed(seed)
+    dataset = fit.dataset
     table = torch.randint(4, (dataset.user_num, dataset.item_num), generator=random).log()  # ties, and -inf
     eligibility = random_eligibility(dataset, new_only, random)
     lists = Ranker(kind(dataset, table), dataset, shown=eligibility.known).top_k(
@@ -69,31 +69,31 @@ def test_lists_hold_the_best_eligible_pois_with_ties_by_number(city, kind, k, ne
 
 @given(st.integers(1, 55), st.booleans(), st.integers(0, 999))
 def test_a_shortlist_gives_what_scoring_the_catalogue_would(city, k, new_only, seed):
-    trainer, queries = city
-    eligibility = random_eligibility(trainer.dataset, new_only, torch.Generator().manual_seed(seed))
-    ranker = Ranker(trainer.model, trainer.dataset, shown=eligibility.known)
+    fit, queries = city
+    eligibility = random_eligibility(fit.dataset, new_only, torch.Generator().manual_seed(seed))
+    ranker = Ranker(fit.model, fit.dataset, shown=eligibility.known)
     lists = ranker.top_k(queries, k, new_only, eligibility.allowed)
-    assert lists.poi.tolist() == by_the_rules(trainer.ranker.scores(queries), queries, k, eligibility)
+    assert lists.poi.tolist() == by_the_rules(fit.ranker.scores(queries), queries, k, eligibility)
 
 
 def test_a_nan_score_is_an_error(city):
-    trainer, queries = city
-    table = torch.zeros(trainer.dataset.user_num, trainer.dataset.item_num)
+    fit, queries = city
+    table = torch.zeros(fit.dataset.user_num, fit.dataset.item_num)
     table[1, 5] = torch.nan
     with pytest.raises(UserError, match="NaN score"):
-        Ranker(Table(trainer.dataset, table), trainer.dataset).top_k(queries, 3)
+        Ranker(Table(fit.dataset, table), fit.dataset).top_k(queries, 3)
 
 
 def test_a_model_that_ignores_history_is_scored_once_per_user(city):
-    trainer, queries = city
-    model, asked = Table(trainer.dataset, torch.zeros(trainer.dataset.user_num, trainer.dataset.item_num)), []
+    fit, queries = city
+    model, asked = Table(fit.dataset, torch.zeros(fit.dataset.user_num, fit.dataset.item_num)), []
 
     class Watched(Table):
         def full_sort_predict(self, batch):
             asked.extend(batch["user_id"].tolist())
             return model.full_sort_predict(batch)
 
-    Ranker(Watched(trainer.dataset, None), trainer.dataset).top_k(queries, 3)
+    Ranker(Watched(fit.dataset, None), fit.dataset).top_k(queries, 3)
     assert asked == queries.user.unique().tolist()
     assert len(asked) < len(queries)
 
@@ -103,6 +103,6 @@ def test_a_model_that_reads_history_without_saying_so_is_told(city):
         def full_sort_predict(self, batch):
             return batch.history.counts(self.n_items)
 
-    trainer, queries = city
+    fit, queries = city
     with pytest.raises(UserError, match="reads_history = True"):
-        Ranker(Peeking(trainer.dataset, None), trainer.dataset).top_k(queries, 3)
+        Ranker(Peeking(fit.dataset, None), fit.dataset).top_k(queries, 3)

@@ -9,7 +9,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from recbole_poi import UserError, run
 from recbole_poi.cli import main
-from recbole_poi.experiments.results import ModelsFailed
+from recbole_poi.results.record import ModelsFailed
 from tests.experiments.toys import HERE, Crashes, Fragile
 
 
@@ -106,7 +106,7 @@ def test_a_report_that_fails_loses_no_results(planted, tmp_path, monkeypatch, ca
 
 def test_tensorboard_gets_each_epochs_loss_and_validation(fragile, tmp_path, monkeypatch):
     monkeypatch.setattr("recbole_poi.report.writing.write_report", lambda results: None)
-    epochs = fragile(seeds=1, report=True).runs[0]["epochs"]
+    epochs = fragile(seeds=1, report=True, eval_step=1).runs[0]["epochs"]
     events = EventAccumulator(str(tmp_path / "run" / "tensorboard" / "Fragile-1")).Reload()
     assert [each.value for each in events.Scalars("Loss/Train")] == pytest.approx([e["losses"]["loss"] for e in epochs])
     assert [each.step for each in events.Scalars("Valid/future precision@5")] == [1, 2, 3]

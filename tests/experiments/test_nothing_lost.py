@@ -10,7 +10,8 @@ import pytest
 from recbole_poi import UserError, run
 from recbole_poi.cli import main
 from recbole_poi.experiments.reproduce import reproduce
-from tests.cities import START, write_dataset
+from recbole_poi.testing.city import START
+from tests.cities import write_dataset
 from tests.experiments.toys import HERE, Fragile
 
 pytestmark = pytest.mark.usefixtures("no_plots")
@@ -122,7 +123,7 @@ def test_redoing_one_part_of_a_reproduction_keeps_the_others_on_the_page(planted
     options = planted | {"output": tmp_path, "epochs": 1, "seeds": 1, "embedding_size": 8}
     reproduce("mtpr", only=["ablations", "weights"], quick=True, **options)
     before = (tmp_path / "report.html").read_text().split("<h2>")[1:]
-    assert len(reproduce("mtpr", only=["cases"], resume=True, **options).sheets) == 1
+    assert len(reproduce("mtpr", only=["cases"], resume=True, **options).tables) == 1
     after = (tmp_path / "report.html").read_text().split("<h2>")[1:]
     assert [part.partition("</table>")[0] for part in after[:2]] == [part.partition("</table>")[0] for part in before]
     assert "--examples=True" in after[2]

@@ -7,8 +7,8 @@ import yaml
 
 from recbole_poi import UserError
 from recbole_poi.cli import main
-from recbole_poi.experiments.papers import read_paper
 from recbole_poi.experiments.reproduce import reproduce
+from recbole_poi.settings.papers import read_paper
 from recbole_poi.sources.atomic import write_atomic
 from recbole_poi.sources.demo import simulate_city
 from recbole_poi.sources.manifest import Manifest
@@ -87,7 +87,7 @@ def test_published_figures_stand_beside_ours_only_on_the_papers_own_data(tmp_pat
         done = reproduce(
             "mtpr", "city", only=["ablations"], quick=True, output=tmp_path / f"{source}-run", **properties
         )
-        return [[cell.text for cell in row] for row in done.sheets[0].sections[0].rows]
+        return [[cell.text for cell in row] for row in done.tables[0].sections[0].rows]
 
     assert ["MTPR", "published", "0.232", "0.166", "0.132", "0.111"] in rows("foursquare")
     assert not any("published" in row for row in rows("csv"))

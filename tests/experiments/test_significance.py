@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from recbole_poi.evaluation import significance
-from recbole_poi.evaluation.significance import LEVEL, against_best, from_totals, holm, paired_test, standard_errors
+from recbole_poi.evaluation.formulas import from_totals
+from recbole_poi.results import significance
+from recbole_poi.results.significance import LEVEL, against_best, holm, paired_test, standard_errors
 
 METRIC = "hit@10"
 

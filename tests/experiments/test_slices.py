@@ -6,12 +6,12 @@ import pytest
 import torch
 
 from recbole_poi import run
-from recbole_poi.data.queries import make_exam
-from recbole_poi.evaluation.significance import from_totals
-from recbole_poi.report.standings import Standings
-from recbole_poi.report.tables import main_sheet, slices_sheet
-from recbole_poi.settings.schema import LIST_METRICS, TASKS
-from tests.building import planned
+from recbole_poi.data.tasks import TASKS
+from recbole_poi.evaluation.formulas import from_totals
+from recbole_poi.report.comparison import main_table, slices_table
+from recbole_poi.results.leaderboard import Leaderboard
+from recbole_poi.settings.schema import LIST_METRICS
+from tests.building import held_out, prepared
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +76,7 @@ def checkins_of(corpus, start, stop):
 
 
 def test_train_fraction_thins_the_training_part_alone_and_smaller_shares_lie_within_larger(planted):
-    corpora = [planned(**planted, train_fraction=share)[1].corpus for share in (0.25, 0.5, 1)]
+    corpora = [prepared(**planted, train_fraction=share) for share in (0.25, 0.5, 1)]
     quarter, half, whole = (checkins_of(each, 0 * each.train_end, each.train_end) for each in corpora)
     assert quarter < half < whole
     assert len(half) / len(whole) == pytest.approx(0.5, abs=0.06)
@@ -86,13 +86,13 @@ def test_train_fraction_thins_the_training_part_alone_and_smaller_shares_lie_wit
 
 
 def test_cold_users_are_in_no_fit_and_keep_only_their_first_checkins_and_their_truth(planted):
-    plan, exams = planned(**planted, cold_users=0.25, cold_history=2)
-    corpus, whole = exams.corpus, planned(**planted)[1].corpus
+    cold_ones = planted | {"cold_users": 0.25, "cold_history": 2}
+    corpus, whole = prepared(**cold_ones), prepared(**planted)
     assert corpus.cold.sum() == 12
     assert not corpus.ends("train")[corpus.cold].any()
     assert not corpus.ends("valid")[corpus.cold].any()
-    assert not corpus.cold[make_exam(corpus, "future", "valid", plan.settings).queries.user].any()
-    test, usual = (make_exam(each, "future", "test", plan.settings) for each in (corpus, whole))
+    assert not corpus.cold[held_out("valid", **cold_ones).by_task["future"].queries.user].any()
+    test, usual = (held_out(**each).by_task["future"] for each in (cold_ones, planted))
     cold = corpus.cold[test.queries.user]
     first_two = whole.timelines.histories(test.queries.user[cold], torch.tensor(2))
     assert test.queries.history[cold].flat("time").equal(first_two.flat("time"))
@@ -100,18 +100,18 @@ def test_cold_users_are_in_no_fit_and_keep_only_their_first_checkins_and_their_t
 
 
 def test_a_sample_of_queries_is_not_the_cold_users(planted):
-    plan, exams = planned(**planted, cold_users=0.25, max_queries=12)
-    assert exams.corpus.cold[make_exam(exams.corpus, "future", "test", plan.settings).queries.user].sum() < 8
+    test_data = held_out(**planted, cold_users=0.25, max_queries=12)
+    assert test_data.train_data.corpus.cold[test_data.by_task["future"].queries.user].sum() < 8
 
 
 def test_a_model_that_needs_a_trained_user_is_unable_on_cold_users(planted, tmp_path):
     results = run("BPR", **planted, output=tmp_path, cold_users=0.25, epochs=1, tasks="future", report=False)
-    standings = Standings(results)
-    for sheet, column in ((main_sheet(standings), "cold pooledrecall@10"), (slices_sheet(standings), "cold users")):
-        (section,) = sheet.sections
+    board = Leaderboard(results)
+    for table, column in ((main_table(board), "cold pooledrecall@10"), (slices_table(board), "cold users")):
+        (section,) = table.sections
         cells = {row[0].text: row[section.header.index(column)].text for row in section.rows}
         assert cells["BPR"] == "unable"
         assert float(cells["OwnVisits"]) > 0
-    assert "OwnVisits answered 25.0% of the queries (untrained users) for BPR" in " ".join(main_sheet(standings).notes)
-    tested = standings.against_best("future", "cold pooledrecall@10")
+    assert "OwnVisits answered 25.0% of the queries (untrained users) for BPR" in " ".join(main_table(board).notes)
+    tested = board.against_best("future", "cold pooledrecall@10")
     assert (tested["users"], {tested["best"], *tested["others"]}) == (12, {"Visitors", "OwnVisits"})

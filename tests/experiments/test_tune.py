@@ -12,10 +12,9 @@ import yaml
 
 from recbole_poi import UserError, run, tune
 from recbole_poi.cli import main
-from recbole_poi.experiments import trial
+from recbole_poi.data.held_out import HeldOut
 from recbole_poi.experiments.search_space import SOURCE, Range, space_of
 from recbole_poi.experiments.storage import parse_url
-from recbole_poi.experiments.variants import varied
 from recbole_poi.settings.plan import make_plan
 from recbole_poi.settings.registry import model_names, packaged_model
 from tests.experiments.toys import HERE, Dial, Fragile
@@ -31,8 +30,8 @@ def tune_dial(planted, tmp_path):
 
 
 def test_tune_beats_bad_defaults_prunes_and_never_makes_a_test_query(tune_dial, monkeypatch):
-    parts, make_exam = set(), trial.make_exam
-    monkeypatch.setattr(trial, "make_exam", lambda *given: parts.add(given[2]) or make_exam(*given))
+    parts, eval_set = set(), HeldOut.eval_set
+    monkeypatch.setattr(HeldOut, "eval_set", lambda self, *given: parts.add(self.part) or eval_set(self, *given))
     tuning = tune_dial(trials=9)
     assert parts == {"valid"}
     assert tuning.best["dial"] > 0.5
@@ -116,7 +115,7 @@ def test_every_packaged_search_space_holds_only_values_that_its_model_takes(plan
     for model in make_plan(names, "planted", (), {"data_path": planted["data_path"], "counting_models": False}).models:
         for key, entry in space_of(model, None).items():
             for value in (entry.low, entry.high) if isinstance(entry, Range) else entry:
-                assert key in varied(model, {key: value}, f"{model.name}'s {SOURCE}").overridden
+                assert key in model.varied({key: value}, f"{model.name}'s {SOURCE}").overridden
 
 
 @pytest.mark.parametrize("form", ["u:hunter2@{}/db", "u@{}/db?password=hunter2", "u:at@hunter2@{}/db"])

@@ -9,7 +9,7 @@ from recbole.model.general_recommender.bpr import BPR
 from recbole.utils import ModelType
 
 from recbole_poi import UserError
-from recbole_poi.models.base import GeneralPOIModel
+from recbole_poi.models.interface import GeneralPOIModel
 from recbole_poi.settings.schema import Checked
 
 HERE = "tests.experiments.toys"

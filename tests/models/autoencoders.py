@@ -5,7 +5,7 @@ import math
 import torch
 
 from recbole_poi.data.timelines import HOUR
-from recbole_poi.models.reading import Checkins, Reading
+from recbole_poi.models.layers.visits import Checkins, InputVisits
 
 
 def checkins_of(*histories):
@@ -15,8 +15,8 @@ def checkins_of(*histories):
 
 
 def reading_of(*histories):
-    return Reading.of(checkins_of(*histories), len(histories))
+    return InputVisits.of(checkins_of(*histories), len(histories))
 
 
 def first_batch(trainer):
-    return next(iter(trainer.loader))
+    return next(iter(trainer.train_data))

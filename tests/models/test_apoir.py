@@ -1,24 +1,25 @@
 import pytest
 import torch
 
-from recbole_poi.models.apoir import first_visits, policy_loss
+from recbole_poi.models.sequential.apoir import first_visits, policy_loss
+from recbole_poi.testing.city import START
 from tests.building import training_queries, untrained
-from tests.cities import START, write_dataset
+from tests.cities import write_dataset
 
 
 @pytest.mark.parametrize(("friends", "social"), [(None, 0), ([("u", "v")], 0.1)])
 def test_the_bonus_rises_near_a_visited_poi_and_where_a_friend_has_been(tmp_path, friends, social):
     checkins = [(user, poi, START + 3600 * step) for user, poi in ("ua", "vb", "wc") for step in range(10)]
     write_dataset(tmp_path, "three", checkins, [("a", 0, 0), ("b", 0.05, 0), ("c", 0.2, 0)], friends)
-    trainer = untrained("APOIR", dataset="three", data_path=str(tmp_path))
-    bonus = trainer.model.bonus(trainer.ranker.fields.batch(training_queries(trainer)))
+    fit = untrained("APOIR", dataset="three", data_path=str(tmp_path))
+    bonus = fit.model.bonus(fit.ranker.fields.batch(training_queries(fit)))
     assert bonus[0, 1:].tolist() == pytest.approx([0.7, 1.0636 + social, 0.7], abs=1e-4)
 
 
 def test_first_visits_are_each_poi_once_but_the_one_a_user_starts_at(planted):
-    trainer = untrained("APOIR", **planted, MAX_ITEM_LIST_LENGTH=4)
-    batch = next(iter(trainer.loader))
-    _, targets = trainer.model.training_chunks(batch)
+    fit = untrained("APOIR", **planted, MAX_ITEM_LIST_LENGTH=4)
+    batch = next(iter(fit.train_data))
+    _, targets = fit.model.training_chunks(batch)
     first = first_visits(batch.history, targets) & targets.real
     assert first.sum() == len(batch.history.visits.poi) - len(batch)
 
@@ -30,5 +31,5 @@ def test_only_a_reward_above_the_others_makes_a_poi_likelier():
 
 
 def test_the_policy_gradient_starts_after_pretraining(planted):
-    trainer = untrained("APOIR", **planted, pretrain_epochs=1, epochs=2)
-    assert ["policy" in epoch["losses"] for epoch in trainer.fit({}).epochs] == [False, True]
+    fit = untrained("APOIR", **planted, pretrain_epochs=1, epochs=2)
+    assert ["policy" in epoch["losses"] for epoch in fit.train().trainer.progress.epochs] == [False, True]

@@ -7,9 +7,9 @@ import torch
 
 from recbole_poi.errors import UserError
 from recbole_poi.geo import EARTH_RADIUS_KM, pairwise_km
-from recbole_poi.models.ancillary import GaussianKernel, visit_weights
-from recbole_poi.models.autoencoder import RunningAverage, confidence
-from recbole_poi.models.reading import Embedded, Reading
+from recbole_poi.models.general.autoencoder import RunningAverage, confidence
+from recbole_poi.models.layers.ancillary import GaussianKernel, visit_weights
+from recbole_poi.models.layers.visits import Embedded, InputVisits
 from tests.building import quick, trained, training_queries, untrained
 from tests.cities import write_dataset
 from tests.models.autoencoders import checkins_of, first_batch, reading_of
@@ -22,28 +22,28 @@ def along_a_meridian(*km):
 
 
 def test_counts_of_one_and_three_weigh_five_and_seven_sixths():
-    reading = reading_of([(1, 0), (2, 1), (2, 2), (2, 3)])
-    assert visit_weights(reading, "log", use_ratings=True).tolist() == pytest.approx([5 / 6, 7 / 6])
-    assert visit_weights(reading, "raw", use_ratings=True)[0].item() == pytest.approx(0.5 + 1 / (1 + math.e**2))
-    assert visit_weights(reading, None, use_ratings=True).tolist() == [1, 1]
+    inputs = reading_of([(1, 0), (2, 1), (2, 2), (2, 3)])
+    assert visit_weights(inputs, "log", use_ratings=True).tolist() == pytest.approx([5 / 6, 7 / 6])
+    assert visit_weights(inputs, "raw", use_ratings=True)[0].item() == pytest.approx(0.5 + 1 / (1 + math.e**2))
+    assert visit_weights(inputs, None, use_ratings=True).tolist() == [1, 1]
 
 
 def test_a_better_rating_weighs_more_and_a_missing_one_counts_as_the_users_mean():
-    reading = reading_of([(1, 0, 1), (1, 1, 3), (1, 2), (2, 3, 4), (3, 4)], [(1, 0)])
-    assert reading.ratings().tolist() == [2, 4, 3, 0]
+    inputs = reading_of([(1, 0, 1), (1, 1, 3), (1, 2), (2, 3, 4), (3, 4)], [(1, 0)])
+    assert inputs.ratings().tolist() == [2, 4, 3, 0]
     expected = 0.5 + 1.5 * torch.tensor([2.0, 4, 3]).softmax(0)
-    assert visit_weights(reading, None, use_ratings=True).tolist() == pytest.approx([*expected.tolist(), 1])
-    assert visit_weights(reading, None, use_ratings=False).tolist() == pytest.approx([1, 1, 1, 1])
+    assert visit_weights(inputs, None, use_ratings=True).tolist() == pytest.approx([*expected.tolist(), 1])
+    assert visit_weights(inputs, None, use_ratings=False).tolist() == pytest.approx([1, 1, 1, 1])
 
 
 def test_hiding_takes_whole_visits_and_scales_up_the_rest():
     torch.manual_seed(0)
     checkins = checkins_of([(1 + hour % 400, hour) for hour in range(800)])
-    reading = Reading.of(checkins, 1, hide=0.75)
-    shown = reading.visit_of >= 0
-    assert (len(reading.poi), reading.scale) == (pytest.approx(100, abs=25), 4)
-    assert torch.equal(shown, torch.isin(checkins.poi, reading.poi))
-    assert torch.equal(reading.poi[reading.visit_of[shown]], checkins.poi[shown])
+    inputs = InputVisits.of(checkins, 1, hide=0.75)
+    shown = inputs.visit_of >= 0
+    assert (len(inputs.poi), inputs.scale) == (pytest.approx(100, abs=25), 4)
+    assert torch.equal(shown, torch.isin(checkins.poi, inputs.poi))
+    assert torch.equal(inputs.poi[inputs.visit_of[shown]], checkins.poi[shown])
 
 
 def test_a_poi_influences_itself_and_its_nearest_by_the_kernel_and_no_other():
@@ -57,13 +57,13 @@ def test_a_poi_influences_itself_and_its_nearest_by_the_kernel_and_no_other():
 def test_the_sparse_influence_and_its_gradients_equal_the_dense_formula(with_self):
     torch.manual_seed(0)
     coordinates = along_a_meridian(0, 0, 0.3, 0.5, 0.9, 1.2)
-    reading, columns = reading_of([(1, 0), (4, 1)], [(4, 0), (5, 1), (6, 2)]), torch.tensor([1, 2, 4, 5, 6])
+    inputs, columns = reading_of([(1, 0), (4, 1)], [(4, 0), (5, 1), (6, 2)]), torch.tensor([1, 2, 4, 5, 6])
     tables, weights = torch.randn(2, 7, 3, requires_grad=True), torch.rand(5)
-    embedded = Embedded(reading, tables[0, reading.pois], weights, None)
+    embedded = Embedded(inputs, tables[0, inputs.pois], weights, None)
     sparse = GaussianKernel(coordinates, 100, 0.5, with_self)(embedded, tables[1, columns], columns)
 
     kernel = (-2 * pairwise_km(coordinates, coordinates).square()).exp().fill_diagonal_(with_self)
-    visited = torch.zeros(2, 7).index_put((reading.row, reading.poi), weights)
+    visited = torch.zeros(2, 7).index_put((inputs.row, inputs.poi), weights)
     dense = (visited @ (kernel * (tables[0] @ tables[1].T)))[:, columns]
     torch.testing.assert_close(sparse, dense, atol=1e-3, rtol=1e-3)
     gradients = [torch.autograd.grad(scores.square().sum(), tables) for scores in (sparse, dense)]
@@ -101,8 +101,8 @@ def test_the_loss_on_sampled_pois_averages_to_the_loss_on_all(planted):
     steady = {"hide": 0, "forecast": 0, "weight_decay": 0, "train_batch_size": 2, "sampled_pois": 8}
     means = []
     for sample_above, draws in ((1000, 1), (1, 150)):
-        trainer = untrained("SGANet", **planted, **steady, embedding_size=8, sample_above=sample_above)
-        model, batch = trainer.model.eval(), first_batch(trainer)
+        fit = untrained("SGANet", **planted, **steady, embedding_size=8, sample_above=sample_above)
+        model, batch = fit.model.eval(), first_batch(fit)
         with torch.no_grad():
             means.append(sum(model.calculate_loss(batch).item() for _ in range(draws)) / draws)
     assert len(model.reconstruct(batch).columns.pois) < 30
@@ -111,11 +111,11 @@ def test_the_loss_on_sampled_pois_averages_to_the_loss_on_all(planted):
 
 @pytest.mark.parametrize("model", MODELS)
 def test_trained_on_sampled_pois_it_still_keeps_people_in_their_town(planted, model):
-    fitted, exams = trained(model, **planted, **quick(model), sample_above=1, sampled_pois=8, tasks=["future"])
-    queries = training_queries(fitted.trainer)
-    towns = exams.corpus.pois["id"].str[:1].to_numpy()
-    listed = fitted.trainer.ranker.top_k(queries, 5).poi
-    assert fitted.trainer.model.network.outputs.weight.grad.is_sparse
+    fitted = trained(model, **planted, **quick(model), sample_above=1, sampled_pois=8, tasks=["future"])
+    queries = training_queries(fitted)
+    towns = fitted.train_data.corpus.pois["id"].str[:1].to_numpy()
+    listed = fitted.ranker.top_k(queries, 5).poi
+    assert fitted.model.network.outputs.weight.grad.is_sparse
     assert (towns[listed.numpy()] == towns[queries.history.latest().numpy(), None]).mean() > 0.8
 
 
@@ -124,15 +124,15 @@ def test_trained_on_sampled_pois_it_still_keeps_people_in_their_town(planted, mo
 def test_it_trains_on_pois_at_one_spot_even_when_a_step_hides_everything(tmp_path, model, n_pois):
     checkins = [(f"u{user}", f"p{step % n_pois}", step * 3600) for user in range(2) for step in range(2 + 6 * user)]
     write_dataset(tmp_path, "tiny", checkins, [("p0", 1, 1), ("p1", 1, 1)])
-    tiny = {"dataset": "tiny", "data_path": str(tmp_path), "min_user_checkins": 1}
-    fitted, _ = trained(model, **tiny, hide=0.99, epochs=2, train_batch_size=1)
-    assert fitted.trainer.ranker.scores(training_queries(fitted.trainer)).isfinite().all()
+    tiny = {"dataset": "tiny", "data_path": str(tmp_path), "min_user_checkins": 1, "topk": 1}
+    fitted = trained(model, **tiny, hide=0.99, epochs=2, train_batch_size=1)
+    assert fitted.ranker.scores(training_queries(fitted)).isfinite().all()
 
 
 @pytest.mark.parametrize("model", MODELS)
 def test_it_trains_in_mixed_precision(planted, model):
-    fitted, _ = trained(model, **planted, epochs=1, embedding_size=8, enable_amp=True, tasks=["future"])
-    assert all(math.isfinite(loss) for loss in fitted.progress.epochs[0]["losses"].values())
+    fitted = trained(model, **planted, epochs=1, embedding_size=8, enable_amp=True, tasks=["future"])
+    assert all(math.isfinite(loss) for loss in fitted.trainer.progress.epochs[0]["losses"].values())
 
 
 def test_without_coordinates_only_those_without_a_kernel_or_regions_run(tmp_path):

@@ -1,7 +1,8 @@
 import pytest
 
+from recbole_poi.testing.city import START
 from tests.building import quick, trained, training_queries
-from tests.cities import START, write_dataset
+from tests.cities import write_dataset
 
 WITH_SOFTMAX = ["POI2Vec", "APOIR", "Flashback", "GETNext"]
 MODELS = [*WITH_SOFTMAX, "PRME", "PRME-G", "GeoIE", "Geo-ALM", "Rank-GeoFM", "PACE", "STAN", "FPMC-LR", "USG"]
@@ -9,9 +10,9 @@ MODELS = [*WITH_SOFTMAX, "PRME", "PRME-G", "GeoIE", "Geo-ALM", "Rank-GeoFM", "PA
 
 def assert_scores_are_finite(name, data, **settings):
     settings = quick(name)[name] | {"epochs": 2} | settings | ({"pretrain_epochs": 1} if name == "APOIR" else {})
-    trainer = trained(name, **data, **{name: settings})[0].trainer
-    queries = training_queries(trainer, "next")
-    assert trainer.ranker.scores(queries[queries.history.lengths > 0]).isfinite().all()
+    fit = trained(name, **data, topk=1, **{name: settings})
+    queries = training_queries(fit, "next")
+    assert fit.ranker.scores(queries[queries.history.lengths > 0]).isfinite().all()
 
 
 @pytest.mark.parametrize("pois", ["a", "ab"])

@@ -2,16 +2,17 @@ import pytest
 import torch
 
 from recbole_poi.errors import UserError
-from recbole_poi.models.softmax import SoftmaxSettings, candidates_for
+from recbole_poi.models.layers.sampling import SamplingSettings, ScoredPOIs
+from recbole_poi.testing.city import START
 from tests.building import training_queries, untrained
-from tests.cities import START, write_dataset
+from tests.cities import write_dataset
 
 
 @pytest.mark.parametrize("length", [1, 4, 50])
 def test_every_step_of_a_timeline_is_trained_on_once(planted, length):
-    trainer = untrained("Flashback", **planted, MAX_ITEM_LIST_LENGTH=length)
-    batch = next(iter(trainer.loader))
-    inputs, targets = trainer.model.training_chunks(batch)
+    fit = untrained("Flashback", **planted, MAX_ITEM_LIST_LENGTH=length)
+    batch = next(iter(fit.train_data))
+    inputs, targets = fit.model.training_chunks(batch)
     history = batch.history
     for field in ("poi", "time"):
         flat, later = history.flat(field), history.positions > 0
@@ -25,9 +26,9 @@ def test_every_step_of_a_timeline_is_trained_on_once(planted, length):
     [("Flashback", "forward"), ("GETNext", "forward"), ("STAN", "aggregate"), ("APOIR", "generator")],
 )
 def test_a_position_sees_neither_later_ones_nor_other_chunks(planted, name, encoder):
-    trainer = untrained(name, **planted)
-    encode = getattr(trainer.model.eval(), encoder)
-    chunks = trainer.model.last_chunks(trainer.ranker.fields.batch(training_queries(trainer)))
+    fit = untrained(name, **planted)
+    encode = getattr(fit.model.eval(), encoder)
+    chunks = fit.model.last_chunks(fit.ranker.fields.batch(training_queries(fit)))
     pois, times = chunks.poi.clone(), chunks.time.clone()
     pois[1:], pois[0, 3:] = 30, 30
     times[0, 3:] += 5000
@@ -47,7 +48,7 @@ def test_a_sampled_softmax_costs_about_what_the_full_one_does():
     vectors, weight, targets = torch.randn(20, 4), torch.randn(5000, 4) / 2, torch.randint(1, 5000, (20,))
     losses = []
     for limit in (100, 5000):
-        candidates = candidates_for(targets, 5000, SoftmaxSettings(sample_above=limit, sampled_pois=1000))
-        assert torch.equal(candidates.pois[candidates.target], targets)
-        losses.append(candidates.losses(candidates.logits(vectors, weight)).mean().item())
+        candidates = ScoredPOIs.of(targets, 5000, SamplingSettings(sample_above=limit, sampled_pois=1000))
+        assert torch.equal(candidates.pois[candidates.columns(targets)], targets)
+        losses.append(candidates.losses(candidates.logits(vectors, weight), targets).mean().item())
     assert losses[0] == pytest.approx(losses[1], abs=0.05)

@@ -1,9 +1,9 @@
 import pytest
 import torch
 
-from recbole_poi.models.chunks import Chunks
+from recbole_poi.models.sequential.chunks import Chunks
+from recbole_poi.testing.city import START
 from tests.building import untrained
-from tests.cities import START
 
 
 def at_one_place(hours):

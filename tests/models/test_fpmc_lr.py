@@ -13,9 +13,9 @@ def test_an_endless_radius_gives_the_scores_of_fpmc(planted):
 
 
 def test_no_poi_outside_the_region_outranks_one_inside(planted):
-    trainer = untrained("FPMC-LR", **planted, radius_km=5)
-    queries, places = training_queries(trainer), trainer.model.coordinates
-    scores = trainer.ranker.scores(queries)
+    fit = untrained("FPMC-LR", **planted, radius_km=5)
+    queries, places = training_queries(fit), fit.model.coordinates
+    scores = fit.ranker.scores(queries)
     inside = haversine_km(places[queries.history.latest(), None], places) <= 5
     assert (scores.masked_fill(~inside, torch.inf).amin(1) > scores.masked_fill(inside, -torch.inf).amax(1)).all()
 

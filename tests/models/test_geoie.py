@@ -4,8 +4,9 @@ import pytest
 import torch
 
 from recbole_poi.geo import EARTH_RADIUS_KM
+from recbole_poi.testing.city import START
 from tests.building import training_queries, untrained
-from tests.cities import START, write_dataset
+from tests.cities import write_dataset
 
 
 @pytest.mark.parametrize(("history", "score"), [([1], 0.6), ([0], 0.5), ([2], 0.5), ([2, 1, 0], 0.6)])
@@ -20,8 +21,8 @@ def test_other_visited_pois_add_their_influence_to_the_taste(tmp_path, history, 
 
 
 def test_it_scores_with_the_formula_that_it_trains(planted):
-    trainer = untrained("GeoIE", **planted, history_size=8, init_std=1)
-    queries, model = training_queries(trainer), trainer.model
+    fit = untrained("GeoIE", **planted, history_size=8, init_std=1)
+    queries, model = training_queries(fit), fit.model
     pois = torch.arange(1, model.n_items, device=queries.user.device).expand(len(queries), -1)
     in_training = model.scores(queries.user, queries.history.recent_distinct(8)[0], pois)
-    torch.testing.assert_close(trainer.ranker.scores(queries)[:, 1:], in_training, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(fit.ranker.scores(queries)[:, 1:], in_training, atol=1e-4, rtol=1e-4)

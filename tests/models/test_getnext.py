@@ -2,8 +2,9 @@ import pytest
 import torch
 
 from recbole_poi.errors import UserError
+from recbole_poi.testing.city import START
 from tests.building import untrained
-from tests.cities import START, write_dataset
+from tests.cities import write_dataset
 
 
 @pytest.fixture

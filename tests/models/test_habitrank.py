@@ -9,23 +9,23 @@ from hypothesis import strategies as st
 from recbole_poi.data.corpus import Places
 from recbole_poi.data.eligibility import Eligibility
 from recbole_poi.data.queries import Queries
+from recbole_poi.data.tasks import TASKS
 from recbole_poi.data.timelines import DAY, HOUR, Timelines
 from recbole_poi.errors import UserError
 from recbole_poi.evaluation.ranking import Ranker
 from recbole_poi.geo import haversine_km
-from recbole_poi.models.habitrank import lessons
-from recbole_poi.models.habitrank.candidates import Wanted, draw
+from recbole_poi.models.habitrank import training
+from recbole_poi.models.habitrank.candidates import CandidateRules, draw
 from recbole_poi.models.habitrank.features import GROUP_OF, GROUPS, N_OWN, NAMES, describe
 from recbole_poi.models.habitrank.loops import best
-from recbole_poi.settings.schema import TASKS
-from tests.building import CPU, trained, training_queries, untrained
+from tests.building import trained, training_queries, untrained
 from tests.cities import write_dataset
 
 pytestmark = pytest.mark.xdist_group("HabitRank")  # one worker compiles its loops
 
 MONDAY = 1_699_833_600  # midnight, UTC
 FEW = {"visited_candidates": 4, "new_candidates": 6}
-ALL_TRAINING = {"split": "last", "min_user_checkins": 1}
+ALL_TRAINING = {"split": "last", "min_user_checkins": 1, "topk": 1}
 # A street that runs north, a POI every 111 m.
 STREET = [(f"p{spot}", 48 + spot / 1000, 11, "bar" if spot % 2 else "gym") for spot in range(1, 10)]
 STREET.append(("q", 50, 11, "inn"))
@@ -52,30 +52,30 @@ def one_query(task, pois, times=None, user=0, at=None):
     fields = {"poi": torch.tensor(pois), "time": torch.tensor(times).double(), "utc_offset": torch.zeros(len(pois))}
     fields["rating"] = torch.ones(len(pois))
     history = Timelines(torch.tensor([0, 0, len(pois)]), fields).histories(torch.tensor([1]))
-    return Queries(task, torch.tensor([user]), history, at and torch.tensor([at]).double())
+    return Queries(TASKS[task], torch.tensor([user]), history, at and torch.tensor([at]).double())
 
 
-def described(model, asked, training=False):
+def described(model, queries, training=False):
     everything = np.arange(model.n_items) > 0
-    wanted = Wanted(everything, everything, model.by_popularity, 99, 99, 99, training)
-    drawn = draw(asked, model.crowd, model.atlas, wanted)
-    return drawn, describe(asked, model.crowd, model.atlas, drawn)
+    rules = CandidateRules(everything, everything, model.by_popularity, 99, 99, 99, training)
+    drawn = draw(queries, model.crowd, model.catalogue, rules)
+    return drawn, describe(queries, model.crowd, model.catalogue, drawn)
 
 
-def facts(trainer, queries):
+def facts(fit, queries):
     """POI -> feature -> value, for one query."""
-    drawn, pairs = described(trainer.model, trainer.model._ask(trainer.ranker.fields.batch(queries)))
+    drawn, pairs = described(fit.model, fit.model._query_arrays(fit.ranker.fields.batch(queries)))
     return {poi: dict(zip(NAMES, row, strict=True)) for poi, row in zip(drawn.poi, pairs.values.tolist(), strict=True)}
 
 
-def reasons(trainer, queries, pois):
-    return trainer.model.explain(trainer.ranker.fields.batch(queries), torch.tensor([pois]))[0]
+def reasons(fit, queries, pois):
+    return fit.model.explain(fit.ranker.fields.batch(queries), torch.tensor([pois]))[0]
 
 
 @pytest.fixture(scope="module")
 def city(planted):
-    fitted, exams = trained("HabitRank", **planted, use_gpu=False, HabitRank=FEW)
-    return fitted.trainer, {task: exam.queries for task, exam in exams.supported("test", CPU).items()}
+    fitted = trained("HabitRank", **planted, use_gpu=False, HabitRank=FEW)
+    return fitted, {task: eval_set.queries for task, eval_set in fitted.test_data.by_task.items()}
 
 
 @given(st.lists(st.sampled_from([0, 0.5, 0.51, 1, 1e-9, 3e7]) | st.floats(2**-30, 2**30, width=32)), st.integers(0, 9))
@@ -86,8 +86,8 @@ def test_the_best_are_the_highest_positive_scores_and_ties_keep_their_order(scor
 
 def test_features_match_a_case_worked_by_hand(tmp_path):
     people = walk("ann", [1, 2, 1, 2, 3, 1]), walk("bob", [1, 4, 4]), walk("cy", [1, 4, 4, 2]), walk("dee", [1, 4, 4])
-    trainer = untrained("HabitRank", **street(tmp_path, *people, friends=[("ann", "bob")]))
-    found = facts(trainer, training_queries(trainer, "next")[:1])
+    fit = untrained("HabitRank", **street(tmp_path, *people, friends=[("ann", "bob")]))
+    found = facts(fit, training_queries(fit, "next")[:1])
     expected = {
         2: {"visits": 2, "days": 2, "share": 1 / 3, "steps_since": 2, "after_last": 2, "visitors": 0, "followed": 0},
         4: {"visits": 0, "visitors": 3, "regulars": 3, "followed": 3, "friends": 1, "km_from_last": 0.334},
@@ -100,7 +100,7 @@ def test_features_match_a_case_worked_by_hand(tmp_path):
 def test_a_training_cut_is_described_as_if_the_user_had_no_later_checkins(tmp_path):
     others = walk("bob", [1, 4, 4, 2, 5], step=HOUR), walk("cy", [2, 1, 4, 2]), walk("dee", [1, 4, 2])
     whole = untrained("HabitRank", **street(tmp_path, walk("ann", [1, 2, 1, 4, 4, 6, 2]), *others))
-    cuts = lessons.cut(whole.dataset.timelines, 99, also_timed=False)
+    cuts = training.cut(whole.dataset.timelines, 99, also_timed=False)
     cut = next(one for one in cuts.split(1) if one.user[0] == 1 and one.stop[0] - one.start[0] == 3)
     in_training, learnt = described(whole.model, cut, training=True)
 
@@ -122,24 +122,22 @@ def test_a_training_cut_is_described_as_if_the_user_had_no_later_checkins(tmp_pa
 )
 def test_the_crowd_tells_only_what_three_people_did_at_a_place_that_is_not_private(tmp_path, category, routines, told):
     people = [walk(f"u{number}", routine) for number, routine in enumerate(routines)]
-    trainer = untrained("HabitRank", **street(tmp_path, *people, pois=[(*STREET[0][:3], category), *STREET[1:]]))
+    fit = untrained("HabitRank", **street(tmp_path, *people, pois=[(*STREET[0][:3], category), *STREET[1:]]))
     walked = [name for name, group in zip(NAMES, GROUP_OF, strict=True) if group in ("similar_users", "crowd_moves")]
-    found = facts(trainer, one_query("next", [1]))
+    found = facts(fit, one_query("next", [1]))
     assert {poi for poi in (4, 5) if any(found[poi][name] for name in walked)} == told
 
 
 @pytest.mark.parametrize("changes", [{"epochs": 2}, {"passes": 2}, {"learner": "sgd"}])
 def test_epochs_and_learner_change_the_fit(city, planted, changes):
-    weights = trained("HabitRank", **planted, use_gpu=False, HabitRank=FEW | changes)[
-        0
-    ].trainer.model.scorer.first.weight
+    weights = trained("HabitRank", **planted, use_gpu=False, HabitRank=FEW | changes).model.scorer.first.weight
     assert not torch.equal(weights, city[0].model.scorer.first.weight)
 
 
 def test_no_score_falls_as_any_of_the_crowds_features_rises(city):
-    trainer, queries = city
-    scorer = trainer.model.scorer
-    _, pairs = described(trainer.model, trainer.model._ask(trainer.ranker.fields.batch(queries["future"])))
+    fit, queries = city
+    scorer = fit.model.scorer
+    _, pairs = described(fit.model, fit.model._query_arrays(fit.ranker.fields.batch(queries["future"])))
     before = scorer(pairs._replace(values=scorer.compress(pairs.values.double())))
     for column in range(N_OWN, len(NAMES)):
         values = pairs.values.double()
@@ -165,52 +163,52 @@ def test_a_further_visitor_changes_none_of_a_pois_own_features_and_lowers_none_o
 
 @pytest.mark.parametrize("task", TASKS)
 def test_lists_and_scores_are_exactly_the_same_in_any_batch(city, task):
-    trainer, queries = city[0], city[1][task][:40]
-    together = trainer.ranker.top_k(queries, 5)
-    alone = [trainer.ranker.top_k(queries[row : row + 1], 5) for row in range(len(queries))]
+    fit, queries = city[0], city[1][task][:40]
+    together = fit.ranker.top_k(queries, 5)
+    alone = [fit.ranker.top_k(queries[row : row + 1], 5) for row in range(len(queries))]
     assert torch.equal(together.poi, torch.cat([lists.poi for lists in alone]))
     assert torch.equal(together.score, torch.cat([lists.score for lists in alone]))
 
 
 def test_threads_that_share_a_model_get_the_same_lists_and_leave_its_scratch_clean(city):
-    trainer, queries = city[0], city[1]["next"]
+    fit, queries = city[0], city[1]["next"]
     with ThreadPoolExecutor(4) as threads:
-        found = list(threads.map(lambda _: trainer.ranker.top_k(queries, 5).score, range(8)))
+        found = list(threads.map(lambda _: fit.ranker.top_k(queries, 5).score, range(8)))
     assert all(torch.equal(scores, found[0]) for scores in found)
-    model = trainer.model
-    assert not any(scratch.any() for scratch in (model.atlas.slot, model.atlas.marked, model.crowd.likeness))
+    model = fit.model
+    assert not any(scratch.any() for scratch in (model.catalogue.slot, model.catalogue.marked, model.crowd.likeness))
 
 
 def test_a_query_scores_only_its_candidates_and_a_longer_list_draws_more(city):
-    trainer, queries = city[0], city[1]["future"]
-    shortlist = trainer.model.shortlist(trainer.ranker.fields.batch(queries), 3, Eligibility(trainer.ranker.known))
+    fit, queries = city[0], city[1]["future"]
+    shortlist = fit.model.shortlist(fit.ranker.fields.batch(queries), 3, Eligibility(fit.ranker.known))
     assert shortlist.row.bincount().max() == sum(FEW.values())
-    assert (trainer.ranker.top_k(queries, 40).poi > 0).all()
+    assert (fit.ranker.top_k(queries, 40).poi > 0).all()
 
 
 def test_the_full_scores_agree_with_the_shortlist(city):
-    trainer, queries = city[0], city[1]["next"]
-    assert torch.equal(trainer.ranker.scores(queries).topk(4).values.double(), trainer.ranker.top_k(queries, 4).score)
+    fit, queries = city[0], city[1]["next"]
+    assert torch.equal(fit.ranker.scores(queries).topk(4).values.double(), fit.ranker.top_k(queries, 4).score)
 
 
 def test_a_filter_far_from_the_history_still_gives_a_full_list(city):
-    trainer, queries = city[0], city[1]["future"][:1]
-    coordinates = trainer.dataset.coordinates
+    fit, queries = city[0], city[1]["future"][:1]
+    coordinates = fit.dataset.coordinates
     allowed = haversine_km(coordinates, coordinates[-1]) < 3
     assert not allowed[queries.history.flat()].any()
-    listed = trainer.ranker.top_k(queries, 12, allowed=allowed).poi[0]
-    assert sorted(listed[listed > 0].tolist()) == (allowed & trainer.ranker.known).nonzero()[:, 0].tolist()
+    listed = fit.ranker.top_k(queries, 12, allowed=allowed).poi[0]
+    assert sorted(listed[listed > 0].tolist()) == (allowed & fit.ranker.known).nonzero()[:, 0].tolist()
 
 
 def test_adopted_pois_are_ranked_by_their_place_and_by_visits_to_them(planted):
-    trainer = trained("HabitRank", **planted, use_gpu=False)[0].trainer
-    old, query = trainer.dataset.places, one_query("next", [1, 2, 3])
-    before = trainer.ranker.top_k(query, 10)
+    fit = trained("HabitRank", **planted, use_gpu=False)
+    old, query = fit.dataset.places, one_query("next", [1, 2, 3])
+    before = fit.ranker.top_k(query, 10)
     far, near, nowhere = range(len(old), len(old) + 3)
     spots = torch.stack([old.coordinates[-1], old.coordinates[3], torch.full((2,), torch.nan)])
     category, private = torch.cat([old.category, torch.tensor([1, 1, 99])]), torch.zeros(nowhere + 1, dtype=torch.bool)
-    ranker = Ranker(trainer.model, trainer.dataset, Places(torch.cat([old.coordinates, spots]), category, 100, private))
-    assert torch.equal(trainer.ranker.top_k(query, 10).score, before.score)
+    ranker = Ranker(fit.model, fit.dataset, Places(torch.cat([old.coordinates, spots]), category, 100, private))
+    assert torch.equal(fit.ranker.top_k(query, 10).score, before.score)
     listed = ranker.top_k(query, 3, allowed=torch.arange(nowhere + 1) >= far).poi[0].tolist()
     assert listed[0] == near
     assert set(listed) == {far, near, nowhere}
@@ -233,17 +231,17 @@ def test_told_the_time_it_picks_the_place_of_that_hour(tmp_path):
         ]
     hits = {}
     for told in (False, True):
-        fitted, _ = trained("HabitRank", **street(tmp_path, people) | {"split": "user", "query_time": told})
-        hits[told] = fitted.progress.best_figures["next"]["hit@1"]
+        fitted = trained("HabitRank", **street(tmp_path, people) | {"split": "user", "query_time": told})
+        hits[told] = fitted.trainer.progress.best_figures["next"]["hit@1"]
     assert hits[False] < 0.7
     assert hits[True] > 0.95
 
 
 def test_reasons_state_what_is_so(tmp_path):
     people = walk("bob", [1, 4, 1, 5]), walk("cy", [1, 4, 8]), walk("dee", [1, 4])
-    trainer = untrained("HabitRank", **street(tmp_path, *people, friends=[("bob", "cy")]), query_time=True)
+    fit = untrained("HabitRank", **street(tmp_path, *people, friends=[("bob", "cy")]), query_time=True)
     history = [2, 1, 2, 3, 1, 2, 1]
-    assert reasons(trainer, one_query("next", history, at=MONDAY + 9 * DAY + 10 * HOUR), [2, 3, 4, 0, 6]) == [
+    assert reasons(fit, one_query("next", history, at=MONDAY + 9 * DAY + 10 * HOUR), [2, 3, 4, 0, 6]) == [
         "visited 3 times, usually at this hour",
         "visited once, last 4 check-ins ago",
         "others often go there next, popular with similar users",
@@ -251,19 +249,19 @@ def test_reasons_state_what_is_so(tmp_path):
         "about 560 m from the last place, of a category often visited",
     ]
     evening = one_query("next", history, at=MONDAY + 9 * DAY + 20 * HOUR)
-    assert reasons(trainer, evening, [2]) == ["visited 3 times, twice right after the last place"]
-    assert reasons(trainer, one_query("new", [1], user=1), [8]) == ["not visited yet"]  # and not "by a friend"
-    assert reasons(trainer, one_query("new", [1]), [9]) == ["not visited yet"]
+    assert reasons(fit, evening, [2]) == ["visited 3 times, twice right after the last place"]
+    assert reasons(fit, one_query("new", [1], user=1), [8]) == ["not visited yet"]  # and not "by a friend"
+    assert reasons(fit, one_query("new", [1]), [9]) == ["not visited yet"]
 
 
 @pytest.mark.parametrize("group", GROUPS)
 def test_a_group_that_is_switched_off_changes_no_score(planted, group):
-    trainer = untrained("HabitRank", **planted, use_gpu=False, without_features=[group])
-    _, pairs = described(trainer.model, trainer.model._ask(trainer.ranker.fields.batch(training_queries(trainer))))
+    fit = untrained("HabitRank", **planted, use_gpu=False, without_features=[group])
+    _, pairs = described(fit.model, fit.model._query_arrays(fit.ranker.fields.batch(training_queries(fit))))
     in_group = torch.tensor([each == group for each in GROUP_OF])
-    before = trainer.model.scorer(pairs)
-    assert torch.equal(trainer.model.scorer(pairs._replace(values=pairs.values + in_group)), before)
-    assert not torch.equal(trainer.model.scorer(pairs._replace(values=pairs.values + ~in_group)), before)
+    before = fit.model.scorer(pairs)
+    assert torch.equal(fit.model.scorer(pairs._replace(values=pairs.values + in_group)), before)
+    assert not torch.equal(fit.model.scorer(pairs._replace(values=pairs.values + ~in_group)), before)
 
 
 @pytest.mark.parametrize(
@@ -271,8 +269,8 @@ def test_a_group_that_is_switched_off_changes_no_score(planted, group):
 )
 def test_a_handful_of_checkins_on_one_date_is_enough_to_list_a_habit_first(tmp_path, pois):
     people = walk("ann", [1, 2, 1, 1, 3, 1], step=0), walk("bob", [2], step=0)
-    trainer = trained("HabitRank", **street(tmp_path, *people, pois=pois), repeat_seconds=0)[0].trainer
-    lists = trainer.ranker.top_k(training_queries(trainer)[:1], 3)
+    fit = trained("HabitRank", **street(tmp_path, *people, pois=pois), repeat_seconds=0)
+    lists = fit.ranker.top_k(training_queries(fit)[:1], 3)
     assert lists.poi[0, 0] == 1
     assert lists.score.isfinite().all()
 

@@ -2,8 +2,8 @@ import pytest
 import torch
 from torch import nn
 
-from recbole_poi.models.mtpr import WindowLSTM
-from recbole_poi.models.sampling import sample_columns
+from recbole_poi.models.layers.sampling import SamplingSettings, ScoredPOIs
+from recbole_poi.models.sequential.mtpr import WindowLSTM
 from recbole_poi.training.state import snapshot
 from tests.building import quick, trained, training_queries, untrained
 from tests.cities import write_dataset
@@ -18,8 +18,8 @@ def four_pois(tmp_path):
 
 
 def test_the_losses_of_a_hand_worked_case(four_pois):
-    trainer = untrained("MTPR", **four_pois)
-    model, batch = trainer.model, next(iter(trainer.loader))
+    fit = untrained("MTPR", **four_pois)
+    model, batch = fit.model, next(iter(fit.train_data))
     for layer in (model.generator.poi_weights, model.generator.location_head[2], model.discriminator.verdict[1]):
         for weight in layer.parameters():
             nn.init.zeros_(weight)
@@ -32,11 +32,11 @@ def test_the_losses_of_a_hand_worked_case(four_pois):
 
 
 def test_even_attention_leaves_the_users_embedding_as_it_is(four_pois):
-    trainer = untrained("MTPR", **four_pois)
-    encoder = trainer.model.generator.encoder
+    fit = untrained("MTPR", **four_pois)
+    encoder = fit.model.generator.encoder
     for weight in encoder.attention.parameters():
         nn.init.zeros_(weight)
-    taste, _ = encoder(trainer.model.generate(next(iter(trainer.loader))).context)
+    taste, _ = encoder(fit.model.generate(next(iter(fit.train_data))).context)
     torch.testing.assert_close(taste[0], encoder.users.weight[1])
 
 
@@ -48,19 +48,19 @@ def test_the_unrolled_lstm_is_torchs():
 
 
 def test_each_players_step_moves_all_of_its_weights_and_none_of_the_others(planted):
-    trainer = untrained("MTPR", **planted, **quick("MTPR"))
-    batch = next(iter(trainer.loader))
-    generated = trainer.model.generate(batch)
-    for player, step in (("discriminator", trainer.discriminator_step), ("generator", trainer.generator_step)):
-        before = snapshot(trainer.model)
+    fit = untrained("MTPR", **planted, **quick("MTPR"))
+    batch = next(iter(fit.train_data))
+    generated = fit.model.generate(batch)
+    for player, step in (("discriminator", fit.trainer.discriminator_step), ("generator", fit.trainer.generator_step)):
+        before = snapshot(fit.model)
         step(batch, generated)
-        moved = {name for name, weight in snapshot(trainer.model).items() if not torch.equal(weight, before[name])}
+        moved = {name for name, weight in snapshot(fit.model).items() if not torch.equal(weight, before[name])}
         assert moved == {name for name in before if name.startswith(player)}
 
 
 def test_the_adversarial_loss_reaches_the_generator(planted):
-    trainer = untrained("MTPR", **planted, **quick("MTPR"))
-    model, batch = trainer.model, next(iter(trainer.loader))
+    fit = untrained("MTPR", **planted, **quick("MTPR"))
+    model, batch = fit.model, next(iter(fit.train_data))
     model.generator_losses(batch, model.generate(batch))["adversarial"].backward()
     assert model.generator.poi_weights.weight.grad.abs().sum() > 0
 
@@ -71,8 +71,8 @@ def test_only_nogeo_ignores_coordinates(name, moves, tmp_path):
     for folder, latitude in (("one", 2), ("other", 7)):
         checkins = [("u", poi, 1000 * step) for step, poi in enumerate("abcabc")]
         write_dataset(tmp_path, folder, checkins, [("a", 0, 0), ("b", 10, 10), ("c", latitude, 5)])
-        trainer = untrained(name, dataset=folder, data_path=str(tmp_path))
-        scores.append(trainer.ranker.top_k(training_queries(trainer), 3).score)
+        fit = untrained(name, dataset=folder, data_path=str(tmp_path))
+        scores.append(fit.ranker.top_k(training_queries(fit), 3).score)
     assert torch.equal(*scores) != moves
 
 
@@ -86,20 +86,23 @@ def test_only_nogeo_ignores_coordinates(name, moves, tmp_path):
     ],
 )
 def test_every_loss_is_logged(planted, name, options, losses):
-    fitted, _ = trained(name, **planted, **{name: quick(name)[name] | options | {"epochs": 1}})
-    assert list(fitted.progress.epochs[0]["losses"]) == losses
+    fitted = trained(name, **planted, **{name: quick(name)[name] | options | {"epochs": 1}})
+    assert list(fitted.trainer.progress.epochs[0]["losses"]) == losses
 
 
 def test_a_weighted_sum_over_sampled_pois_is_unbiased():
     torch.manual_seed(0)
-    samples = [sample_columns(torch.tensor([3, 3, 90]), 101, 20) for _ in range(1000)]
+    samples = [
+        ScoredPOIs.of(torch.tensor([3, 3, 90]), 101, SamplingSettings(sample_above=1, sampled_pois=20))[:2]
+        for _ in range(1000)
+    ]
     assert all({3, 90} <= set(pois.tolist()) for pois, _ in samples)
     assert sum((pois * weights).sum() for pois, weights in samples) / 1000 == pytest.approx(5050, rel=0.02)
 
 
 def test_it_learns_from_sampled_pois_too(planted):
     figures = [
-        trained("MTPR", **planted, MTPR=quick("MTPR")["MTPR"] | options)[0].progress.best_figures["next"]["hit@10"]
+        trained("MTPR", **planted, MTPR=quick("MTPR")["MTPR"] | options).trainer.progress.best_figures["next"]["hit@10"]
         for options in ({}, {"sample_above": 10, "sampled_pois": 8})
     ]
     assert min(figures) > 0.8

@@ -8,18 +8,18 @@ from tests.building import training_queries, untrained
 
 @pytest.mark.parametrize("weight", [0, 1])
 def test_the_context_tables_learn_only_where_the_context_has_weight(planted, weight):
-    trainer = untrained("PACE", **planted, context_weight=weight)
-    model = trainer.model
-    sum(model.calculate_loss(next(iter(trainer.loader)))).backward()
+    fit = untrained("PACE", **planted, context_weight=weight)
+    model = fit.model
+    sum(model.calculate_loss(next(iter(fit.train_data)))).backward()
     for context in (model.poi_context, model.user_context):
         assert context.table.weight.grad.any() == bool(weight)
 
 
 def test_a_zero_last_layer_costs_ln_2_an_example(planted):
-    trainer = untrained("PACE", **planted)
-    for weight in trainer.model.layers[-1].parameters():
+    fit = untrained("PACE", **planted)
+    for weight in fit.model.layers[-1].parameters():
         weight.data.zero_()
-    preference, _ = trainer.model.calculate_loss(next(iter(trainer.loader)))
+    preference, _ = fit.model.calculate_loss(next(iter(fit.train_data)))
     assert preference.item() == pytest.approx(math.log(2))
 
 
@@ -31,7 +31,7 @@ def test_a_context_is_at_most_two_hops_away(planted):
 
 
 def test_it_scores_the_catalogue_as_it_scores_pairs(planted):
-    trainer = untrained("PACE", **planted)
-    batch = next(iter(trainer.loader))
-    scores = trainer.ranker.scores(training_queries(trainer))
-    torch.testing.assert_close(scores[batch["user_id"] - 1, batch["item_id"]], trainer.model.predict(batch))
+    fit = untrained("PACE", **planted)
+    batch = next(iter(fit.train_data))
+    scores = fit.ranker.scores(training_queries(fit))
+    torch.testing.assert_close(scores[batch["user_id"] - 1, batch["item_id"]], fit.model.predict(batch))

@@ -2,7 +2,8 @@ import pytest
 import torch
 
 from recbole_poi.data.queries import Queries
-from recbole_poi.models.poi2vec import Tree
+from recbole_poi.data.tasks import TASKS
+from recbole_poi.models.sequential.poi2vec import Tree
 from tests.building import training_queries, untrained
 
 
@@ -31,8 +32,8 @@ def test_the_paths_probabilities_sum_to_one_and_training_agrees_with_scoring(pla
 
 
 def test_without_a_recent_checkin_only_the_user_counts(planted):
-    trainer = untrained("POI2Vec", **planted, recent_hours=6)
-    now = training_queries(trainer, "next")
-    later = Queries("next", now.user, now.history, now.history.latest("time") + 7 * 3600)
-    assert trainer.ranker.scores(later)[:, 1:].exp().sum(1).tolist() == pytest.approx([1] * len(now), abs=1e-5)
-    assert (trainer.ranker.scores(now) < trainer.ranker.scores(later)).all()
+    fit = untrained("POI2Vec", **planted, recent_hours=6)
+    now = training_queries(fit, "next")
+    later = Queries(TASKS["next"], now.user, now.history, now.history.latest("time") + 7 * 3600)
+    assert fit.ranker.scores(later)[:, 1:].exp().sum(1).tolist() == pytest.approx([1] * len(now), abs=1e-5)
+    assert (fit.ranker.scores(now) < fit.ranker.scores(later)).all()

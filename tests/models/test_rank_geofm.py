@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from recbole_poi.models.rank_geofm import harmonic, neighbour_weights
+from recbole_poi.models.general.rank_geofm import harmonic, neighbour_weights
 from tests.building import quick, trained, untrained
 
 
@@ -14,14 +14,14 @@ def test_an_error_weighs_the_harmonic_number_of_its_rank():
 
 
 def test_where_every_draw_violates_the_loss_is_that_of_the_lowest_rank(planted):
-    trainer = untrained("Rank-GeoFM", **planted, init_std=1e-9, margin=0.3)
-    batch, model = next(iter(trainer.loader)), trainer.model
+    fit = untrained("Rank-GeoFM", **planted, init_std=1e-9, margin=0.3)
+    batch, model = next(iter(fit.train_data)), fit.model
     batch.history = batch.history.tail(1)
     model.known = torch.zeros_like(model.known[:3])  # three times a POI that nobody visits
     assert model.calculate_loss(batch).item() == pytest.approx(11 / 6 * torch.tensor(0.3).sigmoid().item())
 
 
 def test_the_norm_bounds_hold_after_training(planted):
-    model = trained("Rank-GeoFM", **planted, **quick("Rank-GeoFM"), max_norm=0.5, alpha=0.2)[0].trainer.model
+    model = trained("Rank-GeoFM", **planted, **quick("Rank-GeoFM"), max_norm=0.5, alpha=0.2).model
     for table, bound in ((model.users, 0.5), (model.pois, 0.5), (model.geo_users, 0.1)):
         assert table.weight.norm(dim=1).max().item() == pytest.approx(bound, rel=1e-4)

@@ -14,8 +14,8 @@ def test_the_encoder_follows_the_papers_formula_in_any_order_of_visits(planted):
     encoder, pois = network.encoder, network.inputs.weight[[3, 5, 9]]
     aspects = (encoder.aspects.weight @ pois.T).tanh().softmax(dim=1) @ pois
     expected = encoder.merge(aspects.T).T.tanh()
-    reading = reading_of([(3, 0), (5, 1), (9, 2)], [(9, 0), (3, 1), (5, 2), (3, 3)])
-    torch.testing.assert_close(encoder(network.embed(reading)), expected.expand(2, -1))
+    inputs = reading_of([(3, 0), (5, 1), (9, 2)], [(9, 0), (3, 1), (5, 2), (3, 3)])
+    torch.testing.assert_close(encoder(network.embed(inputs)), expected.expand(2, -1))
 
 
 def test_a_kernel_of_zeros_adds_nothing(planted):

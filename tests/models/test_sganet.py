@@ -4,21 +4,21 @@ import pytest
 import torch
 
 from recbole_poi.data.timelines import HOUR
-from recbole_poi.models.reading import Reading
-from recbole_poi.models.session_windows import Edges, Windows
-from recbole_poi.models.sganet import GraphAttention, Interaction
+from recbole_poi.models.general.sganet import GraphAttention, InteractionModule
+from recbole_poi.models.layers.session_windows import Edges, Windows
+from recbole_poi.models.layers.visits import InputVisits
 from tests.building import quick, trained, training_queries, untrained
 from tests.cities import write_dataset
 from tests.models.autoencoders import checkins_of, first_batch, reading_of
 
 
 def windows_of(*histories, most_windows=32, most_pois=100):
-    reading = reading_of(*histories)
-    return reading, Windows.of(reading, 24 * HOUR, most_windows, most_pois)
+    inputs = reading_of(*histories)
+    return inputs, Windows.of(inputs, 24 * HOUR, most_windows, most_pois)
 
 
-def contents(reading, windows):
-    return [reading.poi[windows.visit[windows.window == number]].tolist() for number in range(len(windows))]
+def contents(inputs, windows):
+    return [inputs.poi[windows.visit[windows.window == number]].tolist() for number in range(len(windows))]
 
 
 def pairs(edges):
@@ -26,8 +26,8 @@ def pairs(edges):
 
 
 def test_a_gap_of_over_a_day_opens_a_window_and_so_does_another_history():
-    reading, windows = windows_of([(1, 0), (2, 1), (3, 30), (1, 31)], [(4, 32), (5, 56)])
-    assert contents(reading, windows) == [[1, 2], [1, 3], [4, 5]]
+    inputs, windows = windows_of([(1, 0), (2, 1), (3, 30), (1, 31)], [(4, 32), (5, 56)])
+    assert contents(inputs, windows) == [[1, 2], [1, 3], [4, 5]]
     assert windows.row.tolist() == [0, 0, 1]
 
 
@@ -40,8 +40,8 @@ def test_only_the_latest_windows_and_pois_are_kept():
 def test_hiding_a_poi_neither_splits_its_window_nor_leaves_an_empty_one():
     checkins = checkins_of([(1, 0), (2, 20), (3, 40), (2, 100)])
     row, poi, times = torch.tensor([[0, 0], [1, 3], [1, 1]])
-    reading = Reading(1, checkins, torch.tensor([0, -1, 1, -1]), row, poi, times, 2.0)
-    assert contents(reading, Windows.of(reading, 24 * HOUR, 32, 100)) == [[1, 3]]
+    inputs = InputVisits(1, checkins, torch.tensor([0, -1, 1, -1]), row, poi, times, 2.0)
+    assert contents(inputs, Windows.of(inputs, 24 * HOUR, 32, 100)) == [[1, 3]]
 
 
 def test_pois_attend_to_those_that_share_a_window():
@@ -65,7 +65,7 @@ def test_attention_is_a_softmax_over_neighbours_and_a_plain_mean_when_a_is_zero(
 
 def test_the_gru_reads_each_history_alone_and_oldest_first():
     torch.manual_seed(0)
-    interaction, fused = Interaction(3, 2, use_gru=True), torch.randn(5, 3)
+    interaction, fused = InteractionModule(3, 2, use_gru=True), torch.randn(5, 3)
     states, last = interaction(fused, torch.tensor([0, 0, 2, 2, 2]), 3)
     expected = torch.cat([interaction.gru(fused[None, :2])[0][0], interaction.gru(fused[None, 2:])[0][0]])
     torch.testing.assert_close(states, expected)
@@ -73,9 +73,9 @@ def test_the_gru_reads_each_history_alone_and_oldest_first():
 
 
 def test_a_forecast_reads_only_windows_that_come_before_those_it_predicts(planted):
-    trainer = untrained("SGANet", **planted, forecast=1.0, forecast_span=1.0)
-    batch = first_batch(trainer)
-    given, wanted = trainer.model.exercise(batch)
+    fit = untrained("SGANet", **planted, forecast=1.0, forecast_span=1.0)
+    batch = first_batch(fit)
+    given, wanted = fit.model.inputs_and_targets(batch)
     forecasts = 0
     for row, length in enumerate(batch.history.lengths.tolist()):
         earlier, later = given.time[given.row == row], wanted.time[wanted.row == row]
@@ -96,16 +96,16 @@ SWITCHES = ["use_regions", "use_gat", "use_kernel", "use_counts", "use_ratings",
 def test_each_switch_changes_the_loss(planted, switch):
     losses = []
     for setting in ({}, {switch: 0}):
-        trainer = untrained("SGANet", **planted, **quick("SGANet"), **setting)
+        fit = untrained("SGANet", **planted, **quick("SGANet"), **setting)
         torch.manual_seed(0)
-        losses.append(trainer.model.calculate_loss(first_batch(trainer)).item())
+        losses.append(fit.model.calculate_loss(first_batch(fit)).item())
     assert losses[0] != losses[1]
 
 
 @pytest.mark.parametrize("model", ["SGANet", "SGANet-NoGRU", "SGANet-NoGAT", "SGANet-NoKernel"])
 def test_the_loss_reaches_every_weight(planted, model):
-    fitted, _ = trained(model, **planted, epochs=1, train_batch_size=16)
-    unreached = [name for name, weight in fitted.trainer.model.network.named_parameters() if not weight.grad.any()]
+    fitted = trained(model, **planted, epochs=1, train_batch_size=16)
+    unreached = [name for name, weight in fitted.model.network.named_parameters() if not weight.grad.any()]
     assert not unreached
 
 
@@ -117,16 +117,16 @@ def test_unweighted_forecasting_teaches_it_that_a_recent_haunt_beats_an_abandone
     write_dataset(tmp_path, "movers", checkins, pois)
     settings = quick("SGANet")["SGANet"] | {"epochs": 10, "eval_step": 0, "forecast": 1, "hide": 0}
     # The weighted loss would saturate the sigmoid for both haunts first, which docs/sganet.md gives as a limit.
-    fitted, _ = trained("SGANet", dataset="movers", data_path=str(tmp_path), SGANet=settings, weighted_loss=False)
-    queries = training_queries(fitted.trainer)
-    best = fitted.trainer.ranker.top_k(queries, 1).poi[:, 0]
+    fitted = trained("SGANet", dataset="movers", data_path=str(tmp_path), SGANet=settings, weighted_loss=False, topk=5)
+    queries = training_queries(fitted)
+    best = fitted.ranker.top_k(queries, 1).poi[:, 0]
     assert (best == queries.history.latest()).float().mean() > 0.9
 
 
 def test_each_adversary_steps_without_moving_the_other(planted):
-    trainer = untrained("SGANet-Adv", **planted, **quick("SGANet-Adv"))
-    batch, players = first_batch(trainer), (trainer.model.generator, trainer.model.discriminator)
-    made = trainer.model.generate(batch)
+    fit = untrained("SGANet-Adv", **planted, **quick("SGANet-Adv"))
+    batch, players = first_batch(fit), (fit.model.generator, fit.model.discriminator)
+    made = fit.model.generate(batch)
 
     def moved(step):
         before = [torch.nn.utils.parameters_to_vector(player.parameters()) for player in players]
@@ -134,13 +134,13 @@ def test_each_adversary_steps_without_moving_the_other(planted):
         after = [torch.nn.utils.parameters_to_vector(player.parameters()) for player in players]
         return [not torch.equal(*pair) for pair in zip(before, after, strict=True)]
 
-    assert moved(trainer.discriminator_step) == [False, True]
-    assert moved(trainer.generator_step) == [True, False]
+    assert moved(fit.trainer.discriminator_step) == [False, True]
+    assert moved(fit.trainer.generator_step) == [True, False]
 
 
 def test_an_undecided_discriminator_gives_the_losses_of_a_coin_toss(planted):
-    trainer = untrained("SGANet-Adv", **planted, adversarial_weight=3)
-    model, batch = trainer.model, first_batch(trainer)
+    fit = untrained("SGANet-Adv", **planted, adversarial_weight=3)
+    model, batch = fit.model, first_batch(fit)
     for weight in model.discriminator.verdict.parameters():
         weight.data.zero_()
     made = model.generate(batch)
@@ -150,7 +150,7 @@ def test_an_undecided_discriminator_gives_the_losses_of_a_coin_toss(planted):
 
 
 def test_the_adversarial_loss_reaches_the_generator(planted):
-    trainer = untrained("SGANet-Adv", **planted)
-    model, batch = trainer.model, first_batch(trainer)
+    fit = untrained("SGANet-Adv", **planted)
+    model, batch = fit.model, first_batch(fit)
     model.generator_losses(batch, model.generate(batch))["adversarial"].backward()
     assert model.network.outputs.weight.grad.any()

@@ -19,8 +19,8 @@ def test_it_attends_as_torch_does_whatever_the_order_of_visits_or_the_other_hist
     theirs.in_proj_weight, theirs.in_proj_bias, theirs.out_proj = ours.project.weight, ours.project.bias, ours.output
     pois = torch.nn.init.normal_(network.inputs.weight)[[3, 5, 9]]
     expected = (pois + theirs(pois, pois, pois)[0]).mean(0).tanh()
-    reading = reading_of([(3, 0), (5, 1), (9, 2)], [(poi, poi) for poi in range(1, 9)], [(9, 0), (3, 1), (5, 2)])
-    torch.testing.assert_close(ours(network.embed(reading))[[0, 2]], expected.expand(2, -1))
+    inputs = reading_of([(3, 0), (5, 1), (9, 2)], [(poi, poi) for poi in range(1, 9)], [(9, 0), (3, 1), (5, 2)])
+    torch.testing.assert_close(ours(network.embed(inputs))[[0, 2]], expected.expand(2, -1))
 
 
 def test_heads_that_do_not_divide_the_width_are_refused(planted):

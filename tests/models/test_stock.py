@@ -8,10 +8,10 @@ from recbole.model.sequential_recommender import NARM, GRU4Rec, SASRec
 from recbole_poi import UserError
 from recbole_poi.settings.files import PROPERTIES, recbole_properties
 from recbole_poi.settings.registry import model_names, refused_models
-from recbole_poi.training.build import all_values
-from recbole_poi.training.saved import load_model, write_model
+from recbole_poi.testing.city import write_planted_city
+from recbole_poi.training.saved import load_model
 from tests.building import trained, training_queries, untrained
-from tests.cities import write_dataset, write_planted_city
+from tests.cities import write_dataset
 
 OTHERS = [name for name in model_names() if not (PROPERTIES / "model" / f"{name}.yaml").exists()]
 FOR_A_TINY_CITY = {name: {"reranker_CAN_NUM": 10} for name in ("GRU4RecCPR", "SASRecCPR")}
@@ -31,11 +31,11 @@ def test_every_model_of_recboles_is_either_offered_or_refused():
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", OTHERS)
 def test_it_trains_and_gives_the_same_full_lists_once_saved(name, hamlet, tmp_path):
-    fitted, exams = trained(name, **hamlet, epochs=1, **FOR_A_TINY_CITY.get(name, {}))
-    queries = training_queries(fitted.trainer)
-    write_model(tmp_path, fitted, exams.corpus, all_values(fitted.plan, exams.settings, 2020))
+    fitted = trained(name, **hamlet, epochs=1, **FOR_A_TINY_CITY.get(name, {}))
+    queries = training_queries(fitted)
+    fitted.trainer.save(tmp_path)
     lists = []
-    for ranker in (fitted.trainer.ranker, load_model(tmp_path, use_gpu=True).ranker("future")):
+    for ranker in (fitted.ranker, load_model(tmp_path, use_gpu=True).ranker("future")):
         torch.manual_seed(0)  # for Random
         lists.append(ranker.top_k(queries, 5).poi)
     assert (lists[0] > 0).all()
@@ -45,10 +45,10 @@ def test_it_trains_and_gives_the_same_full_lists_once_saved(name, hamlet, tmp_pa
 @pytest.mark.parametrize("stock", [GRU4Rec, NARM, SASRec])
 def test_skipping_the_padding_changes_neither_loss_nor_gradient(stock, planted):
     layers = {"n_layers": 2} if stock is SASRec else {}
-    trainer = untrained(stock.__name__, **planted, train_batch_size=300, use_gpu=False, **layers)
-    ours, theirs = trainer.model.eval(), stock(trainer.config, trainer.dataset).eval()
+    fit = untrained(stock.__name__, **planted, train_batch_size=300, use_gpu=False, **layers)
+    ours, theirs = fit.model.eval(), stock(fit.config, fit.dataset).eval()
     theirs.load_state_dict(ours.state_dict())
-    batch = next(iter(trainer.loader))
+    batch = next(iter(fit.train_data))
     losses = [model.calculate_loss(batch) for model in (ours, theirs)]
     sum(losses).backward()
     torch.testing.assert_close(*losses)
@@ -56,12 +56,12 @@ def test_skipping_the_padding_changes_neither_loss_nor_gradient(stock, planted):
 
 
 def test_neumfs_full_ranking_equals_its_pairwise_logits(planted):
-    trainer = untrained("NeuMF", **planted, use_gpu=False)
-    model, queries = trainer.model.eval(), training_queries(trainer)[:3]
+    fit = untrained("NeuMF", **planted, use_gpu=False)
+    model, queries = fit.model.eval(), training_queries(fit)[:3]
     for weight in model.parameters():
         torch.nn.init.normal_(weight, std=0.2)
     users, pois = torch.cartesian_prod(queries.user, torch.arange(model.n_items)).T
-    torch.testing.assert_close(trainer.ranker.scores(queries).flatten(), model(users, pois))
+    torch.testing.assert_close(fit.ranker.scores(queries).flatten(), model(users, pois))
 
 
 def test_pop_counts_every_checkin_and_lightgcn_normalises_by_degree(tmp_path):

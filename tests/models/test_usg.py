@@ -5,9 +5,10 @@ import pytest
 import torch
 
 from recbole_poi.geo import EARTH_RADIUS_KM
-from recbole_poi.models.usg import fit_power_law
+from recbole_poi.models.general.usg import fit_power_law
+from recbole_poi.testing.city import START
 from tests.building import training_queries, untrained
-from tests.cities import START, write_dataset
+from tests.cities import write_dataset
 
 
 def fitted_on(tmp_path, visits, km, friends=None, **properties):
@@ -19,19 +20,19 @@ def fitted_on(tmp_path, visits, km, friends=None, **properties):
     ]
     pois = [(poi, math.degrees(north / EARTH_RADIUS_KM), 0) for poi, north in km.items()]
     write_dataset(tmp_path, "line", checkins, pois, friends)
-    trainer = untrained("USG", dataset="line", data_path=str(tmp_path), split="last", min_user_checkins=1, **properties)
-    trainer.model.fit_epoch(trainer.dataset, 1)
-    return trainer
+    fit = untrained("USG", dataset="line", data_path=str(tmp_path), split="last", min_user_checkins=1, **properties)
+    fit.model.fit_epoch(fit.dataset, 1)
+    return fit
 
 
-def first_users_scores(trainer, task="new"):
-    return trainer.ranker.scores(training_queries(trainer, task))[0, 1:].tolist()
+def first_users_scores(fit, task="new"):
+    return fit.ranker.scores(training_queries(fit, task))[0, 1:].tolist()
 
 
 def test_at_twice_the_distance_a_poi_is_half_as_likely(tmp_path):
-    trainer = fitted_on(tmp_path, {"u": "a", "v": "bc"}, {"a": 0, "b": 1, "c": 2}, alpha=0, beta=1)
-    trainer.model.power_law.copy_(torch.tensor([-3, -1]))
-    assert first_users_scores(trainer)[1:] == pytest.approx([1, 0.5], rel=1e-4)
+    fit = fitted_on(tmp_path, {"u": "a", "v": "bc"}, {"a": 0, "b": 1, "c": 2}, alpha=0, beta=1)
+    fit.model.power_law.copy_(torch.tensor([-3, -1]))
+    assert first_users_scores(fit)[1:] == pytest.approx([1, 0.5], rel=1e-4)
 
 
 def test_the_power_law_goes_through_the_histogram_of_distances(tmp_path):
@@ -41,22 +42,22 @@ def test_the_power_law_goes_through_the_histogram_of_distances(tmp_path):
 
 
 def test_other_users_vote_by_their_cosine(tmp_path):
-    trainer = fitted_on(tmp_path, {"u": "a", "v": "ab", "w": "acde"}, dict.fromkeys("abcde", 0), beta=0)
-    assert first_users_scores(trainer)[1:3] == pytest.approx([1, 0.5**0.5])
-    assert first_users_scores(trainer, "future")[1] == pytest.approx(0.5**0.5 / (0.5**0.5 + 0.5))
+    fit = fitted_on(tmp_path, {"u": "a", "v": "ab", "w": "acde"}, dict.fromkeys("abcde", 0), beta=0)
+    assert first_users_scores(fit)[1:3] == pytest.approx([1, 0.5**0.5])
+    assert first_users_scores(fit, "future")[1] == pytest.approx(0.5**0.5 / (0.5**0.5 + 0.5))
 
 
 def test_friends_vote_by_common_friends_and_common_pois(tmp_path):
     friends = [("u", "v"), ("u", "w"), ("v", "w")]
     visits, km = {"u": "a", "v": "ab", "w": "c"}, dict.fromkeys("abc", 0)
-    trainer = fitted_on(tmp_path, visits, km, friends, alpha=1, beta=0, eta=0.5)
-    assert first_users_scores(trainer)[1:] == pytest.approx([1, (1 / 3) / (1 / 3 + 1 / 2)])
+    fit = fitted_on(tmp_path, visits, km, friends, alpha=1, beta=0, eta=0.5)
+    assert first_users_scores(fit)[1:] == pytest.approx([1, (1 / 3) / (1 / 3 + 1 / 2)])
 
 
 def test_a_history_of_1000_pois_gives_finite_scores(tmp_path):
     km = {f"p{number:04}": number / 10 for number in range(1002)}
-    trainer = fitted_on(tmp_path, {"u": list(km)[:1000], "v": list(km)[1000:]}, km, alpha=0, beta=1)
-    nearer, further = first_users_scores(trainer)[1000:]
+    fit = fitted_on(tmp_path, {"u": list(km)[:1000], "v": list(km)[1000:]}, km, alpha=0, beta=1)
+    nearer, further = first_users_scores(fit)[1000:]
     assert 1 == nearer > further > 0
 
 

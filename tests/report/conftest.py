@@ -1,7 +1,8 @@
 import pytest
 
 from recbole_poi import run
-from tests.cities import START, write_dataset
+from recbole_poi.testing.city import START
+from tests.cities import write_dataset
 
 ODD_NAME = "=1+1 <b>R&D_$x$ 50% #1 [a]|b"
 ODD_TEXT = "<img src=x onerror=alert(1)>"

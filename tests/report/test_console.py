@@ -1,19 +1,25 @@
 import io
+import os
 import re
+from contextlib import redirect_stdout
 from copy import deepcopy
+from unittest.mock import patch
 
 import pytest
 
 from recbole_poi import run
-from recbole_poi.experiments.results import Results
-from recbole_poi.report.console import layout, print_results
-from recbole_poi.report.standings import Standings
-from recbole_poi.report.tables import main_sheet
-from tests.cities import START, write_dataset
+from recbole_poi.report.comparison import main_table
+from recbole_poi.report.console import print_results
+from recbole_poi.results.leaderboard import Leaderboard
+from recbole_poi.results.record import Results
+from recbole_poi.testing.city import START
+from tests.cities import write_dataset
 
 
 def printed(results, width=120):
-    return [line.plain for line in layout(main_sheet(Standings(results)), width)]
+    with patch.dict(os.environ, COLUMNS=str(width)), redirect_stdout(io.StringIO()) as out:
+        print_results(results)
+    return out.getvalue().splitlines()
 
 
 def edited(results, **content):
@@ -26,7 +32,7 @@ def test_the_table_fits_the_terminal_and_cuts_no_figure(odd_run, width, overridd
     results = edited(odd_run, overridden=overridden)
     lines = printed(results, width)
     assert max(map(len, lines)) <= width
-    cells = [cell for section in main_sheet(Standings(results)).sections for row in section.rows for cell in row[2:]]
+    cells = [cell for section in main_table(Leaderboard(results)).sections for row in section.rows for cell in row[2:]]
     figures = [figure for cell in cells for figure in (cell.text, cell.spread)]
     assert sorted(re.findall(r"\d+\.\d{4}", "\n".join(lines))) == sorted(figures)
 

@@ -9,7 +9,7 @@ from benchmarks.collect_results import FOLDER, collect
 from benchmarks.collected import Collected
 from benchmarks.results_page import PAGE, Page
 from recbole_poi import run
-from recbole_poi.experiments.results import Results
+from recbole_poi.results.record import Results
 
 
 def test_the_page_is_up_to_date_with_the_committed_results():

@@ -1,6 +1,6 @@
 """The planted city with residents. Each has a home of their own in town a, and a routine 30 km away in town d."""
 
-from tests.cities import START, write_planted_city
+from recbole_poi.testing.city import START, write_planted_city
 
 # By resident: the home, its category and its visibility.
 HOMES = {

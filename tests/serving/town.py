@@ -7,7 +7,7 @@ import pandas as pd
 import torch
 from recbole.utils import ModelType
 
-from recbole_poi.models.base import GeneralPOIModel
+from recbole_poi.models.interface import GeneralPOIModel
 
 CENTRE = (48.14, 11.58)  # in July, two hours ahead of UTC
 START = dt.datetime(2023, 7, 1, 10, tzinfo=dt.UTC).timestamp()

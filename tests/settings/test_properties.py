@@ -6,7 +6,7 @@ from recbole_poi import UserError
 from recbole_poi.cli.properties import parse_properties
 from recbole_poi.settings.plan import make_plan
 from recbole_poi.settings.registry import find_model, model_names
-from tests.cities import write_planted_city
+from recbole_poi.testing.city import write_planted_city
 
 RECBOLE_STYLE = """
 # dataset config
@@ -70,7 +70,7 @@ def test_a_property_file_in_recboles_style_runs_unedited(planted, tmp_path, capl
     assert list(first["epochs"][-1]["valid"]) == ["future mrr@10", "new mrr@10", "next mrr@10"]
     assert results.dataset["parts"]["train"] / results.dataset["checkins"] == pytest.approx(0.79, abs=0.01)
     assert results.dataset["removed"]["users"] > 0
-    assert "checkpoint_dir in" in caplog.text
+    assert "checkpoint_dir has no effect" in caplog.text
 
 
 def test_flags_beat_later_files_which_beat_earlier_ones_and_blocks_beat_plain_keys(plan):
@@ -119,7 +119,7 @@ def test_every_models_defaults_pass_their_own_checks(plan, name):
         ("MTPR: {split: last}", "all models share it"),
         ("epochs: 1\nepochs: 2", "epochs is set twice"),
         ("epochs: [", "isn't valid YAML"),
-        ("eval_args: {order: RO}", "order RO.*Use TO"),
+        ("eval_args: {order: RO}", "order RO.*order: TO"),
         ("eval_args: {mode: uni100}", "uni100.*mode: full"),
         ("eval_args: {split: {LS: valid_and_test}}\nsplit: user", "sets split twice"),
         ("normalize_all: True", "normalize_all in .* is refused"),

@@ -9,9 +9,10 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from recbole_poi.evaluation.examiner import examine
+from recbole_poi.evaluation.evaluator import evaluate
+from recbole_poi.evaluation.metrics import POIEvaluator
 from recbole_poi.training.saved import load_model
-from tests.building import CPU, planned
+from tests.building import configured, held_out
 
 MODELS = ["MTPR", "SGANet", "BPR", "LightGCN"]
 pytestmark = pytest.mark.xdist_group("torchrun")
@@ -46,9 +47,10 @@ def test_shared_out_queries_give_the_metrics_of_one_process_and_are_written_once
     results = json.loads((folder / "out" / "results.json").read_text())
     assert [run["model"] for run in results["runs"]] == [*MODELS, "Visitors", "OwnVisits"]
     assert results["environment"]["processes"] == 2
-    plan, exams = planned(**planted)
+    test_data = held_out(**planted)
+    evaluator = POIEvaluator(configured(**planted))
     for run in results["runs"]:
         saved = load_model(folder / "out" / f"{run['model']}-2020")
-        for task, exam in exams.supported("test", CPU).items():
-            alone = examine(saved.ranker(task), exam, plan.settings.metrics, plan.settings.topk)
+        for task, eval_set in test_data.by_task.items():
+            alone = evaluate(saved.ranker(task), eval_set, evaluator)
             assert alone.figures == pytest.approx(run["test"][task])

@@ -2,9 +2,9 @@ import pytest
 import torch
 
 from recbole_poi import UserError, run
-from recbole_poi.experiments.trial import fit, refit
+from recbole_poi.experiments.fitting import Fit
 from recbole_poi.training.progress import Progress
-from tests.building import planned, quick, trained
+from tests.building import configured, quick, trained
 
 
 def test_each_task_keeps_its_own_best_epoch_and_a_tie_is_no_gain():
@@ -16,22 +16,22 @@ def test_each_task_keeps_its_own_best_epoch_and_a_tie_is_no_gain():
 
 def test_training_stops_when_no_task_has_improved_for_stopping_step_validations(planted):
     options = {"epochs": 500, "eval_step": 2, "stopping_step": 3, "learning_rate": 0.05}
-    progress = trained("BPR", **planted, **options)[0].progress
+    progress = trained("BPR", **planted, **options).trainer.progress
     assert len(progress.epochs) == max(progress.best_epoch.values()) + 6
     assert set(progress.states) == set(progress.best_epoch.values())
 
 
 def test_without_a_validation_part_the_last_epoch_is_kept(planted):
-    progress = trained("BPR", **planted, epochs=3, eval_step=1, split_ratios=[8, 0, 2])[0].progress
+    progress = trained("BPR", **planted, epochs=3, eval_step=1, split_ratios=[8, 0, 2]).trainer.progress
     assert set(progress.best_epoch.values()) == {3}
 
 
 def test_a_refit_sees_more_checkins_for_the_epochs_that_validation_chose(planted):
-    first, exams = trained("BPR", **planted, **quick("BPR"))
-    again = refit(first, "valid", exams)
-    assert again.progress.best_epoch == first.progress.best_epoch
-    assert len(again.progress.epochs) == max(first.progress.best_epoch.values())
-    assert len(again.trainer.dataset) == exams.corpus.valid_end.sum() > len(first.trainer.dataset)
+    first = trained("BPR", **planted, **quick("BPR"))
+    again, chosen = first.again("valid"), first.trainer.progress.best_epoch
+    assert again.trainer.progress.best_epoch == chosen
+    assert len(again.trainer.progress.epochs) == max(chosen.values())
+    assert len(again.dataset) == first.train_data.corpus.valid_end.sum() > len(first.dataset)
 
 
 def test_a_diverging_loss_is_a_clear_error(planted):
@@ -40,8 +40,8 @@ def test_a_diverging_loss_is_a_clear_error(planted):
 
 
 def test_mixed_precision_learns(planted):
-    fitted, _ = trained("MTPR", **planted, **quick("MTPR"), enable_amp=True)
-    assert fitted.progress.best_figures["next"]["hit@10"] > 0.8
+    fitted = trained("MTPR", **planted, **quick("MTPR"), enable_amp=True)
+    assert fitted.trainer.progress.best_figures["next"]["hit@10"] > 0.8
 
 
 @pytest.mark.parametrize(
@@ -53,12 +53,12 @@ def test_an_interrupted_training_goes_on_to_the_same_result(name, options, plant
         if entry["epoch"] == 3:
             raise KeyboardInterrupt
 
-    plan, exams = planned(name, **planted, **{name: quick(name)[name] | options}, use_gpu=False)
-    whole = fit(plan.models[0], 1, exams).progress
+    config = configured(name, **planted, **{name: quick(name)[name] | options}, use_gpu=False)
+    whole = Fit(config).train().trainer.progress
     with pytest.raises(KeyboardInterrupt):
-        fit(plan.models[0], 1, exams, tmp_path, interrupt)
+        Fit(config).train(tmp_path, interrupt)
     trained_again = []
-    resumed = fit(plan.models[0], 1, exams, tmp_path, lambda entry: trained_again.append(entry["epoch"])).progress
+    resumed = Fit(config).train(tmp_path, lambda entry: trained_again.append(entry["epoch"])).trainer.progress
     assert trained_again == list(range(4, len(whole.epochs) + 1))
     assert [entry["losses"] for entry in resumed.epochs] == [entry["losses"] for entry in whole.epochs]
     assert resumed.best_epoch == whole.best_epoch
@@ -71,8 +71,10 @@ def test_an_interrupted_training_goes_on_to_the_same_result(name, options, plant
     [({}, {"Adam", "SparseAdam"}), ({"learner": "adam"}, {"Adam"}), ({"learner": "sgd"}, {"SGD"})],
 )
 def test_a_large_catalogue_is_trained_by_the_chosen_learner(planted, name, chosen, kinds):
-    fitted, _ = trained(name, **planted, **{name: quick(name)[name] | {"sample_above": 5, "epochs": 1} | chosen})
-    assert {type(each).__name__ for objective in fitted.trainer.objectives for each in objective.optimizers} == kinds
+    fitted = trained(name, **planted, **{name: quick(name)[name] | {"sample_above": 5, "epochs": 1} | chosen})
+    assert {
+        type(each).__name__ for optimization in fitted.trainer.optimizations for each in optimization.optimizers
+    } == kinds
 
 
 def test_a_key_that_no_model_trains_by_is_named(planted, tmp_path, caplog):

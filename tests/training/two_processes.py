@@ -15,7 +15,7 @@ with processes.joined():
     settings = {name: quick(name)[name] | {"epochs": 2} for name in models}
     run(models, **planted, **settings, output=Path(folder) / "out", report=False)
     for name in models:
-        fitted, _ = trained(name, **planted, **{name: settings[name]})
-        save_file(snapshot(fitted.trainer.model), Path(folder) / f"{name}-rank{processes.rank()}.safetensors")
-    fitted, _ = trained("MTPR", **planted, MTPR=settings["MTPR"] | {"sample_above": 5})
-    save_file(snapshot(fitted.trainer.model), Path(folder) / f"sampled-rank{processes.rank()}.safetensors")
+        fitted = trained(name, **planted, **{name: settings[name]})
+        save_file(snapshot(fitted.model), Path(folder) / f"{name}-rank{processes.rank()}.safetensors")
+    fitted = trained("MTPR", **planted, MTPR=settings["MTPR"] | {"sample_above": 5})
+    save_file(snapshot(fitted.model), Path(folder) / f"sampled-rank{processes.rank()}.safetensors")

@@ -5,15 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from recbole_poi.models.habitrank import walks
+from recbole_poi.models.habitrank.arrays import Crowd, POIArrays, QueryArrays
 from recbole_poi.models.habitrank.loops import best, compiled, squared_km
-from recbole_poi.models.habitrank.tables import Asked, Atlas, Crowd
 from recbole_poi.models.habitrank.walks import SOURCES, Pool, enter
 from recbole_poi.privacy import MIN_VISITORS
 
 _ANCHORS = 8  # the last two POIs and the favourites, whose neighbours join the pool
 
 
-class Wanted(NamedTuple):
+class CandidateRules(NamedTuple):
     if_visited: np.ndarray  # [POIs]: may be drawn if the history holds it
     if_unvisited: np.ndarray
     popular: np.ndarray  # of these POIs, the first `n_popular` that the history lacks join the pool
@@ -23,7 +23,7 @@ class Wanted(NamedTuple):
     training: bool = False  # then a POI that nobody but the query's own user will visit isn't known yet
 
 
-class Drawn(NamedTuple):
+class Candidates(NamedTuple):
     """Query q's candidates are `start[q]:start[q + 1]`: the visited, then the others, each kind best first."""
 
     start: np.ndarray
@@ -36,33 +36,42 @@ class Drawn(NamedTuple):
     def query(self) -> np.ndarray:
         return np.repeat(np.arange(len(self.start) - 1), np.diff(self.start))
 
-    def only(self, kept: np.ndarray) -> "Drawn":
-        return Drawn(np.append(0, kept.cumsum())[self.start], *(values[kept] for values in self[1:]))
+    def only(self, kept: np.ndarray) -> "Candidates":
+        return Candidates(np.append(0, kept.cumsum())[self.start], *(values[kept] for values in self[1:]))
 
 
-def draw(asked: Asked, crowd: Crowd, atlas: Atlas, wanted: Wanted) -> Drawn:
-    n_pois, longest = len(atlas.point), int((asked.stop - asked.start).max())
-    found = longest + walks.MOST_FOUND + _ANCHORS * atlas.neighbours.shape[1] + wanted.n_popular
+def draw(queries: QueryArrays, crowd: Crowd, catalogue: POIArrays, rules: CandidateRules) -> Candidates:
+    n_pois, longest = len(catalogue.point), int((queries.stop - queries.start).max())
+    found = longest + walks.MOST_FOUND + _ANCHORS * catalogue.neighbours.shape[1] + rules.n_popular
     size = min(n_pois, found) + 1
     people = np.zeros((size, 2), np.int32), np.zeros((size, walks.N_MOVES, MIN_VISITORS), np.int32)
-    pool = Pool(atlas.slot, np.zeros(size, np.int32), np.zeros(size, walks.ROW), crowd.likeness, *people)
-    room = len(asked.user) * min(n_pois, min(wanted.visited, longest) + wanted.unvisited)
-    start = np.zeros(len(asked.user) + 1, np.int64)
-    drawn = Drawn(start, *(np.empty(room, kind) for kind in (np.int64, bool, np.int64, walks.ROW)))
-    _draw(asked, crowd, atlas, wanted, pool, np.zeros(1, walks.ROW), drawn)
-    return Drawn(start, *(values[: start[-1]] for values in drawn[1:]))
+    pool = Pool(catalogue.slot, np.zeros(size, np.int32), np.zeros(size, walks.ROW), crowd.likeness, *people)
+    room = len(queries.user) * min(n_pois, min(rules.visited, longest) + rules.unvisited)
+    start = np.zeros(len(queries.user) + 1, np.int64)
+    drawn = Candidates(start, *(np.empty(room, kind) for kind in (np.int64, bool, np.int64, walks.ROW)))
+    _draw(queries, crowd, catalogue, rules, pool, np.zeros(1, walks.ROW), drawn)
+    return Candidates(start, *(values[: start[-1]] for values in drawn[1:]))
 
 
 @compiled
 def _draw(
-    asked: Asked, crowd: Crowd, atlas: Atlas, wanted: Wanted, pool: Pool, blank: np.ndarray, drawn: Drawn
+    queries: QueryArrays,
+    crowd: Crowd,
+    catalogue: POIArrays,
+    rules: CandidateRules,
+    pool: Pool,
+    blank: np.ndarray,
+    drawn: Candidates,
 ) -> None:
     slot, pois, features, likeness, _, _ = pool
-    own = atlas.marked  # where the query's user is among the training visitors
-    for q in range(len(asked.user)):
-        user, span = asked.user[q], slice(asked.start[q], asked.stop[q])
-        history, haunts = asked.poi[span], crowd.haunts[crowd.haunts_start[user] : crowd.haunts_start[user + 1]]
-        for poi in haunts:
+    own = catalogue.marked  # where the query's user is among the training visitors
+    for q in range(len(queries.user)):
+        user, span = queries.user[q], slice(queries.start[q], queries.stop[q])
+        history, visited_pois = (
+            queries.poi[span],
+            crowd.visited_pois[crowd.visited_start[user] : crowd.visited_start[user + 1]],
+        )
+        for poi in visited_pois:
             own[poi] = True
         habit, lately = np.zeros(len(history) + 1, np.float32), np.zeros(len(history) + 1, np.float32)
         for age in range(len(history)):
@@ -74,26 +83,26 @@ def _draw(
         anchors = np.empty(min(_ANCHORS, 2 + n_visited), np.int32)
         for index in range(len(anchors)):
             anchors[index] = pois[min(index + 1, n_visited) if index < 2 else favourites[index - 2]]
-            for poi in atlas.neighbours[anchors[index]]:
+            for poi in catalogue.neighbours[anchors[index]]:
                 enter(slot, pois, poi)
-        left = wanted.n_popular
-        for poi in wanted.popular:
+        left = rules.n_popular
+        for poi in rules.popular:
             left -= enter(slot, pois, poi) > n_visited
             if not left:
                 break
         n_plain = pois[0]  # found without following anybody
 
-        met = walks.compare_users(crowd, atlas, user, favourites, lately, pool)
+        met = walks.compare_users(crowd, catalogue, user, favourites, lately, pool)
         walks.follow_similar_users(crowd, met, pool)
-        _follow_all_moves(crowd, atlas, user, history, favourites, pool)
+        _follow_all_moves(crowd, catalogue, user, history, favourites, pool)
         walks.drop_what_few_support(pool)
         walks.follow_friends(crowd, user, pool)
 
         for entry in range(1, n_visited + 1):
-            habit[entry] *= wanted.if_visited[pois[entry]] and pois[entry] > 0
-        promise = _promise(crowd, atlas, wanted, pool, n_visited, n_plain, anchors)
+            habit[entry] *= rules.if_visited[pois[entry]] and pois[entry] > 0
+        priority = _priority(crowd, catalogue, rules, pool, n_visited, n_plain, anchors)
         end = drawn.start[q]
-        for chosen in (best(habit, wanted.visited), best(promise, wanted.unvisited)):
+        for chosen in (best(habit, rules.visited), best(priority, rules.unvisited)):
             for rank, entry in enumerate(chosen):
                 drawn.poi[end], drawn.visited[end], drawn.rank[end] = pois[entry], entry <= n_visited, rank
                 drawn.features[end] = features[entry]
@@ -106,46 +115,52 @@ def _draw(
         pois[0] = 0
         for other in met:
             likeness[other, 0] = likeness[other, 1] = 0
-        for poi in haunts:
+        for poi in visited_pois:
             own[poi] = False
 
 
 @compiled
 def _follow_all_moves(
-    crowd: Crowd, atlas: Atlas, user: int, history: np.ndarray, favourites: np.ndarray, pool: Pool
+    crowd: Crowd, catalogue: POIArrays, user: int, history: np.ndarray, favourites: np.ndarray, pool: Pool
 ) -> None:
     last = history[-1]
     for index in range(SOURCES):
-        door = atlas.neighbours[last, index + 1]
+        door = catalogue.neighbours[last, index + 1]
         recent = history[-1 - index] if index < len(history) else np.int32(0)
         favourite = pool.poi[favourites[index]] if index < len(favourites) else np.int32(0)
         for poi, kind, importance in (
             (recent, walks.RECENT if index else walks.LAST, 1 / max(1, index)),
-            (door, walks.NEXT_DOOR, (door != last) / (1 + squared_km(atlas.point, last, door) / 0.04)),
+            (door, walks.NEXT_DOOR, (door != last) / (1 + squared_km(catalogue.point, last, door) / 0.04)),
             (favourite, walks.FAVOURITE, 1.0),
         ):
-            if walks.is_common(crowd, atlas, poi):
+            if walks.is_common(crowd, catalogue, poi):
                 walks.follow_moves(crowd, user, poi, kind, importance, pool)
 
 
 @compiled
-def _promise(
-    crowd: Crowd, atlas: Atlas, wanted: Wanted, pool: Pool, n_visited: int, n_plain: int, anchors: np.ndarray
+def _priority(
+    crowd: Crowd,
+    catalogue: POIArrays,
+    rules: CandidateRules,
+    pool: Pool,
+    n_visited: int,
+    n_plain: int,
+    anchors: np.ndarray,
 ) -> np.ndarray:
     """The cheap score of the pool's unvisited POIs: the crowd's interest times nearness. 0 for the ineligible."""
-    promise, point = np.zeros(pool.poi[0] + 1, np.float32), atlas.point
-    for entry in range(n_visited + 1, len(promise)):
+    priority, point = np.zeros(pool.poi[0] + 1, np.float32), catalogue.point
+    for entry in range(n_visited + 1, len(priority)):
         poi, row = pool.poi[entry], pool.features[entry]
-        visitors = crowd.visitors[poi] - atlas.marked[poi]
+        visitors = crowd.visitors[poi] - catalogue.marked[poi]
         people = row.alike + row.alike_lately + 0.03 * row.friends
         moves = 2 * row.around_last + row.around_recent + 0.3 * (row.around_next_door + row.around_favourites)
         # Merely being drawn would tell that somebody's walk led here.
         unsupported = entry > n_plain and people + moves == 0
-        if unsupported or not wanted.if_unvisited[poi] or (wanted.training and not visitors):
+        if unsupported or not rules.if_unvisited[poi] or (rules.training and not visitors):
             continue
         nearness = np.float32(0)
         for index in range(len(anchors)):
             km = np.sqrt(np.float32(squared_km(point, anchors[index], poi)))
             nearness += np.float32(1 if index else 3) / (np.float32(0.1) + km)
-        promise[entry] = (0.003 * np.sqrt(1.0 + visitors) + people + moves) * np.sqrt(nearness)
-    return promise
+        priority[entry] = (0.003 * np.sqrt(1.0 + visitors) + people + moves) * np.sqrt(nearness)
+    return priority

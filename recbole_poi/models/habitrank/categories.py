@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from recbole_poi.models.habitrank.arrays import Crowd, POIArrays, QueryArrays
 from recbole_poi.models.habitrank.clock import day_of, hours_apart
 from recbole_poi.models.habitrank.loops import DEPTH, bell, columns, compiled, first_visits
-from recbole_poi.models.habitrank.tables import Asked, Atlas, Crowd
 
 FEATURES = {
     "category": {
@@ -22,12 +22,14 @@ ROW = columns(FEATURES)
 
 
 @compiled
-def describe(asked: Asked, crowd: Crowd, atlas: Atlas, start: np.ndarray, pois: np.ndarray, rows: np.ndarray) -> None:
-    category, slot = atlas.category, atlas.slot
-    tally = np.zeros(atlas.n_categories + 1, rows.dtype)  # the last stays blank
-    for q in range(len(asked.user)):
-        span, now = slice(max(asked.start[q], asked.stop[q] - DEPTH), asked.stop[q]), asked.now[q]
-        history, time, clock = asked.poi[span], asked.time[span], asked.clock[span]
+def describe(
+    queries: QueryArrays, crowd: Crowd, catalogue: POIArrays, start: np.ndarray, pois: np.ndarray, rows: np.ndarray
+) -> None:
+    category, slot = catalogue.category, catalogue.slot
+    tally = np.zeros(catalogue.n_categories + 1, rows.dtype)  # the last stays blank
+    for q in range(len(queries.user)):
+        span, now = slice(max(queries.start[q], queries.stop[q] - DEPTH), queries.stop[q]), queries.now[q]
+        history, time, clock = queries.poi[span], queries.time[span], queries.clock[span]
         last, clock_now = category[history[-1]], clock[-1] + now - time[-1]
         all_tried = all_at_hour = all_after_hour = all_after_kind = 1.0
         for step, novel in enumerate(first_visits(history, slot)):

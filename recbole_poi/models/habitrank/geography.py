@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from recbole_poi.models.habitrank.arrays import Crowd, POIArrays, QueryArrays
 from recbole_poi.models.habitrank.loops import UNKNOWN_KM, best, columns, compiled, squared_km
-from recbole_poi.models.habitrank.tables import Asked, Atlas, Crowd
 
 FEATURES = {
     "geography": {
@@ -31,11 +31,13 @@ _STEPS = 30  # latest moves that give the usual step
 
 
 @compiled
-def describe(asked: Asked, crowd: Crowd, atlas: Atlas, start: np.ndarray, pois: np.ndarray, rows: np.ndarray) -> None:
+def describe(
+    queries: QueryArrays, crowd: Crowd, catalogue: POIArrays, start: np.ndarray, pois: np.ndarray, rows: np.ndarray
+) -> None:
     """A visited POI without coordinates is taken to be at the favourite's spot; an unvisited one, far from it all."""
-    point, located, slot = atlas.point, atlas.located, atlas.slot
-    for q in range(len(asked.user)):
-        history, own = asked.poi[asked.start[q] : asked.stop[q]], rows[start[q] : start[q + 1]]
+    point, located, slot = catalogue.point, catalogue.located, catalogue.slot
+    for q in range(len(queries.user)):
+        history, own = queries.poi[queries.start[q] : queries.stop[q]], rows[start[q] : start[q + 1]]
         places, count = np.empty(len(history), np.int32), 0
         visits, lately = np.zeros(len(history), np.float32), np.zeros(len(history), np.float32)
         for age in range(len(history)):
@@ -66,7 +68,7 @@ def describe(asked: Asked, crowd: Crowd, atlas: Atlas, start: np.ndarray, pois: 
             for axis in range(3):
                 table[axis, index] = point[places[place], axis]
             table[3, index], table[4, index] = visits[place], lately[place]
-        _densities(table, atlas, spots, own)
+        _densities(table, catalogue, spots, own)
 
 
 @compiled
@@ -83,12 +85,12 @@ def _distances(point: np.ndarray, trail: np.ndarray, favourite: int, pois: np.nd
 
 
 @compiled
-def _densities(table: np.ndarray, atlas: Atlas, pois: np.ndarray, rows: np.ndarray) -> None:
+def _densities(table: np.ndarray, catalogue: POIArrays, pois: np.ndarray, rows: np.ndarray) -> None:
     """How much of the history lies around each POI. All in float32, and with the POIs innermost, to be vectorised."""
     count, one, each = len(pois), np.float32(1), np.float32(1 / table.shape[1])
     x, y, z = np.empty(count, np.float32), np.empty(count, np.float32), np.empty(count, np.float32)
     for index, poi in enumerate(pois):
-        x[index], y[index], z[index] = atlas.point[poi, 0], atlas.point[poi, 1], atlas.point[poi, 2]
+        x[index], y[index], z[index] = catalogue.point[poi, 0], catalogue.point[poi, 1], catalogue.point[poi, 2]
     squared, nearest = np.empty(count, np.float32), np.full(count, np.float32(1e9))
     sums = np.zeros((9, count), np.float32)
     for place in range(table.shape[1]):
@@ -102,7 +104,7 @@ def _densities(table: np.ndarray, atlas: Atlas, pois: np.ndarray, rows: np.ndarr
             for index in range(count):
                 sums[kernel, index] += weight / (one + sharpness * squared[index])
     for index, row in enumerate(rows):
-        if atlas.located[pois[index]]:
+        if catalogue.located[pois[index]]:
             row.km_from_nearest = np.sqrt(nearest[index])
             row.visits_100m, row.visits_500m, row.visits_2km = sums[0, index], sums[1, index], sums[2, index]
             row.visits_8km, row.places_100m, row.places_500m = sums[3, index], sums[4, index], sums[5, index]

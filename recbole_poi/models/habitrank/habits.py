@@ -3,9 +3,9 @@
 import numpy as np
 
 from recbole_poi.data.timelines import DAY, HOUR
+from recbole_poi.models.habitrank.arrays import Crowd, POIArrays, QueryArrays
 from recbole_poi.models.habitrank.clock import day_of, hours_apart
 from recbole_poi.models.habitrank.loops import DEPTH, bell, columns, compiled, first_visits, rows_of
-from recbole_poi.models.habitrank.tables import Asked, Atlas, Crowd
 
 FEATURES = {
     "visits": {"visits": 1.0, "visited": 1.0, "share": 0.01, "days": 1.0},
@@ -46,11 +46,13 @@ ROW = columns(FEATURES)
 
 
 @compiled
-def describe(asked: Asked, crowd: Crowd, atlas: Atlas, start: np.ndarray, pois: np.ndarray, rows: np.ndarray) -> None:
-    slot = atlas.slot
-    for q in range(len(asked.user)):
-        span, now, own = slice(asked.start[q], asked.stop[q]), asked.now[q], rows[start[q] : start[q + 1]]
-        history, time, clock = asked.poi[span], asked.time[span], asked.clock[span]
+def describe(
+    queries: QueryArrays, crowd: Crowd, catalogue: POIArrays, start: np.ndarray, pois: np.ndarray, rows: np.ndarray
+) -> None:
+    slot = catalogue.slot
+    for q in range(len(queries.user)):
+        span, now, own = slice(queries.start[q], queries.stop[q]), queries.now[q], rows[start[q] : start[q + 1]]
+        history, time, clock = queries.poi[span], queries.time[span], queries.clock[span]
         _count(history, time, clock, now, rows_of(history, pois[start[q] : start[q + 1]], slot), own)
         _context(history, time, clock, now, first_visits(history, slot), own)
 

@@ -1,21 +1,26 @@
-"""What the compiled loops share. Each handles one query at a time, so no query's figures depend on its batch.
-
-Numba's cache notices a change only in a loop's own file. After changing a function that another file's loops call,
-delete this package's __pycache__.
-"""
+"""What the compiled loops share. Each handles one query at a time, so no query's figures depend on its batch."""
 
 from collections.abc import Callable
+from hashlib import sha256
+from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
 
+from recbole_poi import privacy
+
 DEPTH = 1000  # latest check-ins in which routines are sought; visits are counted over the whole history
 UNKNOWN_KM = 10.0  # stands in for the distance to a POI without coordinates
+
+# Numba's cache notices a change only in a loop's own file, and an upgrade may change what the loop calls or reads.
+_SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), Path(privacy.__file__)]
+_VERSION = sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:8]
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """The result holds the GIL, which keeps other threads out of the tables' scratch arrays."""
+    function.__qualname__ += f"_{_VERSION}"  # which names its files in the cache
     try:
         return numba.njit(cache=True, error_model="numpy")(function)
     except RuntimeError:  # nowhere to write the cache, as in a read-only container

@@ -14,14 +14,14 @@ from recbole_poi.data.dataset import POIDataset
 from recbole_poi.data.eligibility import Eligibility, Shortlist
 from recbole_poi.data.queries import Batch
 from recbole_poi.errors import UserError
-from recbole_poi.models.base import GeneralPOIModel
-from recbole_poi.models.habitrank import lessons
-from recbole_poi.models.habitrank.candidates import Wanted, draw
+from recbole_poi.models.habitrank import training
+from recbole_poi.models.habitrank.arrays import QueryArrays, make_crowd, poi_arrays, query_arrays
+from recbole_poi.models.habitrank.candidates import CandidateRules, draw
 from recbole_poi.models.habitrank.features import GROUPS, NAMES, describe
 from recbole_poi.models.habitrank.network import HEADS, Scorer
 from recbole_poi.models.habitrank.reasons import reason
-from recbole_poi.models.habitrank.tables import Asked, ask, make_atlas, make_crowd
-from recbole_poi.models.optimizers import build_optimizer
+from recbole_poi.models.interface import GeneralPOIModel
+from recbole_poi.models.layers.optimizers import build_optimizer
 from recbole_poi.settings.schema import Checked
 
 _POPULAR = 200  # of the most visited eligible POIs join every pool...
@@ -64,33 +64,34 @@ class HabitRank(GeneralPOIModel):
         """Take on further POIs, which have no visitors and may have no coordinates."""
         self.n_items = len(places)
         self.crowd = self.crowd.widened(len(places))
-        self.atlas = make_atlas(places, self.crowd.visitors, len(self.scorer.category))
+        self.catalogue = poi_arrays(places, self.crowd.visitors, len(self.scorer.category))
         self.by_popularity = np.argsort(-self.crowd.visitors, kind="stable").astype(np.int32)
 
     def fit_epoch(self, dataset: POIDataset, epoch: int) -> dict[str, float]:
         settings, known = self.settings, self.crowd.visitors > 0
         if dataset.timelines.lengths.max() < 2:
             raise UserError("HabitRank has nothing to learn from: no user has 2 training check-ins.")
-        cuts = lessons.cut(dataset.timelines, settings.max_train_queries, self.reads_time)
+        cuts = training.cut(dataset.timelines, settings.max_train_queries, self.reads_time)
         counts = settings.visited_candidates, settings.new_candidates
-        wanted = Wanted(known, known, self.by_popularity, _POPULAR, *counts, training=True)
-        course = [
-            lessons.prepare(some, self.crowd, self.atlas, wanted, self.scorer) for some in cuts.split(self.batch_size)
+        rules = CandidateRules(known, known, self.by_popularity, _POPULAR, *counts, training=True)
+        batches = [
+            training.prepare(some, self.crowd, self.catalogue, rules, self.scorer)
+            for some in cuts.split(self.batch_size)
         ]
-        passes = settings.passes or settings.epochs or max(_PASSES, min(_MOST_PASSES, _FEWEST_STEPS // len(course)))
-        decay = self.weight_decay * min(10, max(1, _AMPLE_STEPS / len(course)))
+        passes = settings.passes or settings.epochs or max(_PASSES, min(_MOST_PASSES, _FEWEST_STEPS // len(batches)))
+        decay = self.weight_decay * min(10, max(1, _AMPLE_STEPS / len(batches)))
         optimizer = build_optimizer(self.scorer.parameters(), self.learner, self.learning_rate, decay, self.momentum)
-        return lessons.learn(self.scorer, course, passes, optimizer)
+        return training.learn(self.scorer, batches, passes, optimizer)
 
     @torch.no_grad()
     def shortlist(self, batch: Batch, k: int, eligibility: Eligibility) -> Shortlist:
-        asked = self._ask(batch)
-        wanted = self._wanted(k, eligibility, longest=int(batch.history.lengths.max()))
-        head = HEADS.index("next_at_time" if asked.timed.any() else batch.task or "next")
+        queries = self._query_arrays(batch)
+        rules = self._rules(k, eligibility, longest=int(batch.history.lengths.max()))
+        head = HEADS.index("next_at_time" if queries.timed.any() else batch.task or "next")
         parts = []
-        for number, some in enumerate(asked.split(_QUERIES_AT_ONCE)):
-            drawn = draw(some, self.crowd, self.atlas, wanted)
-            pairs = describe(some, self.crowd, self.atlas, drawn).to(self.device)
+        for number, some in enumerate(queries.split(_QUERIES_AT_ONCE)):
+            drawn = draw(some, self.crowd, self.catalogue, rules)
+            pairs = describe(some, self.crowd, self.catalogue, drawn).to(self.device)
             # How a matrix product rounds depends on its size. In double precision, that never reaches a float32 score.
             pairs = pairs._replace(values=self.scorer.compress(pairs.values.double()))
             scores = self.scorer(pairs, slice(head, head + 1))[:, 0].float()
@@ -108,12 +109,14 @@ class HabitRank(GeneralPOIModel):
     def explain(self, batch: Batch, pois: Tensor) -> list[list[str]]:
         """A few words on each of `pois`, which is [queries, k]; "" where that is 0."""
         chosen, reasons = np.zeros(self.n_items, bool), []
-        for asked, listed in zip(self._ask(batch).split(1), pois.cpu().numpy().astype(np.int32), strict=True):
+        for queries, listed in zip(
+            self._query_arrays(batch).split(1), pois.cpu().numpy().astype(np.int32), strict=True
+        ):
             chosen[listed], k = listed > 0, len(listed)
-            drawn = draw(asked, self.crowd, self.atlas, Wanted(chosen, chosen, listed, k, k, k))
+            drawn = draw(queries, self.crowd, self.catalogue, CandidateRules(chosen, chosen, listed, k, k, k))
             chosen[listed] = False
-            values = describe(asked, self.crowd, self.atlas, drawn).values.tolist()
-            setting = batch.task or "next", asked.timed[0], self.atlas.located[asked.poi[asked.stop[0] - 1]]
+            values = describe(queries, self.crowd, self.catalogue, drawn).values.tolist()
+            setting = batch.task or "next", queries.timed[0], self.catalogue.located[queries.poi[queries.stop[0] - 1]]
             words = {
                 poi: reason(dict(zip(NAMES, facts, strict=True)), *setting)
                 for poi, facts in zip(drawn.poi, values, strict=True)
@@ -121,16 +124,16 @@ class HabitRank(GeneralPOIModel):
             reasons.append([words.get(poi, "") for poi in listed])
         return reasons
 
-    def _ask(self, batch: Batch) -> Asked:
+    def _query_arrays(self, batch: Batch) -> QueryArrays:
         time = batch.now if self.reads_time and batch.task == "next" and batch.query_time is not None else None
         user = batch[self.USER_ID]
-        asked = ask(torch.where((user > 0) & (user < self.n_users), user, 0), batch.history, time)
+        queries = query_arrays(torch.where((user > 0) & (user < self.n_users), user, 0), batch.history, time)
         # The compiled loops check no index.
-        if (asked.stop <= asked.start).any() or asked.poi.min() < 0 or asked.poi.max() >= self.n_items:
+        if (queries.stop <= queries.start).any() or queries.poi.min() < 0 or queries.poi.max() >= self.n_items:
             raise ValueError(f"Every history needs a check-in, and POI numbers below {self.n_items}.")
-        return asked
+        return queries
 
-    def _wanted(self, k: int, eligibility: Eligibility, longest: int) -> Wanted:
+    def _rules(self, k: int, eligibility: Eligibility, longest: int) -> CandidateRules:
         def of_all(mask: Tensor) -> np.ndarray:
             padded = np.zeros(self.n_items, bool)
             padded[: len(mask)] = mask[: self.n_items].cpu().numpy()
@@ -144,4 +147,4 @@ class HabitRank(GeneralPOIModel):
         popular = self.by_popularity[: n_popular + longest]  # enough, even if a history holds the first of them
         if not if_unvisited[popular].all():
             popular = self.by_popularity[if_unvisited[self.by_popularity]]
-        return Wanted(if_visited, if_unvisited, popular, n_popular, *counts)
+        return CandidateRules(if_visited, if_unvisited, popular, n_popular, *counts)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import linear, silu, softplus
 
 from recbole_poi.models.habitrank.clock import N_MOMENTS
-from recbole_poi.models.habitrank.features import GROUP_OF, N_OWN, NAMES, UNITS, Described
+from recbole_poi.models.habitrank.features import GROUP_OF, N_OWN, NAMES, UNITS, Features
 
 HEADS = ("future", "new", "next", "next_at_time")
 _N_CROWD = len(NAMES) - N_OWN
@@ -54,7 +54,7 @@ class Scorer(nn.Module):
         self.used &= spread > 1e-4
         self.spread = spread.clamp(min=0.2)
 
-    def forward(self, pairs: Described, heads: slice = slice(None)) -> Tensor:
+    def forward(self, pairs: Features, heads: slice = slice(None)) -> Tensor:
         """[pairs, heads], from compressed values and in their precision."""
         values = (pairs.values - self.mean).mul_(self.used / self.spread)
         own, crowd, dtype = values[:, :N_OWN], values[:, N_OWN:], values.dtype

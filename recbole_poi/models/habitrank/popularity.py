@@ -6,8 +6,8 @@ These are all counts, which no further visitor lowers. A ratio, such as the rate
 import numpy as np
 
 from recbole_poi.data.timelines import DAY, HOUR
+from recbole_poi.models.habitrank.arrays import Crowd, POIArrays, QueryArrays
 from recbole_poi.models.habitrank.loops import columns, compiled, rows_of
-from recbole_poi.models.habitrank.tables import Asked, Atlas, Crowd
 from recbole_poi.privacy import MIN_VISITORS
 
 FEATURES = {"popularity": {"visitors": 1.0, "regulars": 1.0, "busy_now": 1.0, "busy_soon": 1.0, "busy_own_hours": 0.1}}
@@ -17,10 +17,12 @@ _OWN_HOURS_FROM = 200  # latest check-ins
 
 
 @compiled
-def describe(asked: Asked, crowd: Crowd, atlas: Atlas, start: np.ndarray, pois: np.ndarray, rows: np.ndarray) -> None:
-    slot = atlas.slot
-    for q in range(len(asked.user)):
-        user, last = asked.user[q], asked.stop[q] - 1
+def describe(
+    queries: QueryArrays, crowd: Crowd, catalogue: POIArrays, start: np.ndarray, pois: np.ndarray, rows: np.ndarray
+) -> None:
+    slot = catalogue.slot
+    for q in range(len(queries.user)):
+        user, last = queries.user[q], queries.stop[q] - 1
         candidates, own = pois[start[q] : start[q + 1]], rows[start[q] : start[q + 1]]
         busy = np.empty((len(own), 24), np.float32)
         for index, poi in enumerate(candidates):
@@ -29,19 +31,21 @@ def describe(asked: Asked, crowd: Crowd, atlas: Atlas, start: np.ndarray, pois: 
                 busy[index, hour] = crowd.by_hour[poi, hour]
 
         # The query's own user is no part of the crowd.
-        first = crowd.haunts_start[user]
-        for haunt, index in enumerate(rows_of(crowd.haunts[first : crowd.haunts_start[user + 1]], candidates, slot)):
+        first = crowd.visited_start[user]
+        for place, index in enumerate(
+            rows_of(crowd.visited_pois[first : crowd.visited_start[user + 1]], candidates, slot)
+        ):
             if index >= 0:
                 own[index].visitors -= 1
-                own[index].regulars -= crowd.haunt_visits[first + haunt] > 1
+                own[index].regulars -= crowd.visit_counts[first + place] > 1
         first = crowd.start[user]
         for step, index in enumerate(rows_of(crowd.poi[first : crowd.start[user + 1]], candidates, slot)):
             if index >= 0:
                 busy[index, crowd.hour[first + step]] -= crowd.weight[first + step]
 
-        now = int((asked.clock[last] + asked.now[q] - asked.time[last]) % DAY // HOUR) % 24
+        now = int((queries.clock[last] + queries.now[q] - queries.time[last]) % DAY // HOUR) % 24
         own_hours = np.zeros(24, np.float32)
-        recent = asked.clock[max(asked.start[q], last + 1 - _OWN_HOURS_FROM) : last + 1]
+        recent = queries.clock[max(queries.start[q], last + 1 - _OWN_HOURS_FROM) : last + 1]
         for clock in recent:
             own_hours[int(clock % DAY // HOUR) % 24] += 1 / len(recent)
         for index, row in enumerate(own):

@@ -3,9 +3,9 @@
 import numpy as np
 
 from recbole_poi.data.timelines import HOUR
+from recbole_poi.models.habitrank.arrays import Crowd, POIArrays, QueryArrays
 from recbole_poi.models.habitrank.clock import day_of, hours_apart, weekdays_alike
 from recbole_poi.models.habitrank.loops import DEPTH, bell, columns, compiled, rows_of, squared_km
-from recbole_poi.models.habitrank.tables import Asked, Atlas, Crowd
 
 FEATURES = {
     "own_moves": {
@@ -33,20 +33,24 @@ _WIDTH = ROW.itemsize // 4
 
 
 @compiled
-def describe(asked: Asked, crowd: Crowd, atlas: Atlas, start: np.ndarray, pois: np.ndarray, rows: np.ndarray) -> None:
-    slot, table = atlas.slot, rows.view(np.float32).reshape(len(rows), _WIDTH)
-    for q in range(len(asked.user)):
-        span = slice(max(asked.start[q], asked.stop[q] - DEPTH), asked.stop[q])
-        history, own = asked.poi[span], table[start[q] : start[q + 1]]
-        ballots = np.zeros((len(history), _WIDTH), np.float32)
-        _vote(history, asked.time[span], asked.clock[span], asked.now[q], atlas, ballots.ravel().view(rows.dtype))
+def describe(
+    queries: QueryArrays, crowd: Crowd, catalogue: POIArrays, start: np.ndarray, pois: np.ndarray, rows: np.ndarray
+) -> None:
+    slot, table = catalogue.slot, rows.view(np.float32).reshape(len(rows), _WIDTH)
+    for q in range(len(queries.user)):
+        span = slice(max(queries.start[q], queries.stop[q] - DEPTH), queries.stop[q])
+        history, own = queries.poi[span], table[start[q] : start[q + 1]]
+        votes = np.zeros((len(history), _WIDTH), np.float32)
+        _vote(
+            history, queries.time[span], queries.clock[span], queries.now[q], catalogue, votes.ravel().view(rows.dtype)
+        )
         totals = np.full(_WIDTH, 0.5)
         for step, row in enumerate(rows_of(history, pois[start[q] : start[q + 1]], slot)):
             fresh = 0.15 + 1 / (1 + (len(history) - step) / 30)
             for column in range(_WIDTH):
-                totals[column] += fresh * ballots[step, column]
+                totals[column] += fresh * votes[step, column]
                 if row >= 0:
-                    own[row, column] += fresh * ballots[step, column]
+                    own[row, column] += fresh * votes[step, column]
         for row in range(len(own)):
             for column in range(_WIDTH):
                 own[row, column] /= totals[column]
@@ -54,11 +58,11 @@ def describe(asked: Asked, crowd: Crowd, atlas: Atlas, start: np.ndarray, pois: 
 
 @compiled
 def _vote(
-    history: np.ndarray, time: np.ndarray, clock: np.ndarray, now: float, atlas: Atlas, ballots: np.ndarray
+    history: np.ndarray, time: np.ndarray, clock: np.ndarray, now: float, catalogue: POIArrays, votes: np.ndarray
 ) -> None:
-    point, category, last, clock_now = atlas.point, atlas.category, history[-1], clock[-1] + now - time[-1]
+    point, category, last, clock_now = catalogue.point, catalogue.category, history[-1], clock[-1] + now - time[-1]
     today, last_day, waited = day_of(clock_now), day_of(clock[-1]), 0.3 + (now - time[-1]) / HOUR
-    for step, vote in enumerate(ballots):
+    for step, vote in enumerate(votes):
         day = day_of(clock[step])
         vote.before_last = step < len(history) - 1 and history[step + 1] == last
         # Where the target's time is hidden, "now" is the last check-in's own hour, which says nothing for its POI.

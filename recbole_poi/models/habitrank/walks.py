@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from recbole_poi.data.timelines import HOUR
+from recbole_poi.models.habitrank.arrays import Crowd, POIArrays
 from recbole_poi.models.habitrank.loops import best, columns, compiled
-from recbole_poi.models.habitrank.tables import Atlas, Crowd
 from recbole_poi.privacy import MIN_VISITORS
 
 FEATURES = {
@@ -30,13 +30,13 @@ FEATURES = {
 ROW = columns(FEATURES)
 
 SEEDS = 64  # POIs of the history from which similar users are sought
-_GUESTS = 256  # latest visitors read per POI
+_VISITORS = 256  # latest visitors read per POI
 _PEERS = 80  # similar users that are followed, and friends
-_HAUNTS = 128  # latest POIs read per peer
+_PEER_POIS = 128  # latest POIs read per peer
 _ARRIVALS = 256  # latest check-ins read at the last POI; a sixth of that at the others
 _WINDOW = 3  # check-ins on either side that count as "around"
 SOURCES = 4  # POIs of each kind from which the crowd's moves are followed
-MOST_FOUND = 2 * _PEERS * _HAUNTS + (_ARRIVALS + 3 * SOURCES * (_ARRIVALS // 6)) * 2 * _WINDOW
+MOST_FOUND = 2 * _PEERS * _PEER_POIS + (_ARRIVALS + 3 * SOURCES * (_ARRIVALS // 6)) * 2 * _WINDOW
 
 _OVERALL, _LATELY = range(2)
 LAST, RECENT, NEXT_DOOR, FAVOURITE, _FOLLOWED = range(N_MOVES := 5)
@@ -66,25 +66,25 @@ def enter(slot: np.ndarray, pois: np.ndarray, poi: int) -> int:
 
 
 @compiled
-def is_common(crowd: Crowd, atlas: Atlas, poi: int) -> bool:
+def is_common(crowd: Crowd, catalogue: POIArrays, poi: int) -> bool:
     """Neither private, nor visited by so few others that it would single one out."""
-    return not atlas.private[poi] and crowd.visitors[poi] - atlas.marked[poi] >= MIN_VISITORS
+    return not catalogue.private[poi] and crowd.visitors[poi] - catalogue.marked[poi] >= MIN_VISITORS
 
 
 @compiled
 def compare_users(
-    crowd: Crowd, atlas: Atlas, user: int, seeds: np.ndarray, lately: np.ndarray, pool: Pool
+    crowd: Crowd, catalogue: POIArrays, user: int, seeds: np.ndarray, lately: np.ndarray, pool: Pool
 ) -> np.ndarray:
     """The users who share one of the pool's `seeds` with the history. Fills in their likeness."""
-    likeness, guests = pool.likeness, crowd.guests
-    met, count = np.empty(len(seeds) * _GUESTS + 1, np.int64), 0
+    likeness, visitor_ids = pool.likeness, crowd.visitor_ids
+    met, count = np.empty(len(seeds) * _VISITORS + 1, np.int64), 0
     for seed in seeds:
         poi = pool.poi[seed]
-        if not is_common(crowd, atlas, poi):
+        if not is_common(crowd, catalogue, poi):
             continue
-        rarity, left = (5.0 + crowd.visitors[poi] - atlas.marked[poi]) ** -0.25, _GUESTS
-        for index in range(crowd.guests_start[poi + 1] - 1, crowd.guests_start[poi] - 1, -1):
-            other = guests[index]
+        rarity, left = (5.0 + crowd.visitors[poi] - catalogue.marked[poi]) ** -0.25, _VISITORS
+        for index in range(crowd.visitors_start[poi + 1] - 1, crowd.visitors_start[poi] - 1, -1):
+            other = visitor_ids[index]
             if other != user:
                 met[count] = other
                 count += likeness[other, _OVERALL] == 0
@@ -94,7 +94,7 @@ def compare_users(
                 if not left:
                     break
     for other in met[:count]:
-        breadth = np.sqrt(5.0 + crowd.haunts_start[other + 1] - crowd.haunts_start[other])
+        breadth = np.sqrt(5.0 + crowd.visited_start[other + 1] - crowd.visited_start[other])
         likeness[other, _OVERALL] /= breadth
         likeness[other, _LATELY] /= breadth
     return met[:count]
@@ -116,16 +116,16 @@ def follow_similar_users(crowd: Crowd, met: np.ndarray, pool: Pool) -> None:
     for peer in peers:
         other = met[peer]
         share, sharp = likeness[other, _OVERALL] / total, likeness[other, _OVERALL] ** 4 / total_sharp
-        recent, stop = likeness[other, _LATELY] ** 2 / total_lately, crowd.haunts_start[other + 1]
-        for index in range(max(crowd.haunts_start[other], stop - _HAUNTS), stop):
-            entry = enter(slot, pois, crowd.haunts[index])
+        recent, stop = likeness[other, _LATELY] ** 2 / total_lately, crowd.visited_start[other + 1]
+        for index in range(max(crowd.visited_start[other], stop - _PEER_POIS), stop):
+            entry = enter(slot, pois, crowd.visited_pois[index])
             counts[entry, _ANY] += 1
-            counts[entry, _REGULAR] += crowd.haunt_visits[index] > 1
+            counts[entry, _REGULAR] += crowd.visit_counts[index] > 1
             row = features[entry]
             row.alike += share
             row.most_alike += sharp
             row.alike_lately += recent
-            row.alike_regulars += share * (1 - 1 / crowd.haunt_visits[index])
+            row.alike_regulars += share * (1 - 1 / crowd.visit_counts[index])
 
 
 @compiled
@@ -200,6 +200,6 @@ def drop_what_few_support(pool: Pool) -> None:
 @compiled
 def follow_friends(crowd: Crowd, user: int, pool: Pool) -> None:
     for friend in crowd.friends[crowd.friends_start[user] : crowd.friends_start[user + 1]][:_PEERS]:
-        stop = crowd.haunts_start[friend + 1]
-        for index in range(max(crowd.haunts_start[friend], stop - _HAUNTS), stop):
-            pool.features[enter(pool.slot, pool.poi, crowd.haunts[index])].friends += 1
+        stop = crowd.visited_start[friend + 1]
+        for index in range(max(crowd.visited_start[friend], stop - _PEER_POIS), stop):
+            pool.features[enter(pool.slot, pool.poi, crowd.visited_pois[index])].friends += 1

@@ -1,0 +1,78 @@
+"""What models are asked to do. Reports read this too, so it imports no torch."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from recbole_poi.settings.files import overall_defaults
+
+if TYPE_CHECKING:
+    from recbole_poi.data.held_out import HeldOut, Targets, Unsupported
+
+
+@dataclass(frozen=True)
+class Task:
+    """One query per user, whose truth is the distinct POIs of a held-out part."""
+
+    name: str
+    masks_history: bool  # visited POIs leave both the list and the truth
+    truth: str  # what a user must have in the part
+    sentence: str  # for a paper's experiments section
+    columns: tuple[str, ...]  # of its table, after the default metric
+    plotted: tuple[str, ...] = ("precision", "pooledrecall", "ndcg")
+
+    has_target_time = False  # which `query_time` may tell the models
+
+    @property
+    def default_metric(self) -> str:
+        return overall_defaults()["valid_metric"][self.name]
+
+    def targets(self, part: "HeldOut") -> "Targets | Unsupported":
+        return part.by_user(first_visits_only=self.masks_history)
+
+    def variant(self, settings: Mapping[str, Any]) -> str:
+        """In words, how the run's properties shape the task."""
+        return ""
+
+
+class CheckinTask(Task):
+    """One query per check-in, whose truth is its POI."""
+
+    has_target_time = True
+
+    def targets(self, part: "HeldOut") -> "Targets | Unsupported":
+        return part.by_checkin()
+
+    def variant(self, settings: Mapping[str, Any]) -> str:
+        every = settings["next_targets"] == "all"
+        targets = "every check-in is a target" if every else "only sessions' ends are targets"
+        return f"{targets}, and its time is {'told to the models' if settings['query_time'] else 'hidden'}"
+
+
+TASKS = {
+    task.name: task
+    for task in (
+        Task(
+            "future",
+            masks_history=False,
+            truth="a check-in",
+            sentence="one list per user is compared with the distinct POIs of the {part} part, revisits included",
+            columns=("pooledrecall@10", "hit@10", "ndcg@10", "coverage@10"),
+        ),
+        Task(
+            "new",
+            masks_history=True,
+            truth="a first visit",
+            sentence="the POIs in a user's history are removed from both list and truth",
+            columns=("precision@5", "hit@10", "ndcg@10", "coverage@10"),
+        ),
+        CheckinTask(
+            "next",
+            masks_history=False,
+            truth="a check-in that qualifies",
+            sentence="a check-in is predicted from all earlier ones: {variant}",
+            columns=("hit@1", "hit@10", "ndcg@10", "coverage@10"),
+            plotted=("hit", "mrr", "ndcg"),
+        ),
+    )
+}

@@ -1,0 +1,54 @@
+"""Asking a model for its lists, and scoring them with RecBole's evaluator."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from recbole.evaluator.collector import DataStruct
+
+from recbole_poi import processes
+from recbole_poi.data.dataset import POIDataset
+from recbole_poi.data.held_out import EvalSet
+from recbole_poi.evaluation.formulas import by_query, totals_of
+from recbole_poi.evaluation.metrics import POIEvaluator
+from recbole_poi.evaluation.ranking import Lists, Ranker
+from recbole_poi.geo import haversine_km
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    eval_set: EvalSet
+    lists: Lists
+    figures: dict[str, Any]  # "queries", each "metric@k", and where they apply "fallback_share" and "sampled_from"
+
+
+def evaluate(ranker: Ranker, eval_set: EvalSet, evaluator: POIEvaluator) -> Evaluation:
+    queries, size = eval_set.queries, -(-len(eval_set.queries) // processes.count())
+    mine = queries[processes.rank() * size : (processes.rank() + 1) * size]
+    shares = processes.together(lambda: ranker.top_k(mine, max(evaluator.topk)))
+    lists = Lists(*(torch.cat(parts) for parts in zip(*shares, strict=True)))
+    figures: dict[str, Any] = {"queries": len(queries)} | measure(eval_set, lists, ranker.dataset, evaluator)
+    if lists.fallback.any():
+        figures["fallback_share"] = lists.fallback.double().mean().item()
+    if eval_set.sampled_from:
+        figures["sampled_from"] = eval_set.sampled_from
+    return Evaluation(eval_set, lists, figures)
+
+
+def measure(eval_set: EvalSet, lists: Lists, dataset: POIDataset, evaluator: POIEvaluator) -> dict[str, float]:
+    """RecBole's collector would take its own top k, with arbitrary ties, so its structure is filled from our lists."""
+    pois, truths = lists.poi[:, : max(evaluator.topk)], eval_set.truth_sizes
+    found = eval_set.hits(pois)
+    data = DataStruct()
+    data.set("rec.topk", torch.cat([found, truths[:, None]], dim=1))
+    data.set("rec.totals", totals_of(by_query(found.numpy(), truths.numpy(), evaluator.topk)))
+    data.set("rec.items", pois)
+    data.set("data.num_items", dataset.item_num)
+    data.set("data.num_users", dataset.user_num)
+    if evaluator.needs("data.count_items"):
+        data.set("data.count_items", Counter(dataset.timelines.poi.tolist()))
+    if evaluator.needs("rec.km") and (coordinates := dataset.places.coordinates) is not None:
+        last = eval_set.queries.history.latest().cpu()
+        data.set("rec.km", haversine_km(coordinates[last, None], coordinates[pois]))
+    return evaluator.evaluate(data)

@@ -1,0 +1,1 @@
+"""Models of a user, or of a history as a set."""

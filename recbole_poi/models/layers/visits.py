@@ -1,0 +1,103 @@
+"""What an autoencoder is shown of a batch of histories, and what it is to predict."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from recbole_poi.data.timelines import Histories, pair_keys, places_in_rows, split_keys
+from recbole_poi.models.layers.segments import group_sum
+
+
+class Checkins(NamedTuple):
+    """The check-ins of several histories, one history after another."""
+
+    row: Tensor
+    poi: Tensor
+    time: Tensor
+    rating: Tensor  # NaN where there is none
+
+    @classmethod
+    def of(cls, history: Histories) -> "Checkins":
+        rated = "rating" in history.field_names
+        rating = (
+            history.flat("rating").float() if rated else torch.full_like(history.rows, torch.nan, dtype=torch.float)
+        )
+        return cls(history.rows, history.flat(), history.flat("time"), rating)
+
+    def select(self, keep: Tensor) -> "Checkins":
+        index = keep.nonzero()[:, 0]
+        return Checkins(*(field[index] for field in self))
+
+    def windows(self, gap_seconds: float) -> Tensor:
+        """Each check-in's session window, numbered through the batch. A longer gap opens a window."""
+        opens = (self.row.diff() != 0) | (self.time.diff() > gap_seconds)
+        return torch.cat([opens.new_zeros(1), opens]).cumsum(0)
+
+
+@dataclass(frozen=True)
+class InputVisits:
+    """A visit is a history and a distinct POI in it. Visits go by history, then POI; hidden ones are absent."""
+
+    size: int  # histories
+    checkins: Checkins  # with those of hidden visits, so that hiding moves no window
+    visit_of: Tensor  # [check-ins]; -1 where hidden
+    row: Tensor  # [visits]
+    poi: Tensor
+    times: Tensor
+    scale: float  # makes up for the hidden visits, as in dropout
+
+    @classmethod
+    def of(cls, checkins: Checkins, size: int, hide: float = 0.0) -> "InputVisits":
+        keys, visit_of, times = pair_keys(checkins.row, checkins.poi).unique(return_inverse=True, return_counts=True)
+        if hide:
+            shown = torch.rand(len(keys), device=keys.device) >= hide
+            keys, times, visit_of = keys[shown], times[shown], torch.where(shown, shown.cumsum(0) - 1, -1)[visit_of]
+        return cls(size, checkins, visit_of, *split_keys(keys), times, 1 / (1 - hide))
+
+    @cached_property
+    def _distinct(self) -> tuple[Tensor, Tensor]:
+        return self.poi.unique(return_inverse=True)
+
+    @property
+    def pois(self) -> Tensor:
+        """The batch's distinct POIs. Work that depends on the POI alone is done once for each."""
+        return self._distinct[0]
+
+    @property
+    def slot(self) -> Tensor:
+        """[visits]: where the POI stands in `pois`."""
+        return self._distinct[1]
+
+    @cached_property
+    def sizes(self) -> Tensor:
+        """[histories]: how many visits each has."""
+        return self.row.bincount(minlength=self.size)
+
+    def ratings(self) -> Tensor:
+        """[visits]: the mean rating. An unrated visit gets the mean of its history's rated ones, or else 0."""
+        rated = (self.visit_of >= 0) & ~self.checkins.rating.isnan()
+        visit, rating = self.visit_of[rated], self.checkins.rating[rated]
+        counts = visit.bincount(minlength=len(self.row))
+        means = group_sum(rating, visit, len(self.row)) / counts.clamp(min=1)
+        usual = group_sum(means, self.row, self.size) / self.row[counts > 0].bincount(minlength=self.size).clamp(min=1)
+        return torch.where(counts > 0, means, usual[self.row])
+
+    def most_recent(self, limit: int) -> Tensor:
+        """[visits]: whether it is among the `limit` that its history made last."""
+        shown = (self.visit_of >= 0).nonzero()[:, 0]
+        latest = torch.zeros_like(self.row).scatter_reduce_(0, self.visit_of[shown], shown, "amax")
+        recent = torch.empty_like(self.row, dtype=torch.bool)
+        recent[pair_keys(self.row, -latest).argsort()] = places_in_rows(self.row, self.size) < limit
+        return recent
+
+
+class Embedded(NamedTuple):
+    """What an encoder is given."""
+
+    inputs: InputVisits
+    pois: Tensor  # W1's rows for `inputs.pois`
+    weights: Tensor  # w [visits]
+    checkins: Tensor  # e [batch, d]

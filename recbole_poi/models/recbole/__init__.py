@@ -1,0 +1,1 @@
+"""RecBole's own models, subclassed where they must be."""

@@ -1,0 +1,1 @@
+"""Models of a history in its order."""

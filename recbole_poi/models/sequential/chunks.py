@@ -1,0 +1,74 @@
+"""Training a sequence model on every position of a run of check-ins at once.
+
+A prefix per row would encode each check-in again for every later one. Here a batch is some users, whose timelines
+are cut into chunks of at most `MAX_ITEM_LIST_LENGTH` check-ins, at other places in every epoch.
+"""
+
+from typing import NamedTuple
+
+import torch
+from recbole.config import Config
+from torch import Tensor
+
+from recbole_poi.data.dataset import POIDataset
+from recbole_poi.data.queries import Batch
+from recbole_poi.data.timelines import places_in_rows
+from recbole_poi.errors import UserError
+from recbole_poi.models.interface import SequentialPOIModel
+
+_FIELDS = ("poi", "time", "utc_offset")
+
+
+class Chunks(NamedTuple):
+    row: Tensor  # [chunks], in the batch
+    user: Tensor  # [chunks]
+    poi: Tensor  # [chunks, length], oldest first, with zeros after the last
+    time: Tensor
+    utc_offset: Tensor
+
+    @property
+    def real(self) -> Tensor:
+        return self.poi > 0
+
+    @property
+    def local_time(self) -> Tensor:
+        return self.time + 60 * self.utc_offset
+
+    def at_last(self, values: Tensor) -> Tensor:
+        """Of [chunks, length, ...] values, those at each chunk's last check-in."""
+        return values[torch.arange(len(values), device=values.device), self.real.sum(1) - 1]
+
+
+class ChunkedModel(SequentialPOIModel):
+    """Its output at a position must not depend on later ones."""
+
+    training_rows = "user"
+
+    def __init__(self, config: Config, dataset: POIDataset) -> None:
+        super().__init__(config, dataset)
+        if dataset.timelines.lengths.max() < 2:
+            raise UserError(f"{config['model']} has nothing to learn from: no user has 2 training check-ins.")
+
+    def last_chunks(self, batch: Batch) -> Chunks:
+        """For scoring: the end of each history."""
+        fields = (batch.history.padded(self.max_seq_length, field) for field in _FIELDS)
+        return Chunks(torch.arange(len(batch), device=self.device), batch[self.USER_ID], *fields)
+
+    def training_chunks(self, batch: Batch) -> tuple[Chunks, Chunks]:
+        """Inputs, and the check-ins that follow them. Every check-in but a user's first is a target once."""
+        history, length = batch.history, self.max_seq_length
+        steps = history.lengths - 1
+        shortfall = torch.randint_like(steps, length) * (steps > length)  # of each user's first chunk
+        row = torch.repeat_interleave((steps + shortfall + length - 1).div(length, rounding_mode="floor").clamp(min=1))
+        first = places_in_rows(row, len(batch)) * length - shortfall[row]
+        position = first.clamp(min=0)[:, None] + torch.arange(length, device=self.device)
+        real = position < torch.minimum(first + length, steps[row])[:, None]
+        index = (history.lengths.cumsum(0) - history.lengths)[row, None] + position
+        flat, users = [history.flat(field) for field in _FIELDS], batch[self.USER_ID][row]
+        inputs, targets = (Chunks(row, users, *(each[at * real] * real for each in flat)) for at in (index, index + 1))
+        return inputs, targets
+
+
+def mean_or_zero(losses: Tensor) -> Tensor:
+    """A batch's users may all have a single check-in, and so no target."""
+    return losses.sum() / max(1, losses.numel())

@@ -1,0 +1,177 @@
+"""GETNext: a Transformer over POI embeddings from the graph of everybody's steps (Yang et al. 2022).
+
+Departures: attention runs over time, where the authors' code runs it across a batch's trajectories. It reads chunks
+of the timeline, not 24-hour trajectories, which still decide what counts as a step. Counts and coordinates are
+standardised. The default widths are well below the paper's, which are slow on a CPU.
+"""
+
+import logging
+from typing import Self
+
+import torch
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from recbole.config import Config
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from recbole_poi.data.dataset import POIDataset
+from recbole_poi.data.queries import Batch
+from recbole_poi.data.timelines import DAY, HOUR, pair_keys, split_keys
+from recbole_poi.models.layers.embeddings import normal_table
+from recbole_poi.models.layers.graphs import Graph
+from recbole_poi.models.layers.sampling import SamplingSettings, ScoredPOIs
+from recbole_poi.models.sequential.chunks import ChunkedModel, Chunks, mean_or_zero
+from recbole_poi.settings.schema import Dropout
+
+log = logging.getLogger(__name__)
+
+_SLOPE = 0.2
+
+
+class GETNextSettings(SamplingSettings):
+    step_hours: PositiveFloat  # check-ins further apart make no edge
+    graph_hidden_sizes: list[PositiveInt]
+    embedding_size: PositiveInt  # of users, and of POIs
+    context_size: PositiveInt  # of times, and of categories
+    attention_size: PositiveInt  # of the transition attention map
+    init_std: PositiveFloat
+    n_layers: PositiveInt
+    n_heads: PositiveInt
+    inner_size: PositiveInt
+    dropout_prob: Dropout
+    time_weight: NonNegativeFloat
+
+    @property
+    def token_size(self) -> int:
+        return 2 * (self.embedding_size + self.context_size)
+
+    @model_validator(mode="after")
+    def _heads_divide_a_token(self) -> Self:
+        if self.token_size % self.n_heads:
+            raise ValueError(f"GETNext's n_heads must divide 2 * (embedding_size + context_size) = {self.token_size}")
+        return self
+
+
+def flow_map(dataset: POIDataset, step_hours: float) -> Graph:
+    """(D + I)^-1 (A + I), where A counts the steps between POIs."""
+    timelines, itself = dataset.timelines, torch.arange(dataset.item_num)
+    is_step = (timelines.position[1:] > 0) & (timelines.time.diff() <= step_hours * HOUR)
+    steps = pair_keys(timelines.poi[:-1], timelines.poi[1:])[is_step]
+    keys, counts = torch.cat([steps, pair_keys(itself, itself)]).unique(return_counts=True)
+    sources, targets = split_keys(keys)
+    return Graph(len(itself), sources, targets, counts / sources.bincount(counts)[sources])
+
+
+def poi_features(dataset: POIDataset) -> Tensor:
+    checkins = dataset.timelines.poi.bincount(minlength=dataset.item_num)
+    numbers = torch.cat([checkins[:, None], dataset.coordinates], dim=1)
+    spread, mean = torch.std_mean(numbers[1:], dim=0, correction=0)
+    categories = F.one_hot(dataset.places.category, dataset.places.n_categories)
+    return torch.cat([(numbers - mean) / spread.clamp(min=1e-6), categories], dim=1)
+
+
+class GraphConvolutions(nn.Module):
+    def __init__(self, sizes: list[int], dropout: float) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(map(nn.Linear, sizes[:-1], sizes[1:]))
+        self.dropout = nn.Dropout(dropout)
+
+    def forward(self, flow: Graph, values: Tensor) -> Tensor:
+        *hidden, last = self.layers
+        for layer in hidden:  # the flow's rows sum to 1, so the bias passes through it unchanged
+            values = F.leaky_relu(flow(layer(values)), _SLOPE)
+        return last(flow(self.dropout(values)))
+
+
+class TransitionAttention(nn.Module):
+    """Phi: what the current POI adds to the logits of the next."""
+
+    def __init__(self, n_features: int, width: int) -> None:
+        super().__init__()
+        self.ends = nn.Sequential(nn.Linear(n_features, width, bias=False), nn.Linear(width, 2, bias=False))
+
+    def forward(self, flow: Graph, features: Tensor, current: Tensor, pois: Tensor) -> Tensor:
+        """[current, pois]; `pois` are sorted."""
+        leaving, arriving = self.ends(features).T.contiguous()
+        distinct, index = current.unique(return_inverse=True)
+        rows, edges = flow.edges_from(distinct)
+        columns = torch.searchsorted(pois, flow.targets[edges]).clamp(max=len(pois) - 1)
+        listed = pois[columns] == flow.targets[edges]
+        boost = torch.ones(len(distinct), len(pois), device=pois.device)
+        boost[rows[listed], columns[listed]] += flow.weights[edges[listed]]
+        return (F.leaky_relu(leaving[distinct, None] + arriving[pois], _SLOPE) * boost).index_select(0, index)
+
+
+def _sinusoids(length: int, width: int) -> Tensor:
+    angles = torch.arange(length)[:, None] * 1e4 ** (-torch.arange(0, width, 2) / width)
+    return torch.stack([angles.sin(), angles.cos()], dim=2).flatten(1)
+
+
+def _day_fraction(chunks: Chunks) -> Tensor:
+    return (chunks.local_time % DAY / DAY).float()
+
+
+class GETNext(ChunkedModel):
+    Settings = GETNextSettings
+    loss_names = ("poi", "time", "category")
+
+    def __init__(self, config: Config, dataset: POIDataset) -> None:
+        super().__init__(config, dataset)
+        settings, n_categories = self.settings, dataset.places.n_categories
+        if n_categories == 1:
+            log.info("%s leaves out its category loss, since the data has no categories", config["model"])
+        width, context, token = settings.embedding_size, settings.context_size, settings.token_size
+        self.flow = flow_map(dataset, settings.step_hours)
+        self.register_buffer("features", poi_features(dataset), persistent=False)
+        self.register_buffer("category_of", dataset.places.category, persistent=False)
+        self.register_buffer("positions", _sinusoids(self.max_seq_length, token), persistent=False)
+        self.gcn = GraphConvolutions(
+            [self.features.size(1), *settings.graph_hidden_sizes, width], settings.dropout_prob
+        )
+        self.transitions = TransitionAttention(self.features.size(1), settings.attention_size)
+        self.users = normal_table(self.n_users, width, settings.init_std)
+        self.categories = normal_table(n_categories, context, settings.init_std)
+        self.time2vec = nn.Linear(1, context)
+        self.user_and_poi, self.time_and_category = nn.Linear(2 * width, 2 * width), nn.Linear(2 * context, 2 * context)
+        self.layers = nn.ModuleList(
+            nn.TransformerEncoderLayer(
+                token, settings.n_heads, settings.inner_size, settings.dropout_prob, batch_first=True
+            )
+            for _ in range(settings.n_layers)
+        )
+        self.next_poi, self.next_time, self.next_category = (
+            nn.Linear(token, size) for size in (self.n_items, 1, n_categories)
+        )
+
+    def forward(self, chunks: Chunks) -> Tensor:
+        pois = F.embedding(chunks.poi, self.gcn(self.flow, self.features))
+        who_and_where = self.user_and_poi(torch.cat([self.users(chunks.user)[:, None].expand_as(pois), pois], dim=2))
+        phases = self.time2vec(_day_fraction(chunks)[:, :, None])
+        context = [phases[:, :, :1], phases[:, :, 1:].sin(), self.categories(self.category_of[chunks.poi])]
+        tokens = F.leaky_relu(
+            torch.cat([who_and_where, self.time_and_category(torch.cat(context, dim=2))], dim=2), _SLOPE
+        )
+        tokens = tokens * tokens.size(2) ** 0.5 + self.positions[: tokens.size(1)]
+        later = nn.Transformer.generate_square_subsequent_mask(tokens.size(1), self.device)
+        for layer in self.layers:
+            tokens = layer(tokens, later, is_causal=True)
+        return tokens
+
+    def calculate_loss(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
+        inputs, targets = self.training_chunks(batch)
+        states, pois = self(inputs)[inputs.real], targets.poi[inputs.real]
+        scored = ScoredPOIs.of(pois, self.n_items, self.settings)
+        logits = scored.logits(states, self.next_poi.weight, self.next_poi.bias)
+        logits = logits + self.transitions(self.flow, self.features, inputs.poi[inputs.real], scored.pois)
+        time = (self.next_time(states)[:, 0] - _day_fraction(targets)[inputs.real]).square()
+        category = F.cross_entropy(self.next_category(states), self.category_of[pois], reduction="none")
+        return (
+            mean_or_zero(scored.losses(logits, pois)),
+            self.settings.time_weight * mean_or_zero(time),
+            mean_or_zero(category),
+        )
+
+    def full_sort_predict(self, batch: Batch) -> Tensor:
+        chunks, pois = self.last_chunks(batch), torch.arange(self.n_items, device=self.device)
+        transitions = self.transitions(self.flow, self.features, batch.history.latest(), pois)
+        return self.next_poi(chunks.at_last(self(chunks))) + transitions

@@ -1,0 +1,234 @@
+"""MTPR: an adversarial, multi-task LSTM.
+
+Xia, Bai, Yin, Li and Xu, "MTPR: A Multi-TaskName Learning Based POI Recommendation Considering Temporal Check-Ins and
+Geographical Locations", Applied Sciences 10(19):6664, 2020. Equation numbers are the paper's.
+
+The defaults depart from the paper, whose recipe (MTPR-Paper) learns far more slowly: Adam with large batches, small
+initial embeddings, rescaled attention, dropout in the POI head, and training on windows that aren't yet full.
+"""
+
+from typing import Literal, NamedTuple, Self
+
+import torch
+from pydantic import PositiveFloat, PositiveInt, model_validator
+from recbole.config import Config
+from recbole.data.dataset import Dataset
+from recbole.data.interaction import Interaction
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from recbole_poi.data.queries import Batch
+from recbole_poi.errors import UserError
+from recbole_poi.geo import unit_square
+from recbole_poi.models.interface import AdversarialModel, Losses, SequentialPOIModel
+from recbole_poi.models.layers.embeddings import normal_table
+from recbole_poi.models.layers.sampling import SamplingSettings, ScoredPOIs
+from recbole_poi.settings.schema import Dropout, Share
+
+
+class MTPRSettings(SamplingSettings):
+    window: PositiveInt  # check-ins of context
+    full_windows: bool  # train only where the history fills the window
+    embedding_size: PositiveInt  # d
+    hidden_size: PositiveInt  # h, of each LSTM
+    poi_head_size: PositiveInt
+    location_head_size: PositiveInt
+    discriminator_head_size: PositiveInt
+    init_std: PositiveFloat  # of the embeddings
+    rescale_attention: bool
+    dropout_prob: Dropout  # before both layers of the POI head
+    alpha: Share  # weight of the prediction loss
+    beta: Share  # of the location loss; the adversarial loss has the rest
+    use_geography: bool
+    use_discriminator: bool
+    prediction_loss: Literal["binary", "softmax"]  # Eq. 5, or the cross-entropy of the authors' code
+    generator_loss: Literal["minimax", "non_saturating"]  # Eq. 7, or the authors' code's -ln D
+    alternate: Literal["batch", "epoch"]
+
+    @model_validator(mode="after")
+    def _weights_sum_to_one(self) -> Self:
+        if self.alpha + self.beta > 1 + 1e-9:
+            raise ValueError(f"MTPR's alpha + beta must be at most 1, not {self.alpha} + {self.beta}")
+        return self
+
+
+class Context(NamedTuple):
+    user: Tensor  # [batch]
+    pois: Tensor  # the batch's distinct POIs
+    places: Tensor | None  # [distinct, 2], their coordinates scaled to 0..1
+    steps: Tensor  # [window, batch], each an index into those
+
+
+class Generated(NamedTuple):
+    context: Context
+    p: Tensor  # [batch, scored]
+    scored: ScoredPOIs
+    target: Tensor  # [batch], the true POI's column
+    place: Tensor | None  # [batch, 2]
+
+
+def _tanh(x: Tensor) -> Tensor:
+    """By way of the sigmoid, which torch computes several times faster on a CPU."""
+    return torch.rsub((-2 * x).sigmoid(), 1, alpha=2)
+
+
+class WindowLSTM(nn.LSTMCell):
+    """An LSTM's last hidden state, from a zero start.
+
+    Unrolled here because over three steps `nn.LSTM` takes several times as long on a CPU, and because each distinct
+    input then needs projecting only once.
+    """
+
+    def last_state(self, inputs: Tensor, steps: Tensor) -> Tensor:
+        projected = F.linear(inputs, self.weight_ih, self.bias_ih + self.bias_hh)
+        hidden = cell = None
+        for gates in F.embedding(steps, projected):
+            if hidden is not None:
+                gates = torch.addmm(gates, hidden, self.weight_hh.T)
+            keep, forget, candidate, show = gates.chunk(4, dim=1)
+            update = keep.sigmoid() * _tanh(candidate)
+            cell = update if cell is None else torch.addcmul(update, forget.sigmoid(), cell)
+            hidden = show.sigmoid() * _tanh(cell)
+        assert hidden is not None
+        return hidden
+
+
+class Encoder(nn.Module):
+    """Reweights a user's taste by where they have just been (Eq. 1)."""
+
+    def __init__(self, settings: MTPRSettings, n_users: int, n_pois: int, sparse: bool) -> None:
+        super().__init__()
+        width, hidden = settings.embedding_size, settings.hidden_size
+        self.users = normal_table(n_users, width, settings.init_std, sparse)
+        self.pois = normal_table(n_pois, width, settings.init_std, sparse)
+        self.checkin_lstm = WindowLSTM(width, hidden)
+        self.location_lstm = WindowLSTM(2, hidden) if settings.use_geography else None
+        self.attention = nn.Linear(hidden * (1 + settings.use_geography), width)
+        # Softmax weights average 1/width, which would shrink the gradient by as much.
+        self.scale = width if settings.rescale_attention else 1
+
+    def forward(self, context: Context) -> tuple[Tensor, Tensor | None]:
+        """The attended taste o_a [batch, d], and the location LSTM's state [batch, h]."""
+        state, where = self.checkin_lstm.last_state(self.pois(context.pois), context.steps), None
+        if self.location_lstm is not None and context.places is not None:
+            where = self.location_lstm.last_state(context.places, context.steps)
+            state = torch.cat([state, where], dim=1)
+        return self.scale * self.attention(state).softmax(dim=1) * self.users(context.user), where
+
+
+class Generator(nn.Module):
+    """Predicts the next POI (Eq. 2) and its coordinates (Eq. 3)."""
+
+    def __init__(self, settings: MTPRSettings, n_users: int, n_pois: int, sparse: bool) -> None:
+        super().__init__()
+        self.encoder = Encoder(settings, n_users, n_pois, sparse)
+        width, dropout = settings.poi_head_size, settings.dropout_prob
+        self.poi_head = nn.Sequential(
+            nn.Dropout(dropout), nn.Linear(settings.embedding_size, width), nn.ReLU(), nn.Dropout(dropout)
+        )
+        # The last layer is a table, so that a step on sampled POIs touches only their rows.
+        self.poi_weights = normal_table(n_pois, width, (3 * width) ** -0.5, sparse)
+        self.poi_biases = normal_table(n_pois, 1, 0.0, sparse)
+        self.location_head = None
+        if settings.use_geography:
+            width = settings.location_head_size
+            self.location_head = nn.Sequential(
+                nn.Linear(settings.hidden_size, width), nn.ReLU(), nn.Linear(width, 2), nn.Sigmoid()
+            )
+
+    def forward(self, context: Context, scored: ScoredPOIs) -> tuple[Tensor, Tensor | None]:
+        taste, where = self.encoder(context)
+        logits = scored.logits(self.poi_head(taste), self.poi_weights, self.poi_biases)
+        return logits, None if self.location_head is None else self.location_head(where)
+
+
+class Discriminator(nn.Module):
+    """Tells a real check-in vector from a predicted one, in the light of its own encoder (Eq. 4). Gives logits."""
+
+    def __init__(self, settings: MTPRSettings, n_users: int, n_pois: int, sparse: bool) -> None:
+        super().__init__()
+        self.encoder = Encoder(settings, n_users, n_pois, sparse)
+        width, head = settings.embedding_size, settings.discriminator_head_size
+        self.projection = normal_table(n_pois, width, (3 * n_pois) ** -0.5, sparse)  # W_v
+        self.from_checkin = nn.Linear(width, head, bias=False)
+        self.from_taste = nn.Linear(width, head)  # its bias also stands for b_v
+        self.verdict = nn.Sequential(nn.ReLU(), nn.Linear(head, 1), nn.Flatten(0))
+
+    def forward(self, context: Context, scored: ScoredPOIs) -> tuple[Tensor, Tensor]:
+        """The two halves of the first layer: the taste's [batch, head], and each POI's [columns, head].
+
+        No activation parts W_v from that layer, so multiplying the two first gives the same for a third of the work.
+        """
+        return self.from_taste(self.encoder(context)[0]), self.from_checkin(scored.rows(self.projection))
+
+
+def prediction_loss(p: Tensor, target: Tensor, binary: bool) -> Tensor:
+    """Eq. 5, with p kept inside 0..1; or without its terms for the other POIs, plain cross-entropy."""
+    of_target = p.gather(1, target[:, None])
+    loss = -(of_target + 1e-30).log().sum()
+    if binary:
+        almost_one = 1 - 1e-6
+        loss = (
+            loss
+            - torch.rsub(p, 1, alpha=almost_one).log().sum()
+            + torch.rsub(of_target, 1, alpha=almost_one).log().sum()
+        )
+    return loss / len(p)
+
+
+class MTPR(AdversarialModel, SequentialPOIModel):
+    Settings = MTPRSettings
+    runs_on_recbole_data = True
+    generator: Generator
+    discriminator: Discriminator | None
+
+    def __init__(self, config: Config, dataset: Dataset) -> None:
+        super().__init__(config, dataset)
+        settings = self.settings
+        self.alternate = settings.alternate
+        self.min_history = settings.window if settings.full_windows else 1
+        sparse = settings.sparse_tables(self.n_items, config["learner"])
+        if sparse and config["weight_decay"]:
+            raise UserError("With this many POIs, MTPR's weight_decay needs --learner=adam: sparse_adam has none.")
+        places = unit_square(self.training_data(dataset).coordinates) if settings.use_geography else None
+        self.register_buffer("places", places, persistent=False)
+        sizes = (settings, self.n_users, self.n_items, sparse)
+        self.generator = Generator(*sizes)
+        self.discriminator = Discriminator(*sizes) if settings.use_discriminator else None
+
+    def _context(self, batch: Interaction) -> Context:
+        pois, steps = self.last_pois(batch, self.settings.window).T.unique(return_inverse=True)
+        return Context(batch[self.USER_ID], pois, None if self.places is None else self.places[pois], steps)
+
+    def generate(self, batch: Batch) -> Generated:
+        context, true_pois = self._context(batch), batch[self.ITEM_ID]
+        scored = ScoredPOIs.of(true_pois, self.n_items, self.settings)
+        logits, place = self.generator(context, scored)
+        return Generated(context, logits.softmax(dim=1, dtype=torch.float32), scored, scored.columns(true_pois), place)
+
+    def discriminator_losses(self, batch: Batch, generated: Generated) -> Losses:
+        assert self.discriminator is not None
+        taste, of_pois = self.discriminator(generated.context, generated.scored)
+        real = self.discriminator.verdict(taste + of_pois[generated.target])
+        fake = self.discriminator.verdict(taste + generated.p.detach() @ of_pois)
+        return {"discriminator": -(F.logsigmoid(real) + F.logsigmoid(-fake)).mean()}  # Eq. 9
+
+    def generator_losses(self, batch: Batch, generated: Generated) -> Losses:
+        settings = self.settings
+        parts = {"prediction": prediction_loss(generated.p, generated.target, settings.prediction_loss == "binary")}
+        if generated.place is not None:
+            parts["location"] = (
+                0.5 * (generated.place - self.places[batch[self.ITEM_ID]]).square().sum(1).mean()
+            )  # Eq. 6
+        if self.discriminator is not None:
+            taste, of_pois = self.discriminator(generated.context, generated.scored)
+            fake = self.discriminator.verdict(taste + generated.p @ of_pois)
+            minimax = settings.generator_loss == "minimax"
+            parts["adversarial"] = (F.logsigmoid(-fake) if minimax else -F.logsigmoid(fake)).mean()  # Eq. 7
+        weights = {"prediction": settings.alpha, "location": settings.beta}
+        weights["adversarial"] = 1 - settings.alpha - settings.beta
+        total = torch.stack([weights[name] * loss for name, loss in parts.items()]).sum()  # Eq. 8
+        return {"generator": total} | parts
+
+    def full_sort_predict(self, batch: Interaction) -> Tensor:
+        return F.pad(self.generator(self._context(batch), ScoredPOIs.all(self.n_items, self.device))[0], (1, 0))

@@ -1,0 +1,127 @@
+"""STAN: a spatio-temporal attention network (Luo et al. 2021).
+
+Self-attention mixes the check-ins of a history, with a bias from the gaps between them. Each then votes for a
+candidate, with a weight from its own gap to that candidate and to the time of the query.
+
+Departures: the authors embed a gap by interpolation and sum its features, which comes to a linear function, so we
+learn its three coefficients. Self-attention is scaled, and looks only back, so that every position of a chunk can be
+trained at once; a chunk shares its negatives, and a vote's learned weight goes by its age. The time of the query is
+the last check-in's unless `query_time` is on, where the authors' code always sees the target's. By default it
+reads 10 check-ins, not 100, since longer histories did no better on validation.
+"""
+
+import torch
+from pydantic import PositiveFloat, PositiveInt
+from recbole.config import Config
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from recbole_poi.data.dataset import POIDataset
+from recbole_poi.data.queries import Batch
+from recbole_poi.data.timelines import HOUR, pair_keys, split_keys
+from recbole_poi.geo import haversine_km, pairwise_km
+from recbole_poi.models.layers.embeddings import normal_table
+from recbole_poi.models.sequential.chunks import ChunkedModel, Chunks, mean_or_zero
+from recbole_poi.settings.schema import Checked, Dropout
+
+_HOURS_IN_WEEK = 168
+_MOST_VOTES = 500_000  # held at once in scoring
+
+
+class STANSettings(Checked):
+    embedding_size: PositiveInt
+    init_std: PositiveFloat
+    dropout_prob: Dropout
+    negative_draws: PositiveInt  # per chunk
+
+
+class Gap(nn.Module):
+    """c0 + c1 * ds / ds_max + c2 * dt / dt_max, in its two parts."""
+
+    def __init__(self, dataset: POIDataset, width: int) -> None:
+        super().__init__()
+        self.coefficients = nn.Parameter(torch.tensor([1.0, 0.0, 0.0]))
+        self.gain = width  # a slope stands for a sum of `width` weights, each of which Adam would move as far
+        self.most_km = max(1e-3, float(haversine_km(*dataset.coordinates.aminmax(dim=0))))
+        histories = dataset.histories
+        spans = histories.latest("time")[histories.rows] - histories.flat("time")
+        self.most_seconds = max(1.0, float(spans.max()))
+
+    @property
+    def per_km(self) -> Tensor:
+        return self.gain * self.coefficients[1] / self.most_km
+
+    def of_time(self, seconds: Tensor) -> Tensor:
+        share = (seconds / self.most_seconds).float().abs().clamp(max=1)
+        return self.coefficients[0] + self.gain * self.coefficients[2] * share
+
+
+class STAN(ChunkedModel):
+    Settings = STANSettings
+
+    def __init__(self, config: Config, dataset: POIDataset) -> None:
+        super().__init__(config, dataset)
+        settings, width = self.settings, self.settings.embedding_size
+        self.knows_target_time = config["query_time"]
+        self.register_buffer("coordinates", dataset.coordinates, persistent=False)
+        self.register_buffer("known", dataset.visitors.nonzero()[:, 0], persistent=False)
+        self.users, self.pois, self.hours = (
+            normal_table(rows, width, settings.init_std) for rows in (self.n_users, self.n_items, _HOURS_IN_WEEK)
+        )
+        self.dropout = nn.Dropout(settings.dropout_prob)
+        self.projections = nn.Linear(width, 3 * width, bias=False)
+        # A check-in starts by attending to itself and voting for its own POI; random weights would blur the history.
+        starts = torch.tensor([0.5 / settings.init_std, 0.5 / settings.init_std, 1])
+        self.projections.weight.data = torch.kron(starts[:, None], torch.eye(width))
+        self.gap = Gap(dataset, width)
+        self.by_age = nn.Parameter(1 / torch.arange(1.0, self.max_seq_length + 1))  # v
+
+    def aggregate(self, chunks: Chunks) -> Tensor:
+        """Z [chunks, length, d]."""
+        hours = (chunks.local_time // HOUR).long() % _HOURS_IN_WEEK
+        tokens = self.dropout(self.users(chunks.user)[:, None] + self.pois(chunks.poi) + self.hours(hours))
+        queries, keys, values = self.projections(tokens).chunk(3, dim=2)
+        places = self.coordinates[chunks.poi]
+        gaps = self.gap.of_time(chunks.time[:, :, None] - chunks.time[:, None]) + self.gap.per_km * pairwise_km(
+            places, places
+        )
+        later = torch.full(gaps.shape[1:], -torch.inf, device=self.device).triu(1)
+        return (queries @ keys.mT / keys.size(2) ** 0.5 + gaps + later).softmax(dim=2) @ values
+
+    def match(self, chunks: Chunks, now: Tensor, pois: Tensor) -> Tensor:
+        """[chunks, length, candidates]: the scores of each chunk's `pois` after each position, at its time `now`."""
+        votes = self.aggregate(chunks) @ self.pois(pois).mT
+        position = torch.arange(votes.size(1), device=self.device)
+        weights = self.by_age[(position[:, None] - position).abs()].tril()
+        km = pairwise_km(self.coordinates[chunks.poi], self.coordinates[pois])
+        in_time = weights * self.gap.of_time(now[:, :, None] - chunks.time[:, None])
+        return in_time @ votes + (weights * self.gap.per_km) @ (votes * km)
+
+    def calculate_loss(self, batch: Batch) -> Tensor:
+        inputs, targets = self.training_chunks(batch)
+        shape, length = (len(inputs.poi), self.settings.negative_draws), inputs.poi.size(1)
+        negatives = self.known[torch.randint(len(self.known), shape, device=self.device)]
+        now = targets.time if self.knows_target_time else inputs.time
+        scores = self.match(inputs, now, torch.cat([targets.poi, negatives], dim=1))
+        wrong = scores[:, :, length:].masked_fill(negatives[:, None] == targets.poi[:, :, None], -1e4)
+        logits = torch.cat([scores.diagonal(dim1=1, dim2=2)[:, :, None], wrong], dim=2)
+        return mean_or_zero(-logits.log_softmax(dim=2)[:, :, 0][inputs.real])
+
+    def full_sort_predict(self, batch: Batch) -> Tensor:
+        chunks = self.last_chunks(batch)
+        real = chunks.real
+        age = real.sum(1, keepdim=True) - 1 - torch.arange(real.size(1), device=self.device)
+        voters = self.aggregate(chunks) * (self.by_age[age.clamp(min=0)] * real)[:, :, None]
+        in_time = self.gap.of_time(batch.now[:, None] - chunks.time)
+        scores = (voters * in_time[:, :, None]).sum(1) @ self.pois.weight.T
+
+        # A history's check-ins at one POI vote together; and in order of POI, a block needs few distances.
+        keys, merged = pair_keys(chunks.poi, chunks.row[:, None])[real].unique(return_inverse=True)
+        voters = voters.new_zeros(len(keys), voters.size(2)).index_add_(0, merged, voters[real]) * self.gap.per_km
+        size = max(16, _MOST_VOTES // self.n_items)
+        for some_keys, some_voters in zip(keys.split(size), voters.split(size), strict=True):
+            pois, rows = split_keys(some_keys)
+            distinct, index = pois.unique_consecutive(return_inverse=True)
+            km = F.embedding(index, pairwise_km(self.coordinates[distinct], self.coordinates))
+            scores.index_add_(0, rows, km.mul_(some_voters @ self.pois.weight.T))
+        return scores

@@ -1,0 +1,129 @@
+"""Several runs as one, provided that their figures can stand side by side."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+from recbole_poi.errors import UserError
+from recbole_poi.files import read_json
+from recbole_poi.results.record import FORMAT_VERSION, RESULTS, RUN_LISTS, Results
+from recbole_poi.settings.registry import COUNTING_MODELS
+from recbole_poi.settings.schema import ProtocolSettings
+
+# A model's keys that leave it the same model.
+MACHINE_KEYS = frozenset({"use_gpu", "gpu_id", "eval_batch_size", "log_batches"})
+_MUST_MATCH = (*ProtocolSettings.model_fields, "skip_test", "tasks")
+_LOST = "lost"  # keeps the sums of another run at the old path from being read
+_SETTINGS = {"split", "skip_test", "tasks", "topk", "metrics"}  # that every format has
+_RUN_KEYS = {"model", "seed", "settings", "reads_history", "approximation", "valid", "test"}
+
+
+def read_results(path: Path) -> Results:
+    """From a run's folder, or from its results.json."""
+    file = path if path.is_file() else path / RESULTS
+    if not file.is_file():
+        inside = ", ".join(str(each.parent) for each in sorted(path.glob(f"*/{RESULTS}"))[:5])
+        raise UserError(f"{path} isn't a run's folder: it has no {RESULTS}." + (inside and f" These are: {inside}."))
+    content = read_json(file)
+    try:
+        if content["format_version"] > FORMAT_VERSION:
+            raise UserError(f"{file} was written by a later recbole-poi. Upgrade it.")
+        whole = content["dataset"]["fingerprint"] and content["settings"].keys() >= _SETTINGS
+        whole = whole and {*RUN_LISTS, "overridden"} <= content.keys()
+        whole = whole and all(run.keys() >= _RUN_KEYS for run in content["runs"])
+    except (KeyError, TypeError, AttributeError):
+        whole = False
+    if not whole:
+        raise UserError(f"{file} isn't the {RESULTS} of a run, or is damaged.")
+    return Results(file.parent, content)
+
+
+def with_sources_found(joined: Results) -> tuple[Results, list[Path]]:
+    """Joined results with their runs where these lie now, and the runs' folders that aren't to be found."""
+    runs = [run for run in joined.runs if "folder" in run]
+    by_source = {Path(run["folder"]).parent: run for run in runs}
+    now = {source: _moved_to(source, run, joined.output.resolve()) for source, run in by_source.items()}
+    content = deepcopy(joined.content)
+    for run in content["runs"] if runs else ():
+        saved = Path(run["folder"])
+        run["folder"] = str((now[saved.parent] or saved.parent / _LOST) / saved.name)
+    return Results(joined.output, content), [source for source, folder in now.items() if folder is None]
+
+
+def _moved_to(source: Path, run: dict[str, Any], report: Path) -> Path | None:
+    """Renaming a folder above both keeps the end of the path. Another run may have taken the old one since."""
+    ends = [Path(*source.parts[start:]) for start in range(len(source.parts))]
+    for folder in [source, *(above / end for above in report.parents for end in ends[1:]), *report.parents]:
+        with suppress(UserError):
+            if (
+                (folder / RESULTS).is_file()
+                and folder != report
+                and any(
+                    "folder" not in each and (each["seed"], each["seconds"]) == (run["seed"], run["seconds"])
+                    for each in read_results(folder).runs
+                )
+            ):
+                return folder
+    return None
+
+
+def join(parts: Sequence[Results], output: Path) -> Results:
+    """A model's seeds are pooled, and each counts once. One with other settings is named after its folder."""
+    first = parts[0]
+    for other in parts[1:]:
+        _require_comparable(first, other)
+    lists: dict[str, dict[tuple[str, int], dict[str, Any]]] = {key: {} for key in RUN_LISTS}
+    models: dict[str, dict[str, Any]] = {}
+    for part in parts:
+        names = {run["model"]: _name(run, part, models) for run in part.runs}
+        for key, found in lists.items():
+            for each in part.content[key]:
+                name = names.get(each["model"], each["model"])
+                where = {"folder": str(part.saved_model(each).resolve())} if key == "runs" else {}
+                found.setdefault((name, each["seed"]), each | {"model": name} | where)
+    content = {key: first.content[key] for key in ("format_version", "dataset")} | _shared_settings(parts)
+    sources = {part.content.get("source") for part in parts}
+    content["source"] = sources.pop() if len(sources) == 1 else None
+    content |= {"models": models, "environment": _environment(parts)}
+    for key, found in lists.items():
+        content[key] = [each for run, each in found.items() if key == "runs" or run not in lists["runs"]]
+    return Results(output, content | {"joined_from": [str(part.output.resolve()) for part in parts]})
+
+
+def _require_comparable(first: Results, other: Results) -> None:
+    refusal = f"Can't join {first.output} and {other.output}"
+    for key in _MUST_MATCH:
+        one, two = (each.content["settings"].get(key) for each in (first, other))
+        if set(one) != set(two) if key == "tasks" else one != two:
+            raise UserError(f"{refusal}: {key} is {one} in the first and {two} in the second.")
+    if first.dataset["fingerprint"] != other.dataset["fingerprint"]:
+        one, two = (f"{each.dataset['name']}, {each.dataset['checkins']:,} check-ins" for each in (first, other))
+        raise UserError(f"{refusal}: their data differs ({one}; {two}).")
+
+
+def _name(run: dict[str, Any], part: Results, models: dict[str, dict[str, Any]]) -> str:
+    """The first name that is free or means these same settings. It is entered in `models`."""
+    model, settings = run["model"], run["settings"]
+    for name in (model, f"{model} ({part.output.resolve().name})", f"{model} ({part.output.resolve()})"):
+        known = models.setdefault(name, settings)
+        keys = (known.keys() | settings.keys()) - MACHINE_KEYS
+        if model in COUNTING_MODELS or all(known.get(key) == settings.get(key) for key in keys):
+            break
+    return name
+
+
+def _shared_settings(parts: Sequence[Results]) -> dict[str, Any]:
+    settings = parts[0].content["settings"] | {"examples": None}
+    for key in ("topk", "metrics"):
+        settings[key] = [each for each in settings[key] if all(each in part.content["settings"][key] for part in parts)]
+        if not settings[key]:
+            raise UserError(f"Can't join these runs: they have no {key} in common.")
+    overridden = dict.fromkeys(key for part in parts for key in part.content["overridden"])
+    return {"settings": settings, "overridden": list(overridden)}
+
+
+def _environment(parts: Sequence[Results]) -> dict[str, str]:
+    every = [part.content.get("environment", {}) for part in parts]
+    return {key: ", ".join(dict.fromkeys(str(each.get(key)) for each in every)) for key in every[0]}

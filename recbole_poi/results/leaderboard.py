@@ -1,0 +1,110 @@
+"""Results by task and model, over seeds. Every table, plot and test reads them through here."""
+
+from collections import defaultdict
+from statistics import fmean, stdev
+from typing import Any
+
+from recbole_poi.data.tasks import TASKS
+from recbole_poi.results.record import Results
+from recbole_poi.settings.schema import LIST_METRICS
+
+COLD = "cold "  # before a column's name: that metric over the cold users alone
+
+
+def has_a_best(column: str) -> bool:
+    """Coverage, distance and the like describe lists; more of them isn't better."""
+    return column.removeprefix(COLD).partition("@")[0] in LIST_METRICS
+
+
+class Leaderboard:
+    def __init__(self, results: Results) -> None:
+        self.results, self.settings = results, results.content["settings"]
+        self.part = "valid" if self.settings["skip_test"] else "test"
+        self.runs: dict[str, list[dict[str, Any]]] = defaultdict(list)
+        for run in sorted(results.runs, key=lambda run: run["seed"]):
+            self.runs[run["model"]].append(run)
+        # The length of list for whatever shows only one.
+        self.k = min(self.settings["topk"], key=lambda k: abs(k - 10))
+
+    @property
+    def tasks(self) -> list[str]:
+        return [task for task in self.settings["tasks"] if self.runs and not self.unsupported(task)]
+
+    def unsupported(self, task: str) -> str | None:
+        return next((reason for model in self.runs if (reason := self.fact(model, task, "unsupported"))), None)
+
+    def fact(self, model: str, task: str, name: str) -> Any:
+        """What doesn't vary by seed, such as `queries`."""
+        return self.runs[model][0][self.part].get(task, {}).get(name)
+
+    def slices(self, model: str, task: str) -> list[dict[str, dict[str, Any]]]:
+        return [run.get("slices", {}).get(task, {}) for run in self.runs[model]]
+
+    def unable(self, model: str, task: str, group: str = "cold users") -> bool:
+        """OwnVisits answered the whole slice for it."""
+        return self.stand_in_share(model, task, group) == 1
+
+    def values(self, model: str, task: str, column: str) -> list[float]:
+        """One per seed."""
+        if column.startswith(COLD):
+            return self.slice_values(model, task, "cold users", column.removeprefix(COLD))
+        return [figures[column] for run in self.runs[model] if column in (figures := run[self.part].get(task, {}))]
+
+    def slice_values(self, model: str, task: str, group: str, metric: str) -> list[float]:
+        if self.unable(model, task, group):
+            return []
+        return [slices[group][metric] for slices in self.slices(model, task) if metric in slices.get(group, {})]
+
+    def means(self, task: str, column: str) -> dict[str, float]:
+        return {model: fmean(values) for model in self.runs if (values := self.values(model, task, column))}
+
+    def ranked(self, task: str) -> list[str]:
+        means = self.means(task, self.lead(task))
+        return sorted(self.runs, key=lambda model: -means.get(model, -1))
+
+    def lead(self, task: str) -> str:
+        """The column that orders the rows."""
+        columns = self.columns(task)
+        if (usual := TASKS[task].default_metric) in columns:
+            return usual
+        return next(filter(has_a_best, columns), columns[0])
+
+    def columns(self, task: str) -> list[str]:
+        """A few that suit the task, unless the run names its own `metrics` or `topk`."""
+        columns, overridden = [TASKS[task].default_metric, *TASKS[task].columns], self.results.content["overridden"]
+        if {"metrics", "topk"} & set(overridden):
+            usual = dict.fromkeys(column.partition("@")[0] for column in columns)
+            names = self.settings["metrics"] if "metrics" in overridden else usual
+            lengths = sorted(self.settings["topk"]) if "topk" in overridden else [self.k]
+            columns = [f"{name}@{k}" for name in names for k in lengths]
+        cold = f"{COLD}pooledrecall@{self.k}"
+        return [*columns, cold] if self.settings["cold_users"] and self.part == "test" else columns
+
+    def against_best(self, task: str, column: str) -> dict[str, Any]:
+        """As in results.json; empty where nothing was tested."""
+        return self.results.content.get("significance", {}).get(task, {}).get(column, {})
+
+    def untested(self, task: str, column: str) -> list[str]:
+        """The models below the best whose gap has no test."""
+        means, tested = self.means(task, column), self.against_best(task, column).get("others", {})
+        if self.part != "test" or not has_a_best(column):
+            return []
+        return [model for model in means if max(means.values()) - means[model] >= 1e-9 and model not in tested]
+
+    def stand_in_share(self, model: str, task: str, group: str) -> float:
+        """Of a slice's truths, those whose queries OwnVisits answered."""
+        return self.slices(model, task)[0].get(group, {}).get("fallback_share", 0)
+
+    def knows(self, model: str) -> str:
+        return "history" if self.runs[model][0]["reads_history"] else "training"
+
+    def approximates(self, model: str) -> bool:
+        return self.runs[model][0]["approximation"]
+
+    def seeds(self, model: str) -> list[int]:
+        return [run["seed"] for run in self.runs[model]]
+
+
+def spread(values: list[float]) -> float | None:
+    """The sample standard deviation, where there are several seeds."""
+    return stdev(values) if len(values) > 1 else None

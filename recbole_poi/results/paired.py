@@ -1,0 +1,58 @@
+"""The paired tests of a table, from the sums by user that lie with each saved model."""
+
+import logging
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+
+from recbole_poi.evaluation.formulas import Sums, sums_needed
+from recbole_poi.results.leaderboard import COLD, Leaderboard, has_a_best
+from recbole_poi.results.record import SUMS, Results
+from recbole_poi.results.significance import Errors, against_best, standard_errors
+
+log = logging.getLogger(__name__)
+
+
+def with_significance(results: Results, columns: list[str] | None = None) -> Results:
+    """By default, in the columns of the printed table."""
+    board = Leaderboard(results)
+    significance: dict[str, Any] = {}
+    for task in board.tasks if board.part == "test" else ():
+        for column, (errors, users) in errors_of(board, task, columns or board.columns(task)).items():
+            significance.setdefault(task, {})[column] = against_best(board.means(task, column), errors, users)
+    return Results(results.output, results.content | {"significance": significance})
+
+
+def errors_of(board: Leaderboard, task: str, columns: list[str]) -> dict[str, tuple[Errors, int]]:
+    """For each column that can be tested: the standard errors between its models, and the number of users."""
+    columns = [column for column in columns if has_a_best(column) and len(board.means(task, column)) > 1]
+    if not columns:
+        return {}
+    names = {name for column in columns for name in sums_needed(column.removeprefix(COLD))} | {"cold"}
+    sums = {model: each for model in board.runs if (each := _over_seeds(board, model, task, names))}
+    found: dict[str, tuple[Errors, int]] = {}
+    for cold in (False, True):
+        metrics = {column.removeprefix(COLD): column for column in columns if column.startswith(COLD) == cold}
+        chosen = {
+            model: {name: values[each["cold"] > 0] for name, values in each.items()} if cold else each
+            for model, each in sums.items()
+        }
+        users = max((len(each["queries"]) for each in chosen.values()), default=0)
+        if metrics and users > 1:
+            errors = standard_errors(chosen, list(metrics), board.settings["sample_seed"])
+            found |= {column: (errors[metric], users) for metric, column in metrics.items()}
+    return found
+
+
+def _over_seeds(board: Leaderboard, model: str, task: str, names: set[str]) -> Sums:
+    by_seed = []
+    for run in board.runs[model]:
+        path = board.results.saved_model(run) / SUMS
+        try:
+            with np.load(path, allow_pickle=False) as file:
+                by_seed.append({name: file[f"{task}/{name}"] for name in names})
+        except (OSError, ValueError, KeyError, EOFError, BadZipFile):
+            log.warning("%s is missing or damaged, so %s gets no paired test on %s.", path, model, task)
+            return {}
+    return {name: np.mean([each[name] for each in by_seed], axis=0, dtype=float) for name in names}

@@ -1,0 +1,92 @@
+"""Paired tests between models, by a bootstrap over users.
+
+One user's queries aren't independent, so resampling queries would find gaps that aren't there.
+"""
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import stats
+
+from recbole_poi.evaluation.formulas import Sums, from_totals, sums_needed
+
+Errors = dict[str, dict[str, float]]  # by model and other model: the standard error of their difference
+
+LEVEL = 0.05
+_MOST_RESAMPLES, _FEWEST_RESAMPLES = 2000, 200
+_MOST_DRAWS, _DRAWS_AT_ONCE = 100_000_000, 2_000_000
+_ROUNDING = 1e-9
+
+
+class Difference(NamedTuple):
+    difference: float
+    low: float  # with high: the 95% interval, uncorrected
+    high: float
+    p: float  # two-sided
+
+
+def standard_errors(sums: Mapping[str, Sums], metrics: Sequence[str], seed: int = 0) -> dict[str, Errors]:
+    """By metric, for every pair of models, from their sums by user.
+
+    All are measured on the same resamples of the same two or more users."""
+    names = list(dict.fromkeys(name for metric in metrics for name in sums_needed(metric)))
+    table = np.stack([of_model[name] for name in names for of_model in sums.values()], dtype=float)
+    users = table.shape[1]
+
+    def every_metric(drawn: np.ndarray, axis: int) -> np.ndarray:
+        times_drawn = np.stack([np.bincount(resample, minlength=users) for resample in np.atleast_2d(drawn)])
+        totals = dict(zip(names, (table @ times_drawn.T).reshape(len(names), len(sums), -1), strict=True))
+        return np.stack([from_totals(metric, totals) for metric in metrics])
+
+    resampled = stats.bootstrap(
+        (np.arange(users),),
+        every_metric,
+        n_resamples=int(np.clip(_MOST_DRAWS // users, _FEWEST_RESAMPLES, _MOST_RESAMPLES)),
+        batch=max(1, _DRAWS_AT_ONCE // users),
+        vectorized=True,
+        method="percentile",
+        rng=seed,
+    ).bootstrap_distribution  # [metrics, models, resamples]
+    unbiased = (users / (users - 1)) ** 0.5
+    return {
+        metric: {
+            model: dict(zip(sums, (unbiased * (own - values).std(axis=1, ddof=1)).tolist(), strict=True))
+            for model, own in zip(sums, values, strict=True)
+        }
+        for metric, values in zip(metrics, resampled, strict=True)
+    }
+
+
+def paired_test(difference: float, error: float, users: int) -> Difference:
+    """Student's t with the bootstrap's standard error, so that the number of resamples sets no floor under p."""
+    difference = 0.0 if abs(difference) < _ROUNDING else difference
+    margin = float(stats.t.isf(LEVEL / 2, users - 1)) * error
+    p = 2 * float(stats.t.sf(abs(difference) / max(error, _ROUNDING), users - 1))
+    # A handful of users who all agree have no spread, yet agree by chance this often.
+    return Difference(difference, difference - margin, difference + margin, max(p, 2.0 ** (1 - users)))
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    order = np.argsort(p_values)
+    corrected = np.maximum.accumulate(np.take(p_values, order) * np.arange(len(order), 0, -1))
+    return corrected.clip(max=1)[order.argsort()].tolist()
+
+
+def against_best(means: Mapping[str, float], errors: Errors, users: int) -> dict[str, Any]:
+    """Each model's difference from the best.
+
+    The best is picked by the very figures that are tested, and any pair might have been the one shown. So Holm's
+    correction runs over all pairs; over the shown ones alone, one of several equal models would win too often.
+    """
+    ranked = sorted(means, key=lambda model: -means[model])
+    pairs = [(ahead, behind) for ahead, behind in combinations(ranked, 2) if behind in errors.get(ahead, {})]
+    tests = [paired_test(means[behind] - means[ahead], errors[ahead][behind], users) for ahead, behind in pairs]
+    corrected = holm([test.p for test in tests]) if tests else []
+    others = {
+        behind: test._asdict() | {"p_holm": p}
+        for (ahead, behind), test, p in zip(pairs, tests, corrected, strict=True)
+        if ahead == ranked[0]
+    }
+    return {"best": ranked[0], "users": users, "others": others}

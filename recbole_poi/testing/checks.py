@@ -1,0 +1,182 @@
+"""What every model must do. Each check raises an AssertionError that says what went wrong."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from recbole_poi.data.queries import Queries
+from recbole_poi.data.tasks import TASKS
+from recbole_poi.data.timelines import Histories, Timelines
+from recbole_poi.evaluation.ranking import Lists
+from recbole_poi.experiments.fitting import Fit
+from recbole_poi.settings.config import Config
+from recbole_poi.training.saved import load_model
+from recbole_poi.training.state import State, restore, snapshot
+
+_K, _SHORT = 10, 6
+_TRAINING = {"epochs": 30, "eval_step": 5, "train_batch_size": 32, "learning_rate": 0.01}  # to suit 900 check-ins
+_BY_CHECKIN = [name for name, task in TASKS.items() if task.has_target_time]
+
+
+class Subject:
+    """A model, trained on the planted city."""
+
+    def __init__(self, model: str | type, city: Path, properties: Mapping[str, Any]) -> None:
+        fixed = {"data_path": str(city.parent), "split": "user", "show_progress": False}
+        self.config = Config(model, city.name, config_dict=_TRAINING | dict(properties) | fixed)
+        self.fit = Fit(self.config)
+        self.corpus, self.hooks = self.fit.train_data.corpus, self.fit.trainer.hooks
+        self.validated: list[tuple[State, dict[str, float]]] = []  # each validation's weights and figures
+        self.fit.train(on_epoch=self._keep)
+
+    def _keep(self, entry: dict[str, Any]) -> None:
+        if "valid" in entry:
+            self.validated.append((snapshot(self.fit.model), entry["valid"]))
+
+    def queries(self, task: str, fit: Fit | None = None) -> Queries:
+        return next(each.queries for each in (fit or self.fit).test_data if each.queries.task.name == task)
+
+    def lists(self, queries: Queries, fit: Fit | None = None) -> Lists:
+        fit = fit or self.fit
+        fit.trainer.use(queries.task.name)
+        return fit.ranker.top_k(queries, _K)
+
+    def with_other_checkins_from(self, position: Tensor) -> Fit:
+        """Untrained, with every user's check-ins from `position[user]` on at other POIs and with other ratings."""
+        timelines = self.corpus.complete
+        later = timelines.position >= position[timelines.user]
+        fields = timelines.fields | {
+            "poi": torch.where(later, (timelines.poi + 16) % (self.corpus.n_pois - 1) + 1, timelines.poi),
+            "rating": torch.where(later, 1.0, timelines.fields["rating"]),
+        }
+        return Fit(self.config, replace(self.corpus, complete=Timelines(timelines.offsets, fields)))
+
+
+def _require(holds: Any, otherwise: str) -> None:
+    if not holds:
+        raise AssertionError(otherwise)
+
+
+def _alike(one: Lists, other: Lists) -> bool:
+    # Rounding may swap POIs whose scores all but tie, so compare those that stand clear of both neighbours.
+    gaps = -one.score.diff(dim=1) > 1e-3 * (1 + one.score[:, 1:].abs())
+    clear = gaps & torch.cat([torch.ones_like(gaps[:, :1]), gaps[:, :-1]], dim=1)
+    same_pois = torch.equal(one.poi[:, :-1][clear], other.poi[:, :-1][clear])
+    return same_pois and torch.allclose(one.score, other.score, rtol=1e-4, atol=1e-4)
+
+
+def _rows(lists: Lists, rows: Tensor) -> Lists:
+    return Lists(*(part[rows] for part in lists))
+
+
+def isolation(subject: Subject) -> None:
+    """The same seed gives the same weights and lists, whatever the test part holds."""
+    again = subject.with_other_checkins_from(subject.corpus.valid_end).train()
+    first, second = subject.fit.trainer.progress.states, again.trainer.progress.states
+    same = first.keys() == second.keys() and all(
+        torch.equal(weights, second[epoch][name]) for epoch, state in first.items() for name, weights in state.items()
+    )
+    _require(same, "a second fit has other weights. It reads the test part, or draws numbers that the seed doesn't set")
+    for task in TASKS.keys() - _BY_CHECKIN:
+        before, after = subject.queries(task), subject.queries(task, again)
+        # Who has a query may depend on the truth.
+        before, after = before[torch.isin(before.user, after.user)], after[torch.isin(after.user, before.user)]
+        same = torch.equal(subject.lists(before).poi, subject.lists(after, again).poi)
+        _require(same, f"a second fit, on another test part, gives other lists for {task}")
+
+
+def causality(subject: Subject) -> None:
+    """A check-in changes no list before it, and if the model reads history, some after it."""
+    changed_from = subject.corpus.valid_end + 2
+    changed = subject.with_other_checkins_from(changed_from)
+    for task in _BY_CHECKIN:
+        queries = subject.queries(task)
+        before, after = subject.lists(queries), subject.lists(subject.queries(task, changed))
+        earlier = queries.history.lengths.cpu() <= changed_from[queries.user.cpu()]
+        _require(_alike(_rows(before, earlier), _rows(after, earlier)), "a later check-in changes an earlier list")
+        moved = not torch.equal(before.score[~earlier], after.score[~earlier])
+        _require(moved or not subject.hooks.reads_history, "it says that it reads the history, which changes no score")
+
+
+def batching(subject: Subject) -> None:
+    """A query scores the same alone as among others."""
+    for queries in map(subject.queries, TASKS):
+        rows = torch.linspace(0, len(queries) - 1, 6).long()
+        alone = Lists(*map(torch.cat, zip(*(subject.lists(queries[row : row + 1]) for row in rows), strict=True)))
+        _require(_alike(_rows(subject.lists(queries), rows), alone), "a query's scores depend on its batch")
+
+
+class _Unpadded(Histories):
+    def padded(self, width: int, field: str = "poi", pad_left: bool = False) -> Tensor:
+        """No wider than the longest history. The item lists are made by this too."""
+        return super().padded(min(width, int(self.lengths.max())), field, pad_left)
+
+
+def padding(subject: Subject) -> None:
+    """Short histories score the same with and without padding. Skip it where the layers fix a list's width."""
+    for queries in map(subject.queries, _BY_CHECKIN):
+        length = min(_SHORT, max(1, subject.config["MAX_ITEM_LIST_LENGTH"] - 1))
+        short = queries.history.tail(length)
+        unpadded = _Unpadded(short._timelines, short._start, short._stop)
+        lists = [subject.lists(replace(queries, history=history)) for history in (short, unpadded)]
+        _require(_alike(*lists), "the padding after a short history changes its scores")
+
+
+def restoring(subject: Subject) -> None:
+    """An epoch's `state_dict` scores what it scored then, so that the best epoch is the one that is tested."""
+    trainer, metrics = subject.fit.trainer, subject.config.valid_metrics
+    _require(subject.validated, "no epoch was validated")
+    for state, then in (subject.validated[0], subject.validated[-1]):
+        restore(subject.fit.model, state)
+        figures = trainer.validate(subject.fit.valid_data)
+        same = all(abs(figures[task][metrics[task]] - then[f"{task} {metrics[task]}"]) < 1e-6 for task in figures)
+        _require(same, "restored weights score otherwise. Keep all in state_dict, and clear caches in weights_changed")
+
+
+def learning(subject: Subject) -> None:
+    """It learns that people stay in their town."""
+    queries, ids = subject.queries(subject.config["tasks"][0]), subject.corpus.pois["id"].to_numpy()
+    towns = [user[0] for user in subject.corpus.user_ids[queries.user.cpu().numpy()]]
+    listed = ids[subject.lists(queries).poi[:, :5].numpy()]
+    at_home = sum(poi[:1] == town for town, row in zip(towns, listed, strict=True) for poi in row) / listed.size
+    _require(at_home > 0.8, f"only {at_home:.0%} of its top 5 are in the user's town. It may need more epochs")
+
+
+def full_lists(subject: Subject) -> None:
+    """Every list has k distinct POIs, each with a finite score of the model's."""
+    for queries in map(subject.queries, TASKS):
+        lists = subject.lists(queries)
+        _require(
+            (lists.poi > 0).all() and (lists.poi.sort().values.diff() > 0).all(), "a list is short, or repeats a POI"
+        )
+        _require((lists.score.abs() < torch.finfo(torch.float32).max).all(), "a listed POI has an infinite score")
+
+
+def one_checkin(subject: Subject) -> None:
+    """It answers a history of one check-in: a trained user's, and unless it needs one, a stranger's."""
+    for queries in map(subject.queries, TASKS):
+        queries = replace(queries[:3], history=queries.history[:3].tail(1))
+        for user in (queries.user, queries.user * subject.hooks.needs_trained_user):
+            lists = subject.lists(replace(queries, user=user))
+            _require((lists.poi > 0).all() and not lists.fallback.any(), "a history of one check-in gets no full list")
+
+
+def saving(subject: Subject) -> None:
+    """The saved model gives the same lists."""
+    with TemporaryDirectory() as scratch:
+        subject.fit.trainer.save(folder := Path(scratch) / "model")
+        saved = load_model(folder, use_gpu=subject.config["use_gpu"], like=subject.config)
+    for queries in map(subject.queries, TASKS):
+        same = torch.equal(saved.ranker(queries.task.name).top_k(queries, _K).poi, subject.lists(queries).poi)
+        _require(same, "the saved model gives other lists. Keep all that is fitted in state_dict")
+
+
+CHECKS: dict[str, Callable[[Subject], None]] = {
+    check.__name__: check
+    for check in (isolation, causality, batching, padding, restoring, learning, full_lists, one_checkin, saving)
+}
