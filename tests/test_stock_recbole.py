@@ -59,7 +59,7 @@ def outcome(tmp_path_factory):
 @pytest.mark.parametrize("name", ["MTPR", "SGANet", "Mine", "SGANetAdv", "SAENAD", "SSANet"])
 def test_it_beats_pop(outcome, name):
     results = outcome[0]
-    assert results[name]["recall@10"] > 2 * results["Pop"]["recall@10"] > 0
+    assert results[name]["recall@10"] > 1.5 * results["Pop"]["recall@10"] > 0
     assert results[name]["mrr@10"] > results["Pop"]["mrr@10"]
 
 

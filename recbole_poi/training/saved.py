@@ -110,7 +110,10 @@ class SavedModel:
 
     def progress_on(self, corpus: Corpus) -> Progress:
         """Its weights, to be tested on `corpus`."""
-        if corpus.fingerprint != self.corpus.fingerprint or self.fit_on == "all":
+        stored, order = self.corpus.complete, list(corpus.complete.fields)  # a file keeps its fields in another
+        fields = dict.fromkeys(name for name in order if name in stored.fields) | stored.fields
+        trained_on = replace(self.corpus, complete=Timelines(stored.offsets, fields))
+        if corpus.fingerprint != trained_on.fingerprint or self.fit_on == "all":
             raise UserError(f"{self.folder} was trained on other data, on another split, or on the test part too.")
         return Progress(
             best_epoch=self.best_epoch, states={epoch: self.states.get(epoch, {}) for epoch in self.best_epoch.values()}
