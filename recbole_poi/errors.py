@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
+_MOST_LINES, _HALF_A_LINE = 50, 250
+
 
 class UserError(Exception):
     """Bad input or settings. The message says what, where and what to do."""
@@ -21,7 +23,13 @@ class Problems(list[str]):
 
     def raise_if_any(self) -> None:
         if self:
-            raise UserError("\n".join(dict.fromkeys(self)))
+            # A line may quote the input, which may be of any size.
+            lines = [
+                line if len(line) < 2 * _HALF_A_LINE else f"{line[:_HALF_A_LINE]}...{line[-_HALF_A_LINE:]}"
+                for line in dict.fromkeys(self)
+            ]
+            more = [f"And {len(lines) - _MOST_LINES:,} more."] * (len(lines) > _MOST_LINES)
+            raise UserError("\n".join(lines[:_MOST_LINES] + more))
 
 
 def did_you_mean(name: str, options: Iterable[str]) -> str:
