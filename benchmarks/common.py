@@ -37,8 +37,8 @@ def in_new_process(work: Callable[..., T], *arguments: Any) -> T:
 def simulate(data_path: Path, name: str, users: int, pois: int) -> None:
     """A simulated city of about 60 check-ins a user, as atomic files."""
     from recbole_poi.sources.atomic import write_atomic
-    from recbole_poi.sources.demo import simulate_city
     from recbole_poi.sources.manifest import Manifest
+    from recbole_poi.sources.public.demo import simulate_city
 
     write_atomic(simulate_city(users, pois=pois), data_path / name, Manifest(source="benchmark", simulated=True))
 

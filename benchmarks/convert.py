@@ -20,7 +20,7 @@ def write_snap_file(path: Path, users: int) -> None:
     import pyarrow.compute as pc
     import pyarrow.csv
 
-    from recbole_poi.sources.demo import simulate_city
+    from recbole_poi.sources.public.demo import simulate_city
 
     started = time.perf_counter()
     city = simulate_city(users, pois=users * 12)

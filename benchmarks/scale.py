@@ -18,7 +18,7 @@ from recbole_poi.cli.properties import parse_properties
 
 
 def _write_csv(path: Path, users: int) -> None:
-    from recbole_poi.sources.demo import simulate_city
+    from recbole_poi.sources.public.demo import simulate_city
 
     city = simulate_city(users)
     city.checkins.drop(columns="utc_offset").merge(city.pois, on="poi").to_csv(path, index=False)
@@ -30,8 +30,8 @@ def _write_world(scratch: Path) -> None:
     import pandas as pd
 
     from recbole_poi.sources.atomic import CheckinData, write_atomic
-    from recbole_poi.sources.demo import simulate_city
     from recbole_poi.sources.manifest import Manifest
+    from recbole_poi.sources.public.demo import simulate_city
 
     city, random = simulate_city(107_000, pois=115_000), np.random.default_rng(0)
     poi, known = city.checkins["poi"].cat.codes.to_numpy(np.int64), len(city.pois)

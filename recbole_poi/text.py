@@ -1,11 +1,17 @@
-"""Users' text on its way into files that other programs interpret."""
+"""Users' text on its way into files and terminals that would interpret it."""
 
 import re
 
 _FORMULA_START = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 _PLAIN_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?")
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def spreadsheet_safe(cell: str) -> str:
     """Prefix an apostrophe to text that a spreadsheet would run as a formula. A number such as -73.9 stays."""
     return f"'{cell}" if _FORMULA_START.match(cell) and not _PLAIN_NUMBER.fullmatch(cell) else cell
+
+
+def printable(text: str) -> str:
+    """With control characters spelt out, as in `\\x1b`, so that a terminal shows them and doesn't obey them."""
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)

@@ -4,8 +4,8 @@ import argparse
 from collections.abc import Sequence
 
 from recbole_poi.sources.archives import MAX_GIGABYTES
-from recbole_poi.sources.catalogue import MAX_REJECTED
-from recbole_poi.sources.formats import FORMATS
+from recbole_poi.sources.layouts import FORMATS
+from recbole_poi.sources.public.catalogue import MAX_REJECTED
 
 
 def main(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:

@@ -11,7 +11,7 @@ from pyarrow import csv
 
 from recbole_poi.errors import UserError, did_you_mean
 from recbole_poi.settings.schema import DataSettings
-from recbole_poi.sources.ids import unescape
+from recbole_poi.sources.atomic import unescape
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +66,9 @@ def read_atomic(
     rows = table.rename_columns(list(wanted)).to_pandas()
     for field, kind in wanted.items():
         if escaped and kind == "token":
-            rows[field] = rows[field].cat.rename_categories(unescape(rows[field].cat.categories.to_series()).array)
+            rows[field] = rows[field].cat.rename_categories(
+                unescape(rows[field].cat.categories.to_series().astype("string[pyarrow]")).array
+            )
     return AtomicFile(path, rows, wanted, list(declared))
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from recbole_poi.errors import UserError
-from recbole_poi.sources.catalogue import DATASETS
+from recbole_poi.sources.public.catalogue import DATASETS
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from recbole_poi.serving.catalogue import Catalogue
 from recbole_poi.serving.clock import Clock
 from recbole_poi.serving.request import BadRequest, CheckIn, Id, Strict, checked
 from recbole_poi.sources.history import read_history
+from recbole_poi.sources.zones import Zones
 
 
 @dataclass(frozen=True)
@@ -60,15 +62,13 @@ def from_records(records: list[Any], catalogue: Catalogue, clock: Clock, users: 
 
 
 def _from_table(history: Any, catalogue: Catalogue, clock: Clock, reading: dict[str, Any]) -> Sent:
-    places = pd.DataFrame({"poi": catalogue.ids[1:]})
-    if clock.zoned:
-        places[["latitude", "longitude"]] = catalogue.coordinates[1:].numpy()
+    read = partial(read_history, history, lambda ids: Zones.of(clock.zones_of(catalogue.numbers(ids))), **reading)
     try:
-        table = read_history(history, places, **reading)
+        table = read()
     except UserError:
         if clock.unix or "time_format" in reading:
             raise
-        table = read_history(history, places, time_format="seconds", **reading)
+        table = read(time_format="seconds")
     ids = table["poi"].tolist()
     pois = catalogue.numbers(ids)
     time, offset = table.reindex(columns=["timestamp", "utc_offset"]).to_numpy(float).T

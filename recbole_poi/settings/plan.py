@@ -19,7 +19,7 @@ from recbole_poi.settings.layers import Layer, Setting, Settings, block_key, fro
 from recbole_poi.settings.registry import COUNTING_MODELS, ModelEntry, find_model, known_model, model_names
 from recbole_poi.settings.schema import Checked, RunSettings, TrainingSettings
 from recbole_poi.sources.manifest import read_manifest
-from recbole_poi.sources.named import ensure_dataset
+from recbole_poi.sources.public.named import ensure_dataset
 
 log = logging.getLogger(__name__)
 

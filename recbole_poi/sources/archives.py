@@ -1,6 +1,7 @@
 """Raw files as bytes: plain, gzipped or inside a zip, and never past the size limit."""
 
 import gzip
+import math
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ MAX_GIGABYTES = 2.0
 GZIP_MAGIC = b"\x1f\x8b"
 ZIP_MAGIC = b"PK\x03\x04"
 _BLOCK = 1 << 22
+_MAX_RATIO = 100  # Check-ins pack to a third or a tenth.
 
 
 @dataclass(frozen=True)
@@ -65,32 +67,28 @@ class RawFile:
         folder = PurePosixPath(self.member).parent
         return [file for file in _members(self.path) if PurePosixPath(str(file.member)).parent == folder]
 
-    def unpacked_size(self, stop_after: int) -> int:
-        """Its size in bytes once unpacked, or some figure above `stop_after` as soon as it is known to be larger."""
+    def checked_size(self, max_gigabytes: float) -> int:
+        """Its size in bytes once unpacked. Unpacking stops as soon as a limit is passed."""
+        size = packed = self.path.stat().st_size if self.path.exists() else 0
         with self.open() as stream:
-            if self.member is None:
-                size = self.path.stat().st_size
-            else:
-                with zipfile.ZipFile(self.path) as archive:
-                    size = archive.getinfo(self.member).file_size
-            if size > stop_after or not isinstance(stream, gzip.GzipFile):
-                return size
-            # The last bytes of a truncated file are noise, which deflate's best ratio mostly rules out.
-            stated = _gzip_trailer_size(self.path) if self.member is None else 0
-            if stated > stop_after and 20 * size < stated <= 1032 * size:
-                return stated
-            # The trailer counts only the last gzip member, and modulo 4 GB.
-            size = 0
-            while size <= stop_after and (block := stream.read(_BLOCK)):
-                size += len(block)
-            return size
+            if self.member is not None or isinstance(stream, gzip.GzipFile):
+                size = 0
+                while block := stream.read(_BLOCK):
+                    refuse_past_limit(self, size := size + len(block), max_gigabytes, packed)
+        refuse_past_limit(self, size, max_gigabytes)
+        return size
 
 
-def refuse_past_limit(label: object, size: float, max_gigabytes: float) -> None:
+def refuse_past_limit(label: object, size: float, max_gigabytes: float, packed: float = math.inf) -> None:
     if size > max_gigabytes * 1e9:
         raise UserError(
             f"{label} comes to more than the limit of {max_gigabytes:g} GB, unpacked. Convert a part of it, or raise "
             "--max_gigabytes if you have about eight times as much memory."
+        )
+    if size > max(_BLOCK, _MAX_RATIO * packed):
+        raise UserError(
+            f"{label} unpacks to over {_MAX_RATIO} times its size, so it holds blank lines or one row over and over, "
+            "and is no table of check-ins. If it is the right file, unpack it first, or save it as CSV."
         )
 
 
@@ -138,9 +136,3 @@ def _starts_with(stream: IO[bytes], magic: bytes) -> bool:
     found = stream.read(len(magic)) == magic
     stream.seek(0)
     return found
-
-
-def _gzip_trailer_size(path: Path) -> int:
-    with path.open("rb") as stream:
-        stream.seek(max(0, path.stat().st_size - 4))
-        return int.from_bytes(stream.read(), "little")

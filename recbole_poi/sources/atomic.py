@@ -1,16 +1,20 @@
-"""Check-in tables -> RecBole's atomic files."""
+"""RecBole's atomic files: their fields, the escaping of their tokens, and writing them."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import unquote
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
+from recbole_poi.errors import UserError
 from recbole_poi.files import whole_folder
-from recbole_poi.sources.ids import escape
-from recbole_poi.sources.manifest import Manifest, file_sha256, manifest_path
+from recbole_poi.sources.cells import TEXT, rewritten
+from recbole_poi.sources.manifest import Manifest, file_sha256, manifest_path, read_manifest
+from recbole_poi.sources.tables import Table
 
 PARTS = ("train", "valid", "test")
 
@@ -20,6 +24,7 @@ _INTER_FIELDS = {
     "timestamp": "timestamp:float",
     "utc_offset": "utc_offset:float",
     "rating": "rating:float",
+    "session": "session:token",
 }
 _ITEM_FIELDS = {
     "poi": "item_id:token",
@@ -30,6 +35,17 @@ _ITEM_FIELDS = {
     "visibility": "visibility:token",
 }
 _NET_FIELDS = {"source": "source_id:token", "target": "target_id:token"}
+FIELD = r"(?P<name>[^:]*):(?P<type>(token|float)(_seq)?)"
+
+# RecBole's padding token, and every spelling that pandas reads as a missing value.
+_RESERVED = frozenset(
+    {"[PAD]", "NA", "N/A", "n/a", "<NA>", "NULL", "null", "None", "NaN", "nan", "-NaN", "-nan"}
+    | {"#N/A", "#N/A N/A", "#NA", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"}
+)
+_ESCAPE = "%[0-9A-F]{2}"
+_UNSAFE = (
+    f'["\\x00-\\x1f\\x7f\x85\u2028\u2029\ufeff]|^ | $|{_ESCAPE}|^(?:{"|".join(map(re.escape, sorted(_RESERVED)))})$'
+)
 
 
 @dataclass(frozen=True)
@@ -37,11 +53,49 @@ class CheckinData:
     """A dataset in memory. Ids are the data's own, as text or as categoricals of text."""
 
     checkins: pd.DataFrame
-    """user, poi, timestamp (UTC seconds); where known utc_offset (minutes), rating, and part (one of PARTS)."""
+    """user, poi, timestamp (UTC seconds); where known utc_offset (minutes), rating, session and part (one of PARTS)."""
     pois: pd.DataFrame
     """poi, latitude, longitude; where known category, name and visibility."""
     friends: pd.DataFrame | None = None
     """source, target."""
+
+
+def is_atomic(table: Table) -> bool:
+    return bool(table.header) and all(re.fullmatch(FIELD, name) for name in table.header or [])
+
+
+def manifest_of(table: Table) -> Manifest | None:
+    """Only this package's own atomic files have one, and only their tokens are escaped."""
+    return read_manifest(table.file.path.resolve().parent) if table.file and is_atomic(table) else None
+
+
+def check_header(table: Table) -> list[str]:
+    """What a run should say of an .inter file whose rows are not quite check-ins."""
+    header = " ".join(table.header or [])
+    if (lists := re.search(r"\w+_list(?=:token_seq)", header)) and not re.search("(?i)time", header):
+        raise UserError(
+            f"The rows of {table.label} are ready-made sequences ({lists[0]}) with a target, and not check-ins. Use "
+            "the data that they were made from, with a row and a time for each visit."
+        )
+    if re.search(r"\b(click_times|num_repeat):", header):
+        return [
+            "This is RecBole's merged version, which keeps one row per user and POI, so the revisits are lost. "
+            "Use its not_merged download instead, or foursquare-nyc, foursquare-tky or gowalla-snap."
+        ]
+    return []
+
+
+def escape(tokens: pd.Series) -> pd.Series:
+    """As in URLs: `NA` becomes `%4EA` and a tab `%09`. Ordinary text, `100% Juice` included, stays as it is."""
+
+    def first_escaped(match: re.Match[str]) -> str:
+        return "".join(f"%{byte:02X}" for byte in match[0][0].encode()) + match[0][1:]
+
+    return rewritten(tokens, _UNSAFE, lambda token: re.sub(_UNSAFE, first_escaped, token))
+
+
+def unescape(tokens: pd.Series) -> pd.Series:
+    return rewritten(tokens, _ESCAPE, lambda token: re.sub(f"(?:{_ESCAPE})+", lambda match: unquote(match[0]), token))
 
 
 def write_atomic(data: CheckinData, folder: Path, manifest: Manifest, extras: Mapping[str, bytes] = {}) -> None:
@@ -77,6 +131,6 @@ def _write_table(frame: pd.DataFrame, fields: Mapping[str, str], path: Path) -> 
 def _tokens(values: pd.Series) -> pa.Array:
     """Escape each distinct value once."""
     distinct = values.astype("category").cat
-    escaped = pa.array(escape(distinct.categories.to_series().astype("string[pyarrow]")), pa.large_string())
+    escaped = pa.array(escape(distinct.categories.to_series().astype(TEXT)), pa.large_string())
     codes = distinct.codes.to_numpy()
     return escaped.take(pa.array(codes, mask=codes < 0))

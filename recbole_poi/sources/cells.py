@@ -1,6 +1,11 @@
-"""Columns of text, and the numbers in them. Every source becomes text first, so that all are read by the same rules."""
+"""Columns of text, and the values in them. Every source becomes text first, so that all are read by the same rules."""
 
+import ast
 import datetime as dt
+import json
+import struct
+from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -12,8 +17,12 @@ from recbole_poi.errors import UserError
 TEXT = pd.StringDtype("pyarrow")
 
 _NUMBER = r"^[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?$"
-_MISSING = r"(?i)^(?:|null|none|nan|nat|n/?a|#n/a|<na>|\\N|-+|\?)$"
-_PAIR = r"(?i)^(?:point)?[\s(\[]*(?P<first>[^\s,;]+)[\s,;]+(?P<second>[^\s,;)\]]+)[\s)\]]*$"
+_MISSING = r"(?i)^(?:|null|none|nan|nat|n/?a|#n/a|<na>|\\N|-+|\?|point empty)$"
+_PAIR = r"^[\s(\[]*(?P<first>[^\s,;]+)[\s,;]+(?P<second>[^\s,;)\]]+)[\s)\]]*$"
+_WKT = r"(?i:^(?:srid=\d+;)?point *z?m? *\( *(?P<x>[^\s,;)]+)[\s,;]+(?P<y>[^\s,;)]+)[^)]*\)$)"
+_WKB = r"(?i:^(?:01(?:0100|e903)00[028a]0|00[028a]000(?:0001|03e9))[0-9a-f]{32,56}$)"
+POINT = f"{_WKT}|{_WKB}"
+"""A point as GIS programs write it, with the longitude first."""
 _SPREADSHEET_DIGITS = 15
 _FLOAT32_EXACT, _FLOAT64_EXACT = 2.0**24, 2.0**53
 
@@ -22,17 +31,24 @@ def text_series(values: pa.Array | pa.ChunkedArray, index: pd.Index | None = Non
     return pd.Series(pd.arrays.ArrowStringArray(values.cast(pa.large_string())), index=index)
 
 
-def extract(text: pd.Series, pattern: str) -> pd.DataFrame:
-    """The pattern's named groups as columns; missing where a cell doesn't match, empty where a group takes no part."""
-    groups = pc.extract_regex(pa.array(text, pa.large_string()), pattern)
-    return pd.DataFrame(
-        {field.name: text_series(pc.struct_field(groups, field.name), text.index) for field in groups.type}
-    )
+def extract(text: pd.Series, pattern: str) -> list[pd.Series]:
+    """The pattern's named groups; missing where a cell doesn't match, empty where a group takes no part."""
+    return [text_series(group, text.index) for group in pc.extract_regex(pa.array(text), pattern).flatten()]
 
 
 def matches(text: pd.Series, pattern: str) -> np.ndarray:
     found = pc.match_substring_regex(pa.array(text, pa.large_string()), pattern)
-    return np.array(found.fill_null(False), dtype=bool)
+    return np.asarray(found.fill_null(False)).copy()
+
+
+def rewritten(text: pd.Series, pattern: str, rewrite: Callable[[str], str]) -> pd.Series:
+    """Search the whole column at native speed, and spend Python only on the distinct cells that match."""
+    if not (matching := matches(text, pattern)).any():
+        return text
+    codes, distinct = pd.factorize(text[matching])
+    text = text.copy()
+    text[matching] = np.array([rewrite(cell) for cell in distinct], dtype=object)[codes]
+    return text
 
 
 def is_missing(text: pd.Series) -> np.ndarray:
@@ -40,38 +56,51 @@ def is_missing(text: pd.Series) -> np.ndarray:
     return matches(text, _MISSING)
 
 
-def half_width(text: pd.Series) -> pd.Series:
-    """Full-width digits and signs as ASCII, and no-break spaces as spaces."""
-    values = pa.array(text, pa.large_string())
-    plain = pc.all(pc.string_is_ascii(values)).as_py()
-    return text if plain else text_series(pc.utf8_normalize(values, "NFKC"), text.index)
-
-
 def to_numbers(text: pd.Series) -> np.ndarray:
-    """Floats, with NaN for what isn't a number. Takes decimal commas and typographic minus signs."""
-    plain = matches(text, _NUMBER)
-    numbers = _cast(text, plain)
-    if not plain.all():
-        respelt = half_width(text[~plain]).str.replace("−", "-").str.replace(",", ".")
-        numbers[~plain] = _cast(respelt, matches(respelt, _NUMBER))
+    """Floats, with NaN for what isn't a number. Takes decimal commas, typographic minus signs and full-width digits."""
+    values = pa.array(text, pa.large_string())
+    try:
+        numbers = values.cast(pa.float64())
+    except pa.ArrowInvalid:
+        values = pc.replace_substring(pc.replace_substring(pc.utf8_normalize(values, "NFKC"), "−", "-"), ",", ".")
+        numbers = pc.if_else(pc.match_substring_regex(values, _NUMBER), values, None).cast(pa.float64())
     return np.where(np.isfinite(numbers), numbers, np.nan)
 
 
 def to_degrees(text: pd.Series) -> np.ndarray:
     """As `to_numbers`, and also `73.98° W`."""
     degrees = to_numbers(text)
-    unread = np.isnan(degrees)
-    if unread.any():
-        parts = extract(text[unread], r"^(?P<number>[^°\s]+)\s*°$|^(?P<size>[\d.,]+)\s*°?\s*(?P<side>[NSEW])$")
-        sign = np.where(parts["side"].isin(["S", "W"]), -1, 1)
-        degrees[unread] = sign * to_numbers(parts["number"] + parts["size"])
+    if (unread := np.isnan(degrees)).any():
+        number, size, side = extract(text[unread], r"^(?P<a>[^°\s]+)\s*°$|^(?P<b>[\d.,]+)\s*°?\s*(?P<side>[NSEW])$")
+        degrees[unread] = np.where(side.isin(["S", "W"]), -1, 1) * to_numbers(number + size)
     return degrees
 
 
-def split_pair(text: pd.Series) -> tuple[pd.Series, pd.Series]:
-    """Both halves of `1.3,103.8`, `[103.8, 1.3]` or `POINT (103.8 1.3)`. Any other cell comes back whole."""
-    pair = extract(text, _PAIR)
-    return pair["first"].fillna(text), pair["second"].fillna(text)
+def split_pair(text: pd.Series, latitude_first: bool) -> tuple[pd.Series, pd.Series]:
+    """Latitude and longitude from `1.3,103.8` or `[103.8, 1.3]`. A POINT has its own order; other cells stay whole."""
+    x, y = extract(rewritten(text, _WKB, _wkb_as_wkt), _WKT)
+    first, second = extract(text.mask(is_missing(text), ""), _PAIR)[:: 1 if latitude_first else -1]
+    return y.fillna(first).fillna(text), x.fillna(second).fillna(text)
+
+
+def _wkb_as_wkt(hexadecimal: str) -> str:
+    binary = bytes.fromhex(hexadecimal[: len(hexadecimal) // 2 * 2])
+    order = "<" if binary[0] else ">"
+    has_srid = struct.unpack_from(f"{order}I", binary, 1)[0] & 0x2000_0000 and len(binary) >= 25  # PostGIS adds one
+    return "POINT ({} {})".format(*struct.unpack_from(f"{order}dd", binary, 9 if has_srid else 5))
+
+
+def unpack_lists(text: pd.Series) -> pd.Series:
+    """`['Bar', 'Pub']`, and Gowalla's `[{'url': ..., 'name': 'Bar'}]`, as the list itself would be written."""
+
+    def unpacked(cell: str) -> str:
+        # GETNext's copy of Gowalla has semicolons for the commas.
+        for parse in (json.loads, lambda cell: ast.literal_eval(cell.replace("; '", ", '").replace("}; {", "}, {"))):
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                return cell_as_text(parse(cell))
+        return cell
+
+    return rewritten(text, r"""^[\[{]\s*(?:u?['"{].*)?[\]}]$""", unpacked)
 
 
 def cell_as_text(value: object) -> str:
@@ -83,39 +112,43 @@ def cell_as_text(value: object) -> str:
     if isinstance(value, float) and value.is_integer():
         # Past this size digits are already lost; the exponent lets the check on ids see that.
         return str(int(value)) if abs(value) < 10**_SPREADSHEET_DIGITS else f"{value:.16e}"
-    return str(value)
+    if isinstance(value, list | tuple | np.ndarray):
+        return ", ".join(filter(None, map(cell_as_text, value)))
+    if isinstance(value, dict) and "coordinates" in value:
+        return f"{value.get('type')} ({cell_as_text(value['coordinates'])})"
+    if isinstance(value, dict):  # Overture's names and categories; Gowalla's and Foursquare's categories
+        return cell_as_text(value.get("name", value.get("primary")))
+    if isinstance(value, bytes):
+        return (
+            value.decode()
+            if (text := value.decode(errors="replace")).isprintable() and "\ufffd" not in text
+            else value.hex()
+        )
+    return str(value).strip()
 
 
-def column_as_text(column: pd.Series) -> pd.Series:
+def column_as_text(column: pd.Series) -> pa.Array | pa.ChunkedArray:
     """A typed column as text, with nothing lost: whole floats as integers, and times with their offsets."""
     if isinstance(column.dtype, pd.CategoricalDtype):
-        distinct = column_as_text(column.cat.categories.to_series())
-        return pd.Series(distinct.array.take(column.cat.codes.to_numpy(), allow_fill=True, fill_value=""))
+        codes = column.cat.codes.to_numpy()
+        return column_as_text(column.cat.categories.to_series()).take(pa.array(codes, mask=codes < 0)).fill_null("")
     # Arrow would force mixed objects into one type, such as times in several zones into the first one's zone.
     mixed = column.dtype == object and pd.api.types.infer_dtype(column) != "string"
     try:
-        if mixed or isinstance(column.dtype, pd.PeriodDtype):
-            return _objects_as_text(column)
-        values = pa.array(column, from_pandas=True)
-        text = values.cast(pa.large_string())
-    except pa.ArrowException:  # Lists, bytes and the like.
-        return _objects_as_text(column)
+        if not (mixed or isinstance(column.dtype, pd.PeriodDtype) or "binary" in str(column.dtype)):
+            with suppress(pa.ArrowException):  # Lists and the like.
+                return _arrow_as_text(pa.array(column, from_pandas=True))
+        return pa.array([cell_as_text(value) for value in column], pa.large_string())
     except UnicodeError as error:
         raise UserError(f"The column {column.name} holds text that isn't valid Unicode.") from error
-    if values.type == pa.float32() and (np.abs(column) >= _FLOAT32_EXACT).any():
+
+
+def _arrow_as_text(values: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    text = values.cast(pa.large_string())
+    if values.type == pa.float32() and pc.any(pc.greater_equal(pc.abs(values), _FLOAT32_EXACT)).as_py():
         # As for a spreadsheet's long numbers, the exponent shows that digits are lost.
-        return pd.Series(["" if pd.isna(value) else f"{value:.16e}" for value in column.tolist()], dtype=TEXT)
+        return pa.array(["" if value is None else f"{value:.16e}" for value in values.to_pylist()], pa.large_string())
     if pa.types.is_floating(values.type):
         whole = pc.and_(pc.equal(values, pc.floor(values)), pc.less(pc.abs(values), _FLOAT64_EXACT))
         text = pc.if_else(whole, values.cast(pa.int64(), safe=False).cast(pa.large_string()), text)
-    return text_series(pc.utf8_trim_whitespace(text.fill_null("")))
-
-
-def _objects_as_text(column: pd.Series) -> pd.Series:
-    return pd.Series([cell_as_text(value).strip() for value in column], dtype=TEXT)
-
-
-def _cast(text: pd.Series, valid: np.ndarray) -> np.ndarray:
-    numbers = np.full(len(text), np.nan)
-    numbers[valid] = pa.array(text if valid.all() else text[valid], pa.large_string()).cast(pa.float64())
-    return numbers
+    return pc.utf8_trim_whitespace(text.fill_null(""))

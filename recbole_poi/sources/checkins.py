@@ -1,94 +1,143 @@
-"""Check-in files -> one table of text, with a column for each role and each row's file and line."""
-
-import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+"""Opened tables -> a dataset: typed, located, in UTC, cut, and in each user's order."""
 
 import numpy as np
 import pandas as pd
 
 from recbole_poi.errors import UserError
-from recbole_poi.privacy import PRIVATE, PUBLIC
-from recbole_poi.sources.cells import matches, split_pair
-from recbole_poi.sources.columns import CHECKIN_NAMES, Columns, header_score, plain_name
-from recbole_poi.sources.ids import unescape
-from recbole_poi.sources.layouts import HEADER_NAMES, RECBOLE, TABLE, Layout, tidy_categories
-from recbole_poi.sources.manifest import read_manifest
-from recbole_poi.sources.tables import Reading, Source, Table, open_table
+from recbole_poi.sources.atomic import CheckinData
+from recbole_poi.sources.cells import is_missing, to_numbers
+from recbole_poi.sources.clock import RowTimes
+from recbole_poi.sources.companions import read_friends, read_listings
+from recbole_poi.sources.contents import Contents
+from recbole_poi.sources.cuts import Box, Cut
+from recbole_poi.sources.places import Places, look_swapped
+from recbole_poi.sources.published_split import given_parts
+from recbole_poi.sources.rows import Rows
+from recbole_poi.sources.zones import zones_at
+from recbole_poi.times import DAY
 
-_ROUNDED_ID = r"^\d[.,]\d+[eE]\+\d+$"
-_TOKEN_ROLES = ("user", "poi", "category", "name", "source", "target")
-
-
-@dataclass(frozen=True)
-class RawRows:
-    cells: pd.DataFrame
-    """A column of text for each role, with `file` (a position in `labels`), `line` and `ragged`."""
-    labels: Sequence[str]
-    in_utc: bool = False
-    """The time column's name says that it is UTC."""
-
-    def locate(self, row: int) -> str:
-        return f"{self.labels[self.cells['file'].iloc[row]]}, line {self.cells['line'].iloc[row]}"
+_NEWEST_FIRST_SHARE = 0.9
+_ODD_OFFSET_SHARE = 0.1
+_OFFSET_SAMPLE = 10_000
 
 
-def open_checkins(source: Source, reading: Reading, columns: Columns) -> Table:
-    return open_table(source, reading, header_score(HEADER_NAMES, columns))
+class Checkins:
+    """Reads and checks every row when made, so that the caller can stop over too many rejected `rows`."""
 
+    def __init__(self, contents: Contents) -> None:
+        self._contents, self._listings = contents, read_listings(contents)
+        self.rows = Rows(contents.tables, contents.roles, contents.layout)
+        if not len(self.rows):
+            raise UserError(f"{contents.tables[0].label} has a header but no check-ins.")
+        self._times = RowTimes(self.rows, contents)
+        self._user, self._user_ids = pd.factorize(self.rows.cells["user"], sort=True)
+        self._places = Places(self.rows, self._user, self._listings, contents)
 
-def read_checkins(tables: Sequence[Table], roles: Sequence[Mapping[str, int]], layout: Layout) -> RawRows:
-    frames = []
-    for number, (table, positions) in enumerate(zip(tables, roles, strict=True)):
-        frame = read_cells(table, positions, layout)
-        if table.header is None and layout is TABLE and "time" in frame and not re.search(r"\d", frame["time"].iloc[0]):
-            frame = frame.iloc[1:]  # Columns were given by number, under a header whose names we don't know.
-        frames.append(frame.assign(file=np.int32(number)))
-    cells = pd.concat(frames, ignore_index=True)
-    for role in cells.columns.intersection(list(CHECKIN_NAMES)) if len(frames) > 1 else ():
-        cells[role] = cells[role].fillna("")
-    if "category" in cells:
-        cells["category"] = tidy_categories(layout, cells["category"])
-    in_utc = all(
-        table.header and "time" in positions and "utc" in plain_name(table.header[positions["time"]])
-        for table, positions in zip(tables, roles, strict=True)
-    )
-    return RawRows(cells, [table.label for table in tables], in_utc)
+    def dataset(self, cut: Cut) -> CheckinData:
+        contents, cells, poi = self._contents, self.rows.cells, self._places.of_row
+        pois = self._places.table()
+        inside = cut.box.holds(pois) if cut.box else np.ones(len(pois), bool)
+        rows = np.flatnonzero(self.rows.usable & inside[poi])
+        utc, offset = self._local_times(rows, pois)
+        in_period = cut.in_period(utc, offset)
+        if not in_period.any():
+            raise UserError(f"No check-in is inside the cut ({cut}). {self._reach(pois)}")
+        rows, utc, offset = rows[in_period], utc[in_period], offset[in_period]
 
+        order = self._timeline_order(rows, utc)
+        rows = rows[order]
+        visited = np.bincount(poi[rows], minlength=len(pois)) > 0
+        kept = visited | (self._places.listed & inside)
+        checkins = pd.DataFrame(
+            {
+                "user": _categorical(
+                    self._user[rows], self._user_ids, np.bincount(self._user[rows], minlength=len(self._user_ids)) > 0
+                ),
+                "poi": _categorical(poi[rows], self._places.ids, kept),
+                "timestamp": utc[order],
+            }
+        )
+        if contents.layout.calendar:
+            checkins["utc_offset"] = offset[order]
+        if np.isfinite(ratings := self._ratings(rows)).any():
+            checkins["rating"] = ratings
+        if "session" in cells:
+            checkins["session"] = cells["session"].array.take(rows)
+        if contents.inputs.split:
+            checkins["part"] = given_parts(checkins, cells["file"].to_numpy()[rows], contents)
+        if contents.has_coordinates and (unlocated := pois["latitude"][visited].isna().sum()):
+            contents.remarks.append(f"POIs without coordinates, whose check-ins were kept: {unlocated:,}.")
+        if str(cut):
+            contents.notes.append(f"Only a cut of the source was kept: {cut}.")
+        return CheckinData(
+            checkins, pois[kept].reset_index(drop=True), read_friends(contents, checkins["user"].cat.categories)
+        )
 
-def read_cells(table: Table, positions: Mapping[str, int], layout: Layout) -> pd.DataFrame:
-    """The table's columns by role, with coordinates in two columns however they came."""
-    frame = table.read(positions, layout.dialect)
-    if "lat_lon" in frame:
-        frame["latitude"], frame["longitude"] = split_pair(frame.pop("lat_lon"))
-    if "lon_lat" in frame:
-        frame["longitude"], frame["latitude"] = split_pair(frame.pop("lon_lat"))
-    for role in frame.columns.intersection(["user", "poi"]):
-        rounded = matches(frame[role], _ROUNDED_ID)
-        if rounded.any():
-            row = frame[rounded].iloc[0]
-            raise UserError(
-                f"{table.label}, line {row['line']}: the {role} id {row[role]} was stored as a rounded number, so "
-                "different ids may have merged. Export or read the ids as text."
+    def _local_times(self, rows: np.ndarray, pois: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        contents, user, poi = self._contents, self._user[rows], self._places.of_row[rows]
+        if self._times.dates_alone:
+            contents.notes.append("Times are dates without hours, so the order within a day is the file's.")
+        if swapped := look_swapped(pois):
+            contents.notes.append(
+                "Nearly all POIs lie at sea or in Antarctica, and would lie on land with latitude and longitude "
+                "swapped. If they are swapped, convert again with --columns."
             )
-    if "visibility" in frame:
-        stated = frame["visibility"].str.lower().where(~frame["ragged"], "")
-        if (odd := ~stated.isin([PUBLIC, PRIVATE, ""])).any():
-            row = frame[odd].iloc[0]
-            raise UserError(
-                f"{table.label}, line {row['line']}: visibility is {PUBLIC}, {PRIVATE} or empty, not "
-                f"{row['visibility'][:40]!r}. To ignore the column, add --columns=visibility:"
+        visited = np.bincount(poi, minlength=len(pois)) > 0
+        local = zones_at(pois["latitude"].where(visited).to_numpy(), pois["longitude"].to_numpy()).take(poi)
+        # Without the POIs' true zones the hours say nothing, and this converter's own files were checked when made.
+        checked = bool(local.zones) and not swapped and not contents.origin
+        local = local.filled(user)
+        utc, offset = self._times.resolve(rows, local, user if checked else None)
+        sample = np.arange(0, len(rows), max(1, len(rows) // _OFFSET_SAMPLE))
+        odd = (local.take(sample).offsets_at(utc[sample]) != offset[sample]).sum()
+        if checked and offset.any() and odd > _ODD_OFFSET_SHARE * len(sample):
+            contents.remarks.append(
+                f"Over {_ODD_OFFSET_SHARE:.0%} of the file's UTC offsets are not those of the POI's time zone. "
+                "They were kept, and decide each check-in's hour of day."
             )
-        frame["visibility"] = stated
-    if layout.name == RECBOLE.name and table.file and read_manifest(table.file.path.resolve().parent):
-        for role in frame.columns.intersection(list(_TOKEN_ROLES)):
-            frame[role] = unescape(frame[role])
-    return frame
+        return utc, offset
+
+    def _timeline_order(self, rows: np.ndarray, utc: np.ndarray) -> np.ndarray:
+        """By user and time. Ties keep the file's order, or its reverse where the file runs newest first."""
+        user, file, order = self._user[rows], self.rows.cells["file"].to_numpy()[rows], np.arange(len(rows))
+        for number, label in enumerate(self.rows.labels):
+            own = np.flatnonzero(file == number)
+            if runs_newest_first(user[own], utc[own]):
+                order[own] = own[::-1]
+                self._contents.remarks.append(f"{label} runs newest first, and was reversed.")
+        return order[np.lexsort((utc[order], user[order]))]
+
+    def _ratings(self, rows: np.ndarray) -> np.ndarray:
+        contents = self._contents
+        if "rating" in self.rows.cells:
+            text = self.rows.cells["rating"].take(rows)
+        elif "rating" in contents.poi_roles:
+            text = self._places.commonest_listed(self._listings[0], "rating").take(self._places.of_row[rows])
+            contents.notes.append("Ratings come from the POI table: they belong to the place, not to the visit.")
+        else:
+            return np.array([])
+        ratings = to_numbers(text)
+        if (unread := np.isnan(ratings) & ~is_missing(text)).any():
+            example = text[unread].iloc[0][:40]
+            contents.remarks.append(
+                f"Ratings that aren't numbers, such as {example!r}, were left empty: {unread.sum():,}."
+            )
+        return ratings
+
+    def _reach(self, pois: pd.DataFrame) -> str:
+        clock = self._times.written.clock[self.rows.usable]
+        first, last = (np.datetime64(int(seconds // DAY), "D") for seconds in (clock.min(), clock.max()))
+        return f"The data spans {Box.around(pois)}" + (
+            f", from {first} to {last}." if self._contents.layout.calendar else "."
+        )
 
 
-def time_text(cells: pd.DataFrame) -> pd.Series:
-    """Each row's time as one piece of text."""
-    if "date" not in cells:
-        return cells["time"]
-    # A spreadsheet's date cell comes with a midnight of its own.
-    date = cells["date"].str.replace(r"[T ]00:00:00(\.0+)?$", "", regex=True)
-    return (date + " " + cells["time"]).where(cells["time"] != "", "")
+def runs_newest_first(user: np.ndarray, utc: np.ndarray) -> bool:
+    """Whether nearly every step from one of a user's rows to their next goes back in time."""
+    by_user = np.argsort(user, kind="stable")
+    steps = np.diff(utc[by_user])[np.diff(user[by_user]) == 0]
+    return bool((steps < 0).sum() > _NEWEST_FIRST_SHARE * np.count_nonzero(steps))
+
+
+def _categorical(codes: np.ndarray, ids: pd.Index, kept: np.ndarray) -> pd.Categorical:
+    return pd.Categorical.from_codes((np.cumsum(kept) - 1)[codes], ids[kept])

@@ -2,83 +2,65 @@
 
 import re
 
-import numpy as np
 import pandas as pd
 
 from recbole_poi.errors import UserError
-from recbole_poi.sources.checkins import read_cells
-from recbole_poi.sources.columns import POI_NAMES, Columns, assign_roles, header_score, plain_name
-from recbole_poi.sources.layouts import RECBOLE, TABLE, Layout
+from recbole_poi.sources.contents import Contents
+from recbole_poi.sources.layouts import TABLE
+from recbole_poi.sources.roles import header_score, named_like
+from recbole_poi.sources.rows import read_cells
 from recbole_poi.sources.tables import Reading, Source, Table, open_table
 
 _FRIEND_NAMES = {
-    "source": r"(user|uid|source|src|from)(user)?(id)?[1a]?(id)?",
-    "target": r"(friend|target|dst|to)(user)?(id)?|(user|uid)(id)?[2b](id)?",
+    "source": (r"(user|uid|source|src|from|origin)(user)?(id)?[1a]?(id)?",),
+    "target": (r"(friends?|target|dst|to|destination)(user)?(id)?|(user|uid)(id)?[2b](id)?",),
 }
 
 
-def open_pois(source: Source, reading: Reading, columns: Columns) -> Table:
-    return open_table(source, reading, header_score({**POI_NAMES, "_other": "id|geoid|coordinates"}, columns))
+def read_listings(contents: Contents) -> list[pd.DataFrame]:
+    """The POI table, and then any table of categories."""
+    if contents.pois is None:
+        return []
+    pois = read_cells(contents.pois, contents.poi_roles, contents.layout if contents.layout.poi_cells else TABLE)
+    if pois["ragged"].any():
+        raise UserError(
+            f"{contents.pois.label}, line {pois['line'][pois['ragged']].iloc[0]}: the row doesn't have "
+            f"{contents.pois.width} cells. Put quotes round a cell that holds the separator."
+        )
+    listings = [pois[pois["poi"] != ""]]
+    if "categories" in contents.companions:
+        pairs = read_pairs(contents.companions["categories"], contents.side_reading, "poi", "category")
+        listings.append(pairs.drop_duplicates().groupby("poi", as_index=False).agg(", ".join).astype(pairs.dtypes))
+    return listings
 
 
-def poi_roles(table: Table, columns: Columns, need_coordinates: bool) -> dict[str, int]:
-    """The position of each role's column. Without a header, three columns are POI, latitude and longitude."""
-    names = [plain_name(name) for name in table.header or []]
-    usual: dict[str, str] = {}
-    if table.header is None and table.width == 3:
-        usual = {"poi": "1", "latitude": "2", "longitude": "3"}
-    elif {"geoid", "coordinates"} <= set(names):
-        usual = {"poi": "geo_id", "lon_lat": "coordinates"}
-    elif "id" in names and not any(re.fullmatch(POI_NAMES["poi"], name) for name in names):
-        usual = {"poi": "id"}
-    required = ["poi", "latitude", "longitude"] if need_coordinates else ["poi"]
-    return assign_roles(table, POI_NAMES, {**usual, **columns}, required, "--poi_columns")
+def read_pairs(source: Source, reading: Reading, first: str, second: str) -> pd.DataFrame:
+    return _columns(open_table(source, reading, lambda row: 0), {first: 0, second: 1})
 
 
-def read_pois(table: Table, positions: dict[str, int]) -> pd.DataFrame:
-    pois = read_cells(table, positions, _layout_of(table))
-    _refuse_ragged(table, pois)
-    return pois[pois["poi"] != ""]
+def read_friends(contents: Contents, users: pd.Index) -> pd.DataFrame | None:
+    """Distinct friendships between `users`, in the direction given."""
+    if "friends" not in contents.companions:
+        return None
+    table = open_table(contents.companions["friends"], contents.side_reading, header_score(_FRIEND_NAMES))
+    header = table.header if table.header and table.width > 2 else []
+    positions = {role: (named_like(header, names) or [at])[0] for at, (role, names) in enumerate(_FRIEND_NAMES.items())}
+    if {"rel_id", "type"} <= set(header):  # LibCity's .rel also holds links between places
+        pairs = _columns(table, positions | {"type": header.index("type")}).query("type == 'usr'").drop(columns="type")
+    else:
+        pairs = _columns(table, positions)
+    if table.header and table.header[positions["target"]] == "friends":  # Yelp lists them all in one cell
+        pairs = pairs.assign(target=pairs["target"].str.split(", ")).explode("target", ignore_index=True)
+    known = pd.DataFrame({role: users.get_indexer(pairs[role]) >= 0 for role in positions}, pairs.index)
+    if table.header is None and not known.iloc[0].any() and not re.search(r"\d", pairs["source"].iloc[0]):
+        pairs, known = pairs.iloc[1:], known.iloc[1:]  # A header whose names we don't know.
+    friends = pairs[known.all(axis=1) & (pairs["source"] != pairs["target"])].drop_duplicates()
+    if left_out := len(pairs) - len(friends):
+        contents.remarks.append(f"Friendships left out as repeated, or not between two of these users: {left_out:,}.")
+    return friends.sort_values(list(positions), ignore_index=True) if len(friends) else None
 
 
-def read_categories(source: Source, reading: Reading) -> pd.DataFrame:
-    return _read_pairs(open_table(source, reading, lambda row: 0), {"poi": 0, "category": 1})
-
-
-def read_visited_pairs(source: Source, reading: Reading) -> pd.DataFrame:
-    return _read_pairs(open_table(source, reading, lambda row: 0), {"user": 0, "poi": 1})
-
-
-def read_friends(source: Source, reading: Reading, users: pd.Index) -> tuple[pd.DataFrame, int]:
-    """Distinct friendships between `users`, in the direction given, and the number of rows left out."""
-    table = open_table(source, reading, header_score(_FRIEND_NAMES, {}))
-    positions = {"source": 0, "target": 1}
-    for role, pattern in _FRIEND_NAMES.items() if table.width > 2 else ():
-        named = [at for at, name in enumerate(table.header or []) if re.fullmatch(pattern, plain_name(name))]
-        positions[role] = named[0] if named else positions[role]
-    pairs = _read_pairs(table, positions)
-    known = [users.get_indexer(pairs[role]) >= 0 for role in positions]
-    if table.header is None and not known[0][0] and not known[1][0] and not re.search(r"\d", pairs["source"].iloc[0]):
-        pairs, known = pairs.iloc[1:], [mask[1:] for mask in known]  # A header whose names we don't know.
-    usable = np.logical_and(*known) & (pairs["source"] != pairs["target"]).to_numpy(bool)
-    friends = pairs[usable].drop_duplicates().sort_values(["source", "target"], ignore_index=True)
-    return friends, len(pairs) - len(friends)
-
-
-def _read_pairs(table: Table, positions: dict[str, int]) -> pd.DataFrame:
+def _columns(table: Table, positions: dict[str, int]) -> pd.DataFrame:
     if table.width < 2:
         raise UserError(f"{table.label} needs two columns: {' and '.join(positions)}.")
-    pairs = read_cells(table, positions, _layout_of(table))
-    return pairs[list(positions)]
-
-
-def _layout_of(table: Table) -> Layout:
-    return RECBOLE if any(name.endswith(":token") for name in table.header or []) else TABLE
-
-
-def _refuse_ragged(table: Table, rows: pd.DataFrame) -> None:
-    if rows["ragged"].any():
-        raise UserError(
-            f"{table.label}, line {rows['line'][rows['ragged']].iloc[0]}: the row doesn't have {table.width} cells. "
-            "Put quotes round a cell that holds the separator."
-        )
+    return read_cells(table, positions, TABLE)[list(positions)]

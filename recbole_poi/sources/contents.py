@@ -1,158 +1,205 @@
-"""The opened files of one conversion: which table is what, in which layout, with which columns."""
+"""The opened tables of one reading: which is what, in which layout, with which columns."""
 
+import datetime as dt
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-import pandas as pd
-
-from recbole_poi.errors import UserError
-from recbole_poi.sources import companions
+from recbole_poi.errors import UserError, did_you_mean
 from recbole_poi.sources.archives import RawFile, refuse_past_limit
-from recbole_poi.sources.checkins import RawRows, open_checkins, read_checkins
-from recbole_poi.sources.columns import (
+from recbole_poi.sources.atomic import check_header, is_atomic, manifest_of
+from recbole_poi.sources.inputs import Inputs
+from recbole_poi.sources.layouts import FORMATS, LAYOUTS, LIBCITY, NTU, RECBOLE, TABLE, VLDB17, Layout
+from recbole_poi.sources.roles import (
     CHECKIN_NAMES,
+    COORDINATES,
     POI_NAMES,
     Columns,
     assign_roles,
     find_column,
     has_coordinates,
-    require_roles,
+    header_score,
+    named_like,
+    plain_name,
 )
-from recbole_poi.sources.inputs import Inputs
-from recbole_poi.sources.layouts import VLDB17, Layout, choose_layout, table_notes
-from recbole_poi.sources.manifest import Manifest, read_manifest
-from recbole_poi.sources.tables import Reading, Source, Table
+from recbole_poi.sources.tables import Reading, Table, open_table
+from recbole_poi.sources.zones import LOCAL
 
 
 @dataclass(frozen=True)
 class Choices:
     """The user's say in what the files hold."""
 
-    reading: Reading
-    format: str | None
-    columns: Columns
-    poi_columns: Columns
-    poi_encoding: str | None
-
-    @property
-    def poi_reading(self) -> Reading:
-        if self.poi_encoding is None:
-            return replace(self.reading, sheet=None, encoding_flag="--poi_encoding")
-        return Reading(self.poi_encoding, None, self.reading.max_gigabytes, "--poi_encoding")
+    reading: Reading = field(default_factory=Reading)
+    format: str | None = None
+    columns: Columns = field(default_factory=dict)
+    time_format: str | None = None
+    timezone: dt.tzinfo | str | None = None
+    poi_columns: Columns = field(default_factory=dict)
+    poi_encoding: str | None = None
+    all_public: bool = False
 
 
-@dataclass
 class Contents:
     """Only the first rows of each table have been read, so that mistakes show before the long part starts."""
 
-    layout: Layout
-    tables: list[Table]
-    roles: list[dict[str, int]]
-    pois: Table | None
-    poi_roles: dict[str, int]
-    categories: Source | None
-    friends: Source | None
-    pair_split: Mapping[str, Source]
-    """A published split that lists (user, POI) pairs, by part."""
-    origin: Manifest | None
-    """The manifest of check-ins that are themselves this converter's output."""
-    notes: list[str] = field(default_factory=list)
-    """What every run on this dataset should say."""
-    remarks: list[str] = field(default_factory=list)
-    """What only this conversion should say."""
+    def __init__(self, inputs: Inputs, choices: Choices, required: Sequence[str], header_names: int = 2) -> None:
+        """A row is a header if it has this many known `header_names`."""
+        self.inputs, self.choices = inputs, choices
+        self.side_reading = replace(choices.reading, sheet=None)
+        score = header_score(CHECKIN_NAMES, [*LIBCITY.signature, *choices.columns.values()])
+        self.tables = [
+            open_table(source, choices.reading, lambda row: score(row) * 2 // header_names)
+            for source in inputs.checkins
+        ]
+        refuse_past_limit("The input", sum(table.size for table in self.tables), choices.reading.max_gigabytes)
+        self.layout = layout = self._common_layout()
+        # The manifest of check-ins that are themselves this converter's output.
+        self.origin = manifest_of(self.tables[0])
+        # What every run on this dataset should say, and what only this conversion should.
+        self.notes: list[str] = [*(self.origin.notes if self.origin else []), *filter(None, [layout.note])]
+        self.notes += check_header(self.tables[0]) if layout is RECBOLE else []
+        self.remarks: list[str] = []
+        self.companions = inputs.companions(layout) if "user" in required else {}
+
+        self.pois, columns, poi_columns = self._open_pois()
+        if not (inputs.split or self.origin):
+            columns = {"session": "", **columns}
+        needed = [role for role in required if not (self.pois and role in COORDINATES)]
+        self.roles = [
+            assign_roles(table, CHECKIN_NAMES, {**_layout_columns(layout, table), **columns}, needed)
+            for table in self.tables
+        ]
+        located = all(map(has_coordinates, self.roles))
+        self.has_coordinates = "latitude" in required
+        needed = ["poi"] if located else ["poi", *COORDINATES]
+        self.poi_roles = assign_roles(self.pois, POI_NAMES, poi_columns, needed, "--poi_columns") if self.pois else {}
+        header, roles = self.tables[0].header, self.roles[0]
+        self.column_names = {role: header[roles[role]] for role in CHECKIN_NAMES if header and role in roles}
+
+        if self.origin and not self.origin.calendar:
+            self.layout = replace(layout, calendar=False)
+        elif layout is LIBCITY and "utc_offset" not in roles and self._is_libcity_foursquare():
+            self.layout = replace(layout, timezone=LOCAL)
+        if self.side_files:
+            self.remarks.append(f"Also read: {', '.join(file.name for file in self.side_files)}.")
+        unused = [file for file in inputs.unassigned if file not in self.side_files]
+        self.remarks += [f"{file} was not used. Give it with --pois or --friends." for file in unused]
 
     @property
     def side_files(self) -> list[RawFile]:
-        sources = [self.pois and self.pois.file, self.categories, self.friends, *self.pair_split.values()]
-        return [source for source in sources if isinstance(source, RawFile)]
+        return [
+            file for file in [*self.companions.values(), *self.inputs.pair_split.values()] if isinstance(file, RawFile)
+        ]
 
     @property
     def files(self) -> list[RawFile]:
         return [table.file for table in self.tables if table.file] + self.side_files
 
-    @property
-    def column_names(self) -> dict[str, str]:
-        header, roles = self.tables[0].header, self.roles[0]
-        return {role: header[roles[role]] for role in CHECKIN_NAMES if header and role in roles}
+    def _common_layout(self) -> Layout:
+        first, *others = (choose_layout(table, self.choices) for table in self.tables)
+        for table, layout in zip(self.tables[1:], others, strict=True):
+            if layout is not first:
+                raise UserError(
+                    f"{self.tables[0].label} is in the {first.name} layout, but {table.label} is not. Check-in files "
+                    "must be alike; give other files with --pois, --friends, --train, --valid or --test."
+                )
+        if self.inputs.pair_split and first is not VLDB17:
+            raise UserError("Give the check-ins either as FILE, or as --train, --valid and --test; not as both.")
+        if (first is NTU or first is VLDB17) and (self.choices.time_format or self.choices.timezone):
+            raise UserError(f"The {first.name} layout fixes its times. To read them otherwise, add --format=table.")
+        return first
 
-    def read_rows(self) -> RawRows:
-        rows = read_checkins(self.tables, self.roles, self.layout)
-        if rows.cells.empty:
-            raise UserError(f"{self.tables[0].label} has a header but no check-ins.")
-        return rows
+    def _open_pois(self) -> tuple[Table | None, Columns, Columns]:
+        """An entry of --columns holds for whichever of the two tables has a column of that name."""
+        choices, given = self.choices, self.choices.columns
+        if "pois" not in self.companions:
+            if choices.poi_columns or choices.poi_encoding or choices.all_public:
+                raise UserError(
+                    "--poi_columns, --poi_encoding and --visibility describe the POI table. Give one with --pois."
+                )
+            return None, given, {}
+        reading = replace(
+            self.side_reading, encoding=choices.poi_encoding or choices.reading.encoding, encoding_flag="--poi_encoding"
+        )
+        known = ["id", "geo_id", "coordinates", *given.values(), *choices.poi_columns.values()]
+        pois = open_table(self.companions["pois"], reading, header_score(POI_NAMES, known))
+        shared = {
+            role: column
+            for role, column in given.items()
+            if role in POI_NAMES and (not column or (not column.isdigit() and find_column(pois, column) is not None))
+        }
+        own = {
+            role: column
+            for role, column in given.items()
+            if role not in shared or not column or find_column(self.tables[0], column) is not None
+        }
+        return pois, own, {**_usual_poi_columns(self.layout, pois), **shared, **choices.poi_columns}
 
-    def read_poi_tables(self, reading: Reading) -> list[pd.DataFrame]:
-        tables = [] if self.pois is None else [companions.read_pois(self.pois, self.poi_roles)]
-        if self.categories is not None:
-            tables.append(companions.read_categories(self.categories, reading))
-            self.remarks.append("A POI with several categories was given the first.")
-        return tables
+    def _is_libcity_foursquare(self) -> bool:
+        """LibCity's converter for these files writes the local clock with a Z, and drops the offsets."""
+        names = {*(self.pois.header or [])} if self.pois else set()
+        named = re.search(r"foursquare_(nyc|tky)[^/]*$", self.tables[0].label, re.IGNORECASE)
+        return bool(named) or {"venue_category_id", "venue_category_name"} <= names
 
 
-def open_contents(inputs: Inputs, choices: Choices, need_coordinates: bool = True) -> Contents:
-    tables = [open_checkins(source, choices.reading, choices.columns) for source in inputs.checkins]
-    refuse_past_limit("The input", sum(table.size for table in tables), choices.reading.max_gigabytes)
-    layout = _common_layout(tables, choices)
-    if inputs.split_is_extra and layout is not VLDB17:
-        raise UserError("Give the check-ins either as FILE, or as --train, --valid and --test; not as both.")
-    first = tables[0].file
-    origin = read_manifest(first.path.resolve().parent) if first and layout.name == "recbole" else None
+def check_format(name: str | None) -> str | None:
+    if name is None or name.lower() == "auto":
+        return None
+    name = "table" if name.lower() in ("csv", "tsv", "jsonl", "parquet", "xlsx") else name.lower()
+    if name not in FORMATS:
+        raise UserError(f"--format={name} is unknown.{did_you_mean(name, FORMATS)} Formats: {', '.join(FORMATS)}.")
+    return name
 
-    columns, poi_table, poi_roles = choices.columns, None, {}
-    if (poi_source := inputs.companion("pois", layout)) is not None:
-        poi_table = companions.open_pois(poi_source, choices.poi_reading, {**columns, **choices.poi_columns})
-        columns, shared = _share_columns(columns, tables[0], poi_table)
-    elif choices.poi_columns or choices.poi_encoding:
-        raise UserError("--poi_columns and --poi_encoding describe the POI table. Give one with --pois.")
-    required = ["user", "poi", "time"]
-    roles = [assign_roles(table, CHECKIN_NAMES, {**layout.columns(table), **columns}, required) for table in tables]
-    if poi_table is None:
-        for table, found in zip(tables, roles, strict=True) if need_coordinates else ():
-            require_roles(table, found, ["latitude", "longitude"], "--columns", ", or give a table of POIs with --pois")
-    else:
-        located = all(map(has_coordinates, roles))
-        poi_roles = companions.poi_roles(poi_table, {**shared, **choices.poi_columns}, need_coordinates=not located)
 
-    contents = Contents(
-        layout=replace(layout, calendar=False) if origin and not origin.calendar else layout,
-        tables=tables,
-        roles=roles,
-        pois=poi_table,
-        poi_roles=poi_roles,
-        categories=inputs.companion("categories", layout),
-        friends=inputs.companion("friends", layout),
-        pair_split=inputs.split if inputs.split_is_extra else {},
-        origin=origin,
-        notes=[*(origin.notes if origin else []), *table_notes(layout, tables[0])],
+def choose_layout(table: Table, choices: Choices) -> Layout:
+    """The layout that --format insists on, or else the one that the content shows."""
+    format = choices.format
+    if format == TABLE.name or (not format and not table.header and {"user", "poi", "time"} <= set(choices.columns)):
+        return TABLE
+    if format is None:
+        return next((layout for layout in LAYOUTS if _fits(layout, table)), TABLE)
+    for layout in LAYOUTS:
+        if layout.name == format and len(layout.cells) == (0 if table.header else table.width):
+            return layout
+    start = ", ".join(table.header or table.sample[0])[:200]
+    raise UserError(
+        f"{table.label} is not in the {format} layout ({FORMATS[format]}). It starts: {start}. "
+        "Leave --format out to read it as a table."
     )
-    if contents.side_files:
-        contents.remarks.append(f"Also read: {', '.join(file.name for file in contents.side_files)}.")
-    unused = [file for file in inputs.unassigned if file not in contents.side_files]
-    contents.remarks += [f"{file} was not used. Give it with --pois or --friends." for file in unused]
-    return contents
 
 
-def _common_layout(tables: Sequence[Table], choices: Choices) -> Layout:
-    first, *others = (choose_layout(table, choices.format, choices.columns) for table in tables)
-    for table, layout in zip(tables[1:], others, strict=True):
-        if layout is not first:
-            raise UserError(
-                f"{tables[0].label} is in the {first.name} layout, but {table.label} is not. Check-in files must be "
-                "alike; give other files with --pois, --friends, --train, --valid or --test."
-            )
-    return first
+def _fits(layout: Layout, table: Table) -> bool:
+    if layout is RECBOLE:
+        return is_atomic(table)
+    if table.header:
+        return bool(layout.signature) and set(map(plain_name, layout.signature)) <= set(map(plain_name, table.header))
+    if table.width != len(layout.cells) or table.file is None:
+        return False
+    # Anybody's file may have VLDB17's three columns, and only that collection's times are to be shifted.
+    if layout is VLDB17 and table.sample[0][2][-2:] != ".0" and "pois" not in Inputs([table.file]).companions(layout):
+        return False
+    return sum(all(map(re.fullmatch, layout.cells.values(), row)) for row in table.sample) >= len(table.sample) / 2
 
 
-def _share_columns(columns: Columns, checkins: Table, pois: Table) -> tuple[Columns, Columns]:
-    """An entry of --columns holds for whichever of the two tables has a column of that name."""
-    for_pois = {
-        role: column
-        for role, column in columns.items()
-        if role in POI_NAMES and (not column or (not column.isdigit() and find_column(pois, column) is not None))
-    }
-    for_checkins = {
-        role: column
-        for role, column in columns.items()
-        if role not in for_pois or not column or find_column(checkins, column) is not None
-    }
-    return for_checkins, for_pois
+def _layout_columns(layout: Layout, table: Table) -> Columns:
+    """What --columns would have to say about this table."""
+    if table.header is None:
+        return _numbered(list(layout.cells) or ["poi"] * (table.width == 1))
+    present = set(map(plain_name, table.header))
+    return {role: name for role, names in layout.columns.items() for name in names if plain_name(name) in present}
+
+
+def _usual_poi_columns(layout: Layout, table: Table) -> Mapping[str, str]:
+    if table.header is None:
+        options = [layout.poi_cells, ("poi", *COORDINATES)]
+        return _numbered(next((cells for cells in options if len(cells) == table.width), ()))
+    names = set(map(plain_name, table.header))
+    if {"geoid", "coordinates"} <= names:
+        return {"poi": "geo_id", "lon_lat": "coordinates"}
+    ids = named_like(table.header, ["id|fsq(place)?id"])
+    return {"poi": table.header[ids[0]]} if ids and not named_like(table.header, POI_NAMES["poi"][:1]) else {}
+
+
+def _numbered(roles: Sequence[str]) -> Columns:
+    return {role: str(number) for number, role in enumerate(roles, 1) if not role.startswith("_")}

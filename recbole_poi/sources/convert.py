@@ -3,30 +3,30 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from recbole_poi.errors import UserError
 from recbole_poi.files import WriteError, whole_file
-from recbole_poi.privacy import HOMES, PUBLIC, private_places
-from recbole_poi.sources import companions
+from recbole_poi.privacy import PUBLIC
 from recbole_poi.sources.archives import MAX_GIGABYTES
 from recbole_poi.sources.atomic import CheckinData, write_atomic
-from recbole_poi.sources.catalogue import DATASETS, MAX_REJECTED
-from recbole_poi.sources.cleaning import Cleaner, Clock
-from recbole_poi.sources.columns import CHECKIN_NAMES, POI_NAMES, parse_columns
-from recbole_poi.sources.contents import Choices, Contents, open_contents
+from recbole_poi.sources.checkins import Checkins
+from recbole_poi.sources.contents import Choices, Contents, check_format
 from recbole_poi.sources.cuts import Cut, Moment
-from recbole_poi.sources.inputs import Given, sort_inputs
-from recbole_poi.sources.layouts import check_format
+from recbole_poi.sources.inputs import Given, Inputs, sort_inputs
 from recbole_poi.sources.manifest import Input, Manifest, handmade_files
-from recbole_poi.sources.published_split import finish_split, parts_by_file, parts_by_pair
-from recbole_poi.sources.rejects import Rejects, listing_name
-from recbole_poi.sources.summary import Summary, summarise
+from recbole_poi.sources.public.catalogue import DATASETS, MAX_REJECTED, is_as_published, pick_upstream
+from recbole_poi.sources.public.downloads import download
+from recbole_poi.sources.roles import CHECKIN_NAMES, COORDINATES, POI_NAMES, parse_columns
+from recbole_poi.sources.rows import Rows
+from recbole_poi.sources.summary import Summary, listing_name, summarise
 from recbole_poi.sources.tables import Reading
-from recbole_poi.sources.upstream import is_as_published, pick_upstream
+from recbole_poi.sources.zones import parse_zone
+from recbole_poi.times import check_time_format
+
+_NEEDED = ("user", "poi", "time")
 
 ColumnChoice = str | Mapping[str, str | int]
 
@@ -67,36 +67,33 @@ def convert(
         raise UserError(f"--max_rejected={max_rejected} must be a share from 0 to 1, such as 0.1 for 10%.")
     if not 0 < max_gigabytes < float("inf"):
         raise UserError(f"--max_gigabytes={max_gigabytes} must be a number above 0.")
+    if visibility is not None and visibility.lower() != PUBLIC:
+        raise UserError(f"--visibility={visibility}: its only value is {PUBLIC}, for a --pois file of businesses.")
     cut = Cut.parse(bbox, since, until)
-    clock = Clock.parse(time_format, timezone)
     choices = Choices(
         Reading(encoding, sheet, max_gigabytes),
         check_format(format),
         parse_columns(columns, CHECKIN_NAMES),
+        check_time_format(time_format),
+        parse_zone(timezone),
         parse_columns(poi_columns, POI_NAMES, "--poi_columns"),
         poi_encoding,
+        all_public=visibility is not None,
     )
-    side_reading = replace(choices.reading, sheet=None)
-
+    given = [] if files is None else files if isinstance(files, Sequence) and not isinstance(files, str) else [files]
     split = {"train": train, "valid": valid, "test": test}
-    inputs = sort_inputs(files, {"pois": pois, "friends": friends}, split, folder)
-    contents = open_contents(inputs, choices)
-    _refuse_conflicts(contents, folder, cut, clock)
+    if not given and all(part is None for part in split.values()) and name in DATASETS and DATASETS[name].downloads:
+        given = [download(name, folder.parent)]
+    inputs = sort_inputs(given, {"pois": pois, "friends": friends}, split, name)
+    contents = Contents(inputs, choices, [*_NEEDED, *COORDINATES])
+    _refuse_conflicts(contents, folder, cut)
     source = _source_name(contents, name, whole=not (str(cut) or choices.columns))
     recorded = [Input.of(file.path, file.member) for file in contents.files]
 
-    if visibility is not None and (visibility.lower() != PUBLIC or contents.pois is None):
-        raise UserError(f"--visibility={PUBLIC} is the flag's only value, and is for a --pois file of businesses.")
-
-    cleaner = Cleaner(contents, contents.read_poi_tables(side_reading), clock)
-    usual_limit = DATASETS[source].max_rejected if source in DATASETS else MAX_REJECTED
-    _stop_if_too_many(cleaner.rejects, usual_limit if max_rejected is None else max_rejected, folder)
-    data = cleaner.build(cut)
-    if visibility:
-        data = _with_listed_places_public(data, cleaner.poi_tables[0]["poi"])
-    data = _with_split(data, contents, list(inputs.split), side_reading)
-    data = _with_friends(data, contents, side_reading)
-
+    checkins = Checkins(contents)
+    rows, usual_limit = checkins.rows, DATASETS[source].max_rejected if source in DATASETS else MAX_REJECTED
+    _stop_if_too_many(rows, usual_limit if max_rejected is None else max_rejected, folder)
+    data = checkins.dataset(cut)
     manifest = Manifest(
         source=source,
         simulated=bool(contents.origin and contents.origin.simulated),
@@ -104,21 +101,23 @@ def convert(
         notes=list(dict.fromkeys(contents.notes)),
         inputs=recorded,
     )
-    rejected = cleaner.rejects.counts()
-    write_atomic(data, folder, manifest, {listing_name(folder): cleaner.rejects.as_csv()} if rejected else {})
+    write_atomic(data, folder, manifest, {listing_name(folder): rows.rejected_as_csv()} if rows.rejected() else {})
     folder.with_name(listing_name(folder)).unlink(missing_ok=True)  # Left by an attempt that stopped.
-    return summarise(data, folder, contents, cleaner.rejects)
+    return summarise(data, folder, contents, rows)
 
 
 def read_frame(frame: pd.DataFrame, columns: Mapping[str, str]) -> tuple[CheckinData, Manifest]:
     """What `convert` would write for a DataFrame, whose coordinates are optional."""
-    choices = Choices(Reading(), None, columns, {}, None)
-    contents = open_contents(sort_inputs(frame, {}, {}, Path()), choices, need_coordinates=False)
-    cleaner = Cleaner(contents, [], Clock())
-    rejected = sum(cleaner.rejects.counts().values())
-    if rejected > MAX_REJECTED * len(cleaner.rejects.usable):
-        raise UserError(f"{rejected:,} of {len(frame):,} rows can't be used. {cleaner.rejects.explain()}")
-    data = cleaner.build(Cut())
+    try:
+        contents = Contents(Inputs([frame]), Choices(columns=columns), _NEEDED)
+        checkins = Checkins(contents)
+        if (rejected := sum(checkins.rows.rejected().values())) > MAX_REJECTED * len(checkins.rows):
+            raise UserError(f"{rejected:,} of {len(checkins.rows):,} rows can't be used. {checkins.rows.explain()}")
+        data = checkins.dataset(Cut())
+    except UserError as error:
+        raise UserError(
+            f"{error}\nSuch options are arguments of recbole_poi.convert, which takes a DataFrame."
+        ) from error
     left_out = [f"Rows left out as unusable, which `convert` would list: {rejected:,}."] if rejected else []
     return data, Manifest(source=contents.layout.name, notes=contents.notes + left_out)
 
@@ -137,12 +136,9 @@ def _dataset_folder(data_path: str | os.PathLike[str], name: str, force: bool) -
     return folder
 
 
-def _refuse_conflicts(contents: Contents, folder: Path, cut: Cut, clock: Clock) -> None:
-    layout = contents.layout
-    if not layout.calendar and (cut.since or cut.until):
+def _refuse_conflicts(contents: Contents, folder: Path, cut: Cut) -> None:
+    if not contents.layout.calendar and (cut.since or cut.until):
         raise UserError("--since and --until need a calendar, and in this data days are only labels.")
-    if layout.own_times and (clock.time_format or clock.timezone):
-        raise UserError(f"The {layout.name} layout fixes its times. To read them otherwise, add --format=table.")
     for file in contents.files:
         if file.path.resolve().is_relative_to(folder.resolve()):
             raise UserError(f"{file} lies in {folder}, which would be replaced. Choose another --name.")
@@ -158,51 +154,25 @@ def _source_name(contents: Contents, name: str, whole: bool) -> str:
         return layout
     if not is_as_published(dataset, file):
         contents.notes.append(f"{file.name} differs from the published {dataset.member}.")
+    if dataset.friends and "friends" not in contents.companions:
+        contents.notes.append(f"There are no friendships: {dataset.friends.file_name} wasn't beside the check-ins.")
     return name
 
 
-def _stop_if_too_many(rejects: Rejects, max_share: float, folder: Path) -> None:
-    rows, rejected = len(rejects.usable), sum(rejects.counts().values())
-    if rejected < rows and rejected / rows <= max_share:
+def _stop_if_too_many(rows: Rows, max_share: float, folder: Path) -> None:
+    rejected = sum(rows.rejected().values())
+    if rejected < len(rows) and rejected / len(rows) <= max_share:
         return
     listing = folder.with_name(listing_name(folder))
     try:
         with whole_file(listing, private=True) as draft:
-            draft.write_bytes(rejects.as_csv())
+            draft.write_bytes(rows.rejected_as_csv())
         where = f"They are listed in {listing}."
     except WriteError as error:
         where = f"They could not be listed. {error}"
-    causes = ", ".join(f"{count:,} {cause}" for cause, count in rejects.counts().items())
-    override = f" To convert the rest, raise --max_rejected (now {max_share:g})." if rejected < rows else ""
+    causes = ", ".join(f"{count:,} {cause}" for cause, count in rows.rejected().items())
+    override = f" To convert the rest, raise --max_rejected (now {max_share:g})." if rejected < len(rows) else ""
     raise UserError(
-        f"{rejected:,} of {rows:,} rows ({rejected / rows:.1%}) can't be used, so nothing was converted: {causes}.\n"
-        f"{where}{override}\n{rejects.explain()}"
+        f"{rejected:,} of {len(rows):,} rows ({rejected / len(rows):.1%}) can't be used, so nothing was converted: "
+        f"{causes}.\n{where}{override}\n{rows.explain()}"
     )
-
-
-def _with_listed_places_public(data: CheckinData, listed: pd.Series) -> CheckinData:
-    pois = data.pois.reindex(columns=["category", "visibility"], fill_value="")
-    businesses = data.pois["poi"].isin(listed) & ~private_places(pois, HOMES)
-    return replace(data, pois=data.pois.assign(visibility=pois["visibility"].mask(businesses, PUBLIC)))
-
-
-def _with_split(data: CheckinData, contents: Contents, given_parts: list[str], reading: Reading) -> CheckinData:
-    if not given_parts:
-        return data
-    if contents.pair_split:
-        pairs = {part: companions.read_visited_pairs(file, reading) for part, file in contents.pair_split.items()}
-        parts = parts_by_pair(data.checkins, pairs)
-    else:
-        parts = parts_by_file(data.checkins, given_parts)
-    column, notes = finish_split(data.checkins, parts, has_valid="valid" in given_parts)
-    contents.notes += notes
-    return replace(data, checkins=data.checkins.assign(part=column))
-
-
-def _with_friends(data: CheckinData, contents: Contents, reading: Reading) -> CheckinData:
-    if contents.friends is None:
-        return data
-    friends, left_out = companions.read_friends(contents.friends, reading, data.checkins["user"].cat.categories)
-    if left_out:
-        contents.remarks.append(f"Friendships left out as repeated, or not between two of these users: {left_out:,}.")
-    return replace(data, friends=friends if len(friends) else None)

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from recbole_poi.errors import UserError
 from recbole_poi.sources.cells import cell_as_text
-from recbole_poi.sources.times import DAY, parse_one_time
+from recbole_poi.times import DAY, parse_time
 
 Moment = str | float | dt.date
 
@@ -33,13 +34,15 @@ class Box:
             raise UserError(f"{usage} West is the smaller longitude, unless the box crosses the date line.")
         return box
 
-    def holds(self, latitude: np.ndarray, longitude: np.ndarray) -> np.ndarray:
+    @classmethod
+    def around(cls, pois: pd.DataFrame) -> "Box":
+        spots = pois[["latitude", "longitude"]]
+        return cls(*spots.min().tolist(), *spots.max().tolist())
+
+    def holds(self, pois: pd.DataFrame) -> np.ndarray:
         combine = np.logical_and if self.west < self.east else np.logical_or
-        return (
-            (self.south <= latitude)
-            & (latitude <= self.north)
-            & combine(self.west <= longitude, longitude <= self.east)
-        )
+        across = combine(self.west <= pois["longitude"], pois["longitude"] <= self.east)
+        return (pois["latitude"].between(self.south, self.north) & across).to_numpy()
 
     def __str__(self) -> str:
         return f"latitude {self.south:g} to {self.north:g}, longitude {self.west:g} to {self.east:g}"
@@ -55,10 +58,11 @@ class Limit:
 
     @classmethod
     def parse(cls, given: Moment, flag: str) -> "Limit":
-        text = cell_as_text(given).strip()
-        times = parse_one_time(text, flag, "write a date as 2012-04-03, or a time as 2012-04-03T18:00:00")
-        whole_day = flag == "--until" and ":" not in text and np.isnan(times.offset[0]) and times.clock[0] % DAY == 0
-        return cls(text, times.clock[0] + (DAY - 1e-3 if whole_day else 0), times.offset[0])
+        clock, offset = parse_time(text := cell_as_text(given))
+        if np.isnan(clock):
+            raise UserError(f"{flag}={text}: write a date as 2012-04-03, or a time as 2012-04-03T18:00:00.")
+        whole_day = flag == "--until" and ":" not in text and np.isnan(offset) and clock % DAY == 0
+        return cls(text, clock + (DAY - 1e-3 if whole_day else 0), offset)
 
     def seconds_until(self, utc: np.ndarray, local_offset: np.ndarray) -> np.ndarray:
         return utc + (local_offset if np.isnan(self.offset) else self.offset) * 60 - self.clock

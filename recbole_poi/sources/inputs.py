@@ -3,73 +3,76 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import pandas as pd
 
 from recbole_poi.errors import UserError
 from recbole_poi.sources.archives import RawFile, expand
-from recbole_poi.sources.catalogue import DATASETS
-from recbole_poi.sources.layouts import Layout
+from recbole_poi.sources.layouts import LAYOUTS, Layout
+from recbole_poi.sources.public.catalogue import DATASETS, pick_upstream
 from recbole_poi.sources.tables import Source
-from recbole_poi.sources.upstream import download, pick_upstream
 
 Given: TypeAlias = str | os.PathLike[str] | Source
 
-_COMPANION = re.compile(r"(?i).*(\.(item|user|net|geo|usr|rel)|(poi_coos|poi_categories|social_relations|_edges)\.\w+)")
-_ABOUT = re.compile(r"(?i).*(readme|licen[cs]e|data_size).*|.*\.(md|pdf|json|yaml|html|rejected\.csv)")
-_MAIN = re.compile(r"(?i).*(\.dyna|(?<!\.train)(?<!\.valid)(?<!\.test)\.inter|_check_?ins\.txt)")
+_KNOWN_COMPANIONS = [pattern.format(".*") for layout in LAYOUTS for pattern in layout.companions.values()]
+_COMPANION = re.compile("|".join([*_KNOWN_COMPANIONS, r".*(\.user|\.usr|_friendship_new\.txt)"]), re.IGNORECASE)
+_ABOUT = re.compile(r"(?i).*(readme|licen[cs]e|data_size|_cities\.).*|.*\.(md|pdf|yaml|html|rejected\.csv)")
+_MAIN = re.compile(r"(?i).*(\.dyna|(?<!\.train)(?<!\.valid)(?<!\.test)\.inter|check_?ins\w*\.txt|review\.json)")
+_NOT_THE_STEM = r"(?i)^loc-|(_?(total)?check_?ins.*|_?review\.json|(\.(train|valid|test))?\.\w+)$"
 
 
 @dataclass(frozen=True)
 class Inputs:
     checkins: list[Source]
-    flagged: Mapping[str, Source]
+    flagged: Mapping[str, Source] = field(default_factory=dict)
     """--pois and --friends."""
-    unassigned: list[RawFile]
+    unassigned: Sequence[RawFile] = ()
     """Files listed with the check-ins whose names mark them as companions."""
-    split: Mapping[str, Source]
-    split_is_extra: bool
-    """The split came besides the check-ins, and doesn't hold them."""
+    split: Mapping[str, Source] = field(default_factory=dict)
+    pair_split: Mapping[str, Source] = field(default_factory=dict)
+    """The split again, if it came besides the check-ins and doesn't hold them."""
 
-    def companion(self, kind: str, layout: Layout) -> Source | None:
-        """The table of this kind: given by its flag, listed with the check-ins, or lying beside them."""
-        if kind in self.flagged or kind not in layout.companions:
-            return self.flagged.get(kind)
-        pattern, first = layout.companions[kind].format(".*"), self.checkins[0]
-        listed = next((file for file in self.unassigned if re.fullmatch(pattern, file.name, re.IGNORECASE)), None)
-        return listed or (layout.companion(kind, first) if isinstance(first, RawFile) else None)
+    def companions(self, layout: Layout) -> dict[str, Source]:
+        """The other tables by kind: given by their flags, listed with the check-ins, or lying beside them."""
+        found: dict[str, Source] = {}
+        for kind, pattern in layout.companions.items():
+            options = [file for file in self.unassigned if re.fullmatch(pattern.format(".*"), file.name, re.IGNORECASE)]
+            if isinstance(first := self.checkins[0], RawFile):
+                beside = pattern.format(re.escape(re.sub(_NOT_THE_STEM, "", first.name)))
+                options += [file for file in first.siblings() if re.fullmatch(beside, file.name, re.IGNORECASE)]
+            if options:
+                found[kind] = options[0]
+        return found | dict(self.flagged)
 
 
 def sort_inputs(
-    files: Given | Sequence[Given] | None,
-    flagged: Mapping[str, Given | None],
-    split: Mapping[str, Given | None],
-    folder: Path,
+    files: Sequence[Given], flagged: Mapping[str, Given | None], split: Mapping[str, Given | None], name: str
 ) -> Inputs:
-    """Find every file. With none given, a named dataset is downloaded."""
     parts = {part: one_source(given) for part, given in split.items() if given is not None}
     if parts and not {"train", "test"} <= set(parts):
         raise UserError("A published split needs --train and --test. To pool files, list them without a flag.")
-    given = [] if files is None else files if isinstance(files, Sequence) and not isinstance(files, str) else [files]
-    sources = [one_source(item, folder.name) for item in given]
+    sources = [one_source(given, name) for given in files]
     if not sources and not parts:
-        if folder.name not in DATASETS or not DATASETS[folder.name].downloads:
-            raise UserError("Name a file of check-ins, or give --train and --test.")
-        sources = [download(folder.name, folder.parent)]
+        raise UserError("Name a file of check-ins, or give --train and --test.")
 
     listed = [source for source in sources if isinstance(source, RawFile)] if len(sources) + len(parts) > 1 else []
     unassigned = [file for file in listed if _COMPANION.fullmatch(file.name)]
     # `convert folder/*` lists a collection's readme too.
-    set_aside = unassigned + [file for file in listed if unassigned and _ABOUT.fullmatch(file.name)]
+    set_aside = unassigned + [file for file in listed if unassigned and _is_about(file, listed)]
     checkins = [source for source in sources if not isinstance(source, RawFile) or source not in set_aside]
     if not checkins and not parts:
         raise UserError("None of these files holds check-ins: they are POI tables or friendships.")
     _refuse_repeats([*checkins, *parts.values()])
     others = {kind: one_source(given) for kind, given in flagged.items() if given is not None}
-    return Inputs(checkins or list(parts.values()), others, unassigned, parts, bool(checkins and parts))
+    return Inputs(checkins or list(parts.values()), others, unassigned, parts, parts if checkins else {})
+
+
+def _is_about(file: RawFile, others: Sequence[RawFile]) -> bool:
+    """A readme or the like. Among files of another kind, JSON describes them."""
+    tables = [other for other in others if not _ABOUT.fullmatch(other.name)]
+    return file not in tables or (file.name.endswith(".json") and not all(".json" in other.name for other in tables))
 
 
 def one_source(given: Given, name: str = "") -> Source:
@@ -83,7 +86,7 @@ def one_source(given: Given, name: str = "") -> Source:
         return files[0]
     if name in DATASETS and DATASETS[name].member and (upstream := pick_upstream(name, files)):
         return upstream
-    tables = [file for file in files if not _COMPANION.fullmatch(file.name) and not _ABOUT.fullmatch(file.name)]
+    tables = [file for file in files if not _COMPANION.fullmatch(file.name) and not _is_about(file, files)]
     if any(_COMPANION.fullmatch(file.name) for file in files):
         tables = [file for file in tables if _MAIN.fullmatch(file.name)] or tables
     if len(tables) == 1:

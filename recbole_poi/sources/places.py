@@ -1,47 +1,113 @@
-"""Coordinates row by row, and from them one description of each POI."""
+"""From check-ins and tables of POIs to one description of each POI."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from recbole_poi.sources import rejects as causes
-from recbole_poi.sources.cells import is_missing, to_degrees
-from recbole_poi.sources.rejects import Rejects
+from recbole_poi.errors import UserError
+from recbole_poi.privacy import HOMES, PRIVATE, PUBLIC, private_places
+from recbole_poi.sources.cells import is_missing, to_degrees, unpack_lists
+from recbole_poi.sources.contents import Contents
+from recbole_poi.sources.rows import Rows
 from recbole_poi.sources.zones import zone_names
 
 _SWAP_SAMPLE = 500
+_FAR_KM = 2
+_KM_PER_DEGREE = 111
 
 
-def on_earth(latitude: np.ndarray, longitude: np.ndarray) -> np.ndarray:
-    return (np.abs(latitude) <= 90) & (np.abs(longitude) <= 180) & ((latitude != 0) | (longitude != 0))
+class Places:
+    """Every POI that is visited or listed. Locates the rows when made, and rejects those with faulty coordinates."""
+
+    def __init__(self, rows: Rows, user: np.ndarray, listings: Sequence[pd.DataFrame], contents: Contents) -> None:
+        """`listings` have text columns by role. The first is the POI table; another adds only categories."""
+        self._rows, self._user, self._listings, self._contents = rows, user, listings, contents
+        ids = pd.concat([rows.cells["poi"], *(table["poi"] for table in listings[:1])], ignore_index=True)
+        codes, self.ids = pd.factorize(ids, sort=True)
+        self.of_row, entries = codes[: len(rows)], codes[len(rows) :]
+        self.spots = np.full((2, len(self.ids)), np.nan)
+        self.listed = np.zeros(len(self.ids), bool)
+        self._row_spots = _spots(rows.cells)
+        if listings:
+            self._take_listed(_spots(listings[0]), entries)
+        latitude, longitude = self._row_spots
+        if contents.has_coordinates and np.isnan(latitude).all():
+            rows.reject("coordinates missing", rows.usable)
+        rows.reject("coordinates unreadable", np.isinf(latitude))
+        rows.reject("coordinates 0,0", (latitude == 0) & (longitude == 0))
+        rows.reject("coordinates out of range", np.isfinite(latitude) & ~_on_earth(self._row_spots))
+
+    def _take_listed(self, stated: np.ndarray, entries: np.ndarray) -> None:
+        """The POI table's coordinates win. A POI listed only with faulty ones keeps them, to be rejected for them."""
+        valid = _on_earth(stated)
+        entry = commonest(entries, stated, valid | ~np.isin(entries, entries[valid]), len(self.ids))
+        self.spots = _take(stated, entry)
+        self.listed = (entry >= 0) & (_on_earth(self.spots) | np.isnan(self.spots[0]))
+        taken = _on_earth(self.spots)[self.of_row] | np.isnan(self._row_spots[0])
+        self._row_spots[:, taken] = self.spots[:, self.of_row[taken]]
+        if "longitude" not in self._rows.cells:
+            self._rows.reject("POI not in the POI table", entry[self.of_row] < 0)
+        if faulty := ((entry >= 0) & ~self.listed).sum():
+            self._contents.remarks.append(f"Entries of the POI table with faulty coordinates: {faulty:,}.")
+
+    def table(self) -> pd.DataFrame:
+        """poi, latitude and longitude; where known category, name and visibility."""
+        latitude, longitude = self._commonest_spots()
+        pois = pd.DataFrame({"poi": self.ids, "latitude": latitude, "longitude": longitude})
+        cells, usable = self._rows.cells, self._rows.usable
+        if "name" in cells and _follows_the_user(self._user[usable], self.of_row[usable], cells["name"][usable]):
+            cells = cells.drop(columns="name")
+            self._contents.column_names.pop("name", None)
+            self._contents.remarks.append("The name column follows the user and not the POI, so it was left out.")
+        for role in ("category", "name"):
+            texts = [self.commonest_listed(table, role) for table in self._listings if role in table]
+            texts += [commonest_text(self.of_row, cells[role], usable, len(pois))] if role in cells else []
+            for text in (text for text in texts if (text != "").any()):
+                pois[role] = pois[role].where(pois[role] != "", text) if role in pois else text
+        if "category" in pois:
+            pois["category"] = unpack_lists(pois["category"])
+        stated = [table for table in (*self._listings, cells) if "visibility" in table]
+        if stated or self._contents.choices.all_public:
+            pois["visibility"] = self._visibility(pois, stated)
+        return pois
+
+    def commonest_listed(self, table: pd.DataFrame, role: str) -> pd.Series:
+        return commonest_text(self.ids.get_indexer(table["poi"]), table[role], np.ones(len(table), bool), len(self.ids))
+
+    def _commonest_spots(self) -> np.ndarray:
+        located = self._rows.usable & np.isfinite(self._row_spots[0])
+        winners = commonest(self.of_row, self._row_spots, located, len(self.ids))
+        spots = np.where(winners < 0, np.where(self.listed, self.spots, np.nan), _take(self._row_spots, winners))
+        moved = np.flatnonzero(located & (spots[:, self.of_row] != self._row_spots).any(axis=0))
+        if len(moved):
+            north, east = spots[:, self.of_row[moved]] - self._row_spots[:, moved]
+            km = _KM_PER_DEGREE * np.hypot(north, east * np.cos(np.radians(self._row_spots[0, moved])))
+            of_others = located & (self._user != self._user[winners[self.of_row]])
+            far = moved[(km > _FAR_KM) & of_others[moved]]
+            if len(far) >= 5 and len(far) > of_others.sum() / 2:
+                raise UserError(
+                    f"{self._rows.locate(far[0])}: the POI id {self.ids[self.of_row[far[0]]][:40]} lies kilometres "
+                    "apart for different users, as most ids here do, so it isn't one place. Is it a category, a chain, "
+                    "or each user's own numbering? Choose another column with --columns=poi:COLUMN. If these are the "
+                    "users' own positions, give the POIs' with --pois."
+                )
+            count = len(np.unique(self.of_row[moved]))
+            self._contents.remarks.append(f"POIs with several coordinates, each given its commonest: {count:,}.")
+        return spots
+
+    def _visibility(self, pois: pd.DataFrame, stated: Sequence[pd.DataFrame]) -> pd.Series:
+        described = pois.reindex(columns=["category", "visibility"], fill_value="")
+        if self._contents.choices.all_public:
+            described.loc[self.listed & ~private_places(described, HOMES), "visibility"] = PUBLIC
+        for value in (PUBLIC, PRIVATE):  # private wins, even from a rejected row
+            for table in stated:
+                described.loc[self.ids.isin(table["poi"][table["visibility"] == value]), "visibility"] = value
+        return described["visibility"]
 
 
-def locate_rows(cells: pd.DataFrame, listed: pd.DataFrame | None, rejects: Rejects) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's latitude and longitude: its POI's in the POI table if that has them, else its own."""
-    own = "latitude" in cells and "longitude" in cells
-    if not own and listed is None:
-        return np.full(len(cells), np.nan), np.full(len(cells), np.nan)
-    latitude, longitude, missing = _coordinates(cells) if own else (*np.full((2, len(cells)), np.nan), ~rejects.usable)
-    if listed is not None and "latitude" in listed and "longitude" in listed:
-        y, x, blank = _coordinates(listed)
-        codes, ids = pd.factorize(listed["poi"])
-        valid = on_earth(y, x)
-        # A POI listed only with bad coordinates keeps them, so that its check-ins are rejected for the true cause.
-        entries = commonest(codes, [y, x], valid | ~np.isin(codes, codes[valid]), len(ids))
-        entry = np.append(entries, -1)[ids.get_indexer(cells["poi"])]
-        taken = (entry >= 0) & (np.append(valid, False)[entry] | (not own))
-        latitude[taken], longitude[taken], missing[taken] = y[entry[taken]], x[entry[taken]], blank[entry[taken]]
-        rejects.add(causes.NOT_LISTED, (entry < 0) & (missing | (not own)))
-    rejects.add(causes.NO_COORDINATES, missing)
-    rejects.add(causes.BAD_COORDINATES, np.isnan(latitude) | np.isnan(longitude))
-    rejects.add(causes.NULL_ISLAND, (latitude == 0) & (longitude == 0))
-    outside = rejects.usable & ~on_earth(latitude, longitude)
-    rejects.add(causes.OUT_OF_RANGE, outside)
-    rejects.look_swapped = on_earth(longitude[outside], latitude[outside]).sum() > outside.sum() / 2
-    return latitude, longitude
-
-
-def commonest(groups: np.ndarray, values: list[np.ndarray], usable: np.ndarray, count: int) -> np.ndarray:
-    """For each of `count` groups, a usable row that holds its commonest values (the earliest of equals), or -1."""
+def commonest(groups: np.ndarray, values: np.ndarray, usable: np.ndarray, count: int) -> np.ndarray:
+    """For each of `count` groups, a usable row that holds its commonest `values` [columns, rows], or -1."""
     rows = np.flatnonzero(usable)
     keys = groups[rows].astype(np.int64)
     for column in values:
@@ -49,31 +115,25 @@ def commonest(groups: np.ndarray, values: list[np.ndarray], usable: np.ndarray, 
         keys = pd.factorize(keys * len(distinct) + codes)[0]
     # Keys are numbered by first appearance, so a key's first row is where their running maximum rises.
     first_rows = rows[np.diff(np.maximum.accumulate(keys), prepend=-1) > 0]
-    best_last = first_rows[np.argsort(-np.bincount(keys), kind="stable")[::-1]]
+    best_first = first_rows[np.argsort(-np.bincount(keys), kind="stable")]
+    best = best_first[~pd.Series(groups[best_first]).duplicated().to_numpy()]
     winners = np.full(count, -1)
-    last = ~pd.Series(groups[best_last]).duplicated(keep="last").to_numpy()
-    winners[groups[best_last[last]]] = best_last[last]
+    winners[groups[best]] = best
     return winners
 
 
 def commonest_text(groups: np.ndarray, text: pd.Series, usable: np.ndarray, count: int) -> pd.Series:
-    """Each group's commonest text that isn't empty; empty where it has none."""
+    """Each group's commonest text that isn't empty, the earliest of equals; empty where it has none."""
     usable = usable & (groups >= 0) & (text != "").to_numpy(bool)
-    winners = commonest(groups, [pd.factorize(text)[0]], usable, count)
+    winners = commonest(groups, pd.factorize(text)[0][None], usable, count)
     return pd.Series(text.array.take(winners, allow_fill=True, fill_value=""))
 
 
-def swap_warning(latitude: np.ndarray, longitude: np.ndarray) -> str | None:
+def look_swapped(pois: pd.DataFrame) -> bool:
     """Swapped coordinates can stay in range, as New York's do, but they rarely stay on inhabited land."""
-    if np.isnan(latitude).all():
-        return None
-    step = max(1, len(latitude) // _SWAP_SAMPLE)
-    y, x = latitude[::step], longitude[::step]
-    if (np.abs(x) > 90).any() or _inhabited_share(y, x) > 0.1 or _inhabited_share(x, y) < 0.9:
-        return None
+    y, x = pois[["latitude", "longitude"]].iloc[:: max(1, len(pois) // _SWAP_SAMPLE)].dropna().to_numpy().T
     return (
-        "Nearly all POIs lie at sea or in Antarctica, and would lie on land with latitude and longitude swapped. "
-        "If they are swapped, convert again with --columns."
+        len(x) > 0 and bool((np.abs(x) <= 90).all()) and _inhabited_share(y, x) <= 0.1 and _inhabited_share(x, y) >= 0.9
     )
 
 
@@ -81,8 +141,33 @@ def _inhabited_share(latitude: np.ndarray, longitude: np.ndarray) -> float:
     return float(np.mean([not name.startswith(("Etc/", "Antarctica/")) for name in zone_names(latitude, longitude)]))
 
 
-def _coordinates(cells: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    latitude, longitude = to_degrees(cells["latitude"]), to_degrees(cells["longitude"])
-    missing = np.isnan(latitude) | np.isnan(longitude)
-    missing[missing] = is_missing(cells["latitude"][missing]) | is_missing(cells["longitude"][missing])
-    return latitude, longitude, missing
+def _follows_the_user(user: np.ndarray, poi: np.ndarray, name: pd.Series) -> bool:
+    """Whether a name stays the same across one user's POIs more often than across one POI's users."""
+    seen = pd.DataFrame({"user": user, "poi": poi, "name": pd.factorize(name)[0]})[(name != "").to_numpy(bool)]
+    seen = seen.drop_duplicates(["user", "poi"])
+
+    def steadiness(role: str) -> float:
+        repeats = seen.duplicated(role).sum()
+        return float(seen.duplicated([role, "name"]).sum() / repeats) if repeats else 0.5
+
+    return steadiness("user") > steadiness("poi") and steadiness("user") + 1 - steadiness("poi") > 1.25
+
+
+def _spots(cells: pd.DataFrame) -> np.ndarray:
+    """Latitudes and longitudes [2, rows]: NaN where either is missing, and infinite where either is unreadable."""
+    if "latitude" not in cells or "longitude" not in cells:
+        return np.full((2, len(cells)), np.nan)
+    spots = np.stack([to_degrees(cells["latitude"]), to_degrees(cells["longitude"])])
+    unread = np.isnan(spots).any(axis=0)
+    missing = is_missing(cells["latitude"][unread]) | is_missing(cells["longitude"][unread])
+    spots[:, unread] = np.where(missing, np.nan, np.inf)
+    return spots
+
+
+def _on_earth(spots: np.ndarray) -> np.ndarray:
+    return (np.abs(spots[0]) <= 90) & (np.abs(spots[1]) <= 180) & spots.any(axis=0)
+
+
+def _take(spots: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """NaN for row -1."""
+    return np.stack([np.append(axis, np.nan)[rows] for axis in spots])

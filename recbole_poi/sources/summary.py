@@ -11,8 +11,9 @@ from recbole_poi.privacy import HOMES, MIN_VISITORS, shown_places
 from recbole_poi.sources.atomic import CheckinData
 from recbole_poi.sources.contents import Contents
 from recbole_poi.sources.cuts import Box
-from recbole_poi.sources.rejects import Rejects, listing_name
-from recbole_poi.sources.times import DAY
+from recbole_poi.sources.rows import Rows
+from recbole_poi.text import printable
+from recbole_poi.times import DAY
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,9 @@ class Summary:
     rejected_file: Path | None
     users: int
     pois: int
+    """Those with a check-in."""
+    unvisited_pois: int
+    """Those of the POI table without one, which are kept too."""
     hidden_pois: int
     """Those that serving shows only to people who have been there, by its default rule."""
     friendships: int | None
@@ -59,7 +63,10 @@ class Summary:
             ("rows", rows + (f", {self.rows_cut:,} outside the cut" if self.rows_cut else "")),
             ("rejected", causes and f"{causes}; see {self.rejected_file}"),
             ("users", f"{self.users:,}"),
-            ("POIs", f"{self.pois:,}"),
+            (
+                "POIs",
+                f"{self.pois:,}" + (f", and {self.unvisited_pois:,} not yet visited" if self.unvisited_pois else ""),
+            ),
             ("hidden", f"{self.hidden_pois:,} POIs, from strangers: private, or with under {MIN_VISITORS} visitors"),
             ("friends", "" if self.friendships is None else f"{self.friendships:,} pairs"),
             ("period", f"{self.period[0]} to {self.period[1]}" if self.period else "unknown"),
@@ -69,39 +76,39 @@ class Summary:
             *(("note", note) for note in self.notes),
         ]
         title = f"Converted {self.name} ({self.format} layout) to {self.folder}"
-        return "\n".join([title, *(f"  {label:<9} {text}" for label, text in lines if text)])
+        return "\n".join(map(printable, [title, *(f"  {label:<9} {text}" for label, text in lines if text)]))
 
 
-def summarise(data: CheckinData, folder: Path, contents: Contents, rejects: Rejects) -> Summary:
-    checkins, latitude, longitude = data.checkins, data.pois["latitude"], data.pois["longitude"]
-    revisit_share, exact_repeats = _repeats(data)
+def listing_name(folder: Path) -> str:
+    return f"{folder.name}.rejected.csv"
+
+
+def summarise(data: CheckinData, folder: Path, contents: Contents, rows: Rows) -> Summary:
+    checkins, count = data.checkins, len(data.pois)
+    user, poi = (checkins[role].cat.codes.to_numpy(np.int64) for role in ("user", "poi"))
+    visitors = np.bincount(pd.unique(user * count + poi) % count, minlength=count)
+    described = data.pois.reindex(columns=["category", "visibility"], fill_value="")
     return Summary(
         name=folder.name,
         folder=folder,
         format=contents.layout.name,
         columns=contents.column_names,
-        rows_read=len(rejects.usable),
+        rows_read=len(rows),
         rows_kept=len(checkins),
-        rejected=rejects.counts(),
-        rejected_file=folder / listing_name(folder) if rejects.counts() else None,
+        rejected=rows.rejected(),
+        rejected_file=folder / listing_name(folder) if rows.rejected() else None,
         users=len(checkins["user"].cat.categories),
-        pois=len(data.pois),
-        hidden_pois=_hidden(data),
+        pois=int((visitors > 0).sum()),
+        unvisited_pois=int((visitors == 0).sum()),
+        hidden_pois=int((~shown_places(described, visitors, MIN_VISITORS, HOMES)).sum()),
         friendships=None if data.friends is None else len(data.friends),
         period=_period(checkins) if contents.layout.calendar else None,
-        extent=Box(float(latitude.min()), float(longitude.min()), float(latitude.max()), float(longitude.max())),
-        revisit_share=revisit_share,
-        exact_repeats=exact_repeats,
+        extent=Box.around(data.pois),
+        revisit_share=float(1 - visitors.sum() / len(checkins)),
+        exact_repeats=_exact_repeats(user, poi, checkins["timestamp"].to_numpy()),
         parts=checkins["part"].value_counts(sort=False).to_dict() if "part" in checkins else {},
         notes=list(dict.fromkeys([*contents.notes, *contents.remarks])),
     )
-
-
-def _hidden(data: CheckinData) -> int:
-    user, poi = (data.checkins[role].cat.codes.to_numpy(np.int64) for role in ("user", "poi"))
-    visitors = np.bincount(pd.unique(user * len(data.pois) + poi) % len(data.pois), minlength=len(data.pois))
-    pois = data.pois.reindex(columns=["category", "visibility"], fill_value="")
-    return int((~shown_places(pois, visitors, MIN_VISITORS, HOMES)).sum())
 
 
 def _period(checkins: pd.DataFrame) -> tuple[dt.date, dt.date]:
@@ -110,11 +117,8 @@ def _period(checkins: pd.DataFrame) -> tuple[dt.date, dt.date]:
     return first, last
 
 
-def _repeats(data: CheckinData) -> tuple[float, int]:
-    """The share of revisits, and the number of exact repeats, for check-ins in order of user and time."""
-    user, poi = (data.checkins[role].cat.codes.to_numpy(np.int64) for role in ("user", "poi"))
-    pairs = user * len(data.pois) + poi
-    moment = np.cumsum((np.diff(user, prepend=-1) != 0) | (np.diff(data.checkins["timestamp"], prepend=np.nan) != 0))
-    tied = np.bincount(moment)[moment] > 1
-    visits = (moment * len(data.pois) + poi)[tied]
-    return 1 - len(pd.unique(pairs)) / len(pairs), len(visits) - len(pd.unique(visits))
+def _exact_repeats(user: np.ndarray, poi: np.ndarray, time: np.ndarray) -> int:
+    """Among check-ins in order of user and time."""
+    moment = np.cumsum((np.diff(user, prepend=-1) != 0) | (np.diff(time, prepend=np.nan) != 0))
+    visits = (moment * (poi.max() + 1) + poi)[np.bincount(moment)[moment] > 1]
+    return len(visits) - len(pd.unique(visits))

@@ -11,7 +11,10 @@ import tzfpy
 
 from recbole_poi.errors import UserError, did_you_mean
 from recbole_poi.sources.cells import is_missing, to_numbers
-from recbole_poi.sources.times import DAY, Times, parse_offset
+from recbole_poi.times import DAY, Times, parse_offset
+
+LOCAL = "local"
+"""As a value of --timezone: the offset column's zone, or else the POI's."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,11 @@ class Zones:
     def everywhere(cls, zone: dt.tzinfo | None, rows: int) -> "Zones":
         return cls(np.full(rows, -1), []) if zone is None else cls(np.zeros(rows, int), [zone])
 
+    @classmethod
+    def of(cls, by_row: Sequence[dt.tzinfo]) -> "Zones":
+        codes, zones = pd.factorize(np.array(by_row, dtype=object))
+        return cls(codes, list(zones))
+
     def take(self, rows: np.ndarray) -> "Zones":
         """The zones of `rows`, where -1 stands for no row."""
         return Zones(np.append(self.codes, -1)[rows], self.zones)
@@ -33,6 +41,15 @@ class Zones:
     def otherwise(self, fallback: "Zones") -> "Zones":
         shifted = np.where(fallback.codes < 0, -1, fallback.codes + len(self.zones))
         return Zones(np.where(self.codes < 0, shifted, self.codes), [*self.zones, *fallback.zones])
+
+    def filled(self, user: np.ndarray) -> "Zones":
+        """An unknown zone is that of the user's neighbouring row, or else the commonest, or else UTC."""
+        if (self.codes >= 0).all():
+            return self
+        codes = pd.Series(self.codes).where(self.codes >= 0).groupby(user).ffill().groupby(user).bfill()
+        return Zones(codes.fillna(next(iter(codes.mode()), -1)).to_numpy(int), self.zones).otherwise(
+            Zones.everywhere(dt.UTC, len(user))
+        )
 
     def offsets_at(self, utc: np.ndarray) -> np.ndarray:
         """Minutes ahead of UTC at each instant."""
@@ -54,12 +71,14 @@ class Zones:
             yield self.zones[code], rows[positions]
 
 
-def parse_zone(name: str) -> dt.tzinfo:
+def parse_zone(name: object) -> dt.tzinfo | str | None:
     """The value of --timezone."""
-    zone = _zone(name)
+    if name is None:
+        return None
+    zone = LOCAL if str(name).lower() == LOCAL else _zone(str(name))
     if zone is None:
-        nearest = did_you_mean(name, zoneinfo.available_timezones())
-        raise UserError(f"--timezone={name} is unknown.{nearest} Give a name like Asia/Tokyo or UTC, or like +09:00.")
+        nearest = did_you_mean(str(name), zoneinfo.available_timezones())
+        raise UserError(f"--timezone={name} is unknown.{nearest} Write it like Asia/Tokyo, UTC, +09:00 or local.")
     return zone
 
 
@@ -96,12 +115,12 @@ def stated_zones(text: pd.Series) -> tuple[Zones, np.ndarray]:
     return stated, (~known & ~is_missing(cells))[codes]
 
 
-def resolve(times: Times, local: Zones, stated: Zones, timezone: dt.tzinfo | None) -> tuple[np.ndarray, np.ndarray]:
+def resolve(times: Times, local: Zones, stated: Zones, timezone: dt.tzinfo | str) -> tuple[np.ndarray, np.ndarray]:
     """UTC seconds and local offsets in minutes, from the places' zones and those that the file states."""
     zones = stated.otherwise(local)
     utc = times.clock - times.offset * 60
     naive = np.flatnonzero(np.isnan(times.offset))
-    clocks = zones.take(naive) if timezone is None else Zones.everywhere(timezone, len(naive))
+    clocks = zones.take(naive) if isinstance(timezone, str) else Zones.everywhere(timezone, len(naive))
     utc[naive] = clocks.to_utc(times.clock[naive])
     # `Z` and `+00:00` say how the time was stored, not where the user was.
     written = np.isfinite(times.offset) & (times.offset != 0) & (stated.codes < 0)

@@ -10,8 +10,8 @@ from recbole_poi.cli import main
 from recbole_poi.experiments.papers import read_paper
 from recbole_poi.experiments.reproduce import reproduce
 from recbole_poi.sources.atomic import write_atomic
-from recbole_poi.sources.demo import simulate_city
 from recbole_poi.sources.manifest import Manifest
+from recbole_poi.sources.public.demo import simulate_city
 
 
 class Announced(Exception):

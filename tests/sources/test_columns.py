@@ -49,7 +49,8 @@ def test_unclear_columns_are_an_error_that_lists_the_options(converted, text, co
 def test_a_poi_table_gives_coordinates_names_and_stars(converted, write):
     pois = write("id;y;x;Name;stars\na;1,5;2,5;Café;4,5\nb;3;4;;\nunvisited;5;6;Bar;1\n".encode("cp1252"), "pois.csv")
     summary = converted(CHECKINS, pois=pois, columns="latitude:y,longitude:x", poi_encoding="cp1252")
-    assert rows(summary, "item") == [("a", 1.5, 2.5, "Café"), ("b", 3, 4, "")]
+    assert rows(summary, "item") == [("a", 1.5, 2.5, "Café"), ("b", 3, 4, ""), ("unvisited", 5, 6, "Bar")]
+    assert (summary.pois, summary.unvisited_pois) == (2, 1)
     assert [row[-1] for row in rows(summary)] == [4.5, None, 4.5]
 
 

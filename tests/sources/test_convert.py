@@ -16,7 +16,6 @@ BAD_ROWS = {
     "no POI id": f"u,,{NOON},{NEW_YORK}",
     "no time": f"u,p,,{NEW_YORK}",
     "unreadable time": f"=1+1,p,soon,{NEW_YORK}",
-    "coordinates missing": f"u,p,{NOON},null,",
     "coordinates unreadable": f"u,p,{NOON},north,inf",
     "coordinates out of range": f"u,p,{NOON},91,-74.0",
     "coordinates 0,0": f"u,p,{NOON},0,0.0",
@@ -30,7 +29,7 @@ TWO_CITIES = HEADER + "".join(
 def test_each_unusable_row_is_counted_and_listed_with_its_line(converted):
     before = "A title\n" + HEADER + f'"two\nlines",p,{NOON},{NEW_YORK}\n\n'
     summary = converted(before + "\n".join(BAD_ROWS.values()) + "\n" + good_rows(199))
-    assert (summary.rows_read, summary.rows_kept, summary.rejected) == (209, 200, dict.fromkeys(BAD_ROWS, 1))
+    assert (summary.rows_read, summary.rows_kept, summary.rejected) == (208, 200, dict.fromkeys(BAD_ROWS, 1))
     with summary.rejected_file.open(newline="") as stream:
         listed = list(csv.DictReader(stream))
     assert [(int(row["line"]), row["cause"]) for row in listed] == list(enumerate(BAD_ROWS, start=6))
@@ -151,7 +150,7 @@ def test_the_command_prints_a_summary(write, tmp_path, capsys):
 
 def test_names_load_without_pandas_and_converting_without_torch():
     script = (
-        "import sys, recbole_poi.sources.named, recbole_poi.cli.convert; print('pandas' in sys.modules);"
+        "import sys, recbole_poi.sources.public.named, recbole_poi.cli.convert; print('pandas' in sys.modules);"
         "import recbole_poi.sources.convert; print('torch' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["False", "False"]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from recbole_poi.errors import UserError
-from recbole_poi.sources.demo import simulate_city
+from recbole_poi.sources.public.demo import simulate_city
 
 
 def test_the_seed_decides_the_city():

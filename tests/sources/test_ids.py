@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recbole_poi.errors import UserError
+from recbole_poi.sources.atomic import escape, unescape
 from recbole_poi.sources.convert import convert
-from recbole_poi.sources.ids import escape, unescape
 from tests.sources.samples import NOON, atomic_bytes, rows
 
 AWKWARD = [
@@ -22,7 +22,7 @@ def checkins(ids):
 @settings(max_examples=50, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.text('%41EA "\t\n\r\x85\u2028é') | st.text() | st.sampled_from(AWKWARD)))
 def test_escaping_is_reversible_and_leaves_nothing_that_breaks_a_line(tokens):
-    escaped = escape(pd.Series(tokens, dtype=object))
+    escaped = escape(pd.Series(tokens, dtype="string[pyarrow]"))
     assert unescape(escaped).tolist() == tokens
     assert not any('"' in token or "\t" in token or len(f".{token}.".splitlines()) > 1 for token in escaped)
 

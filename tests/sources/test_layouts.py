@@ -1,6 +1,7 @@
 import csv
 import datetime as dt
 import io
+import json
 import tempfile
 from pathlib import Path
 
@@ -11,8 +12,8 @@ from hypothesis import strategies as st
 
 from recbole_poi.errors import UserError
 from recbole_poi.sources.convert import convert
-from recbole_poi.sources.formats import FORMATS
-from recbole_poi.sources.named import DATASETS
+from recbole_poi.sources.layouts import FORMATS
+from recbole_poi.sources.public.named import DATASETS
 from tests.sources.samples import NOON, rows
 
 TOKYO_OFFSET = 540
@@ -47,6 +48,26 @@ def tsmc2014(visits, places, **style):
 def tsmc2014_kaggle(visits, places):
     header = "userId,venueId,venueCategoryId,venueCategory,latitude,longitude,timezoneOffset,utcTimestamp"
     return tsmc2014(visits, places, header=header, delimiter=",")
+
+
+def www2019(visits, places):
+    return {
+        "dataset_TIST2015_Checkins.txt": text([(u, p, spelt(t, TSMC), 540) for u, p, t in visits]),
+        "dataset_TIST2015_POIs.txt": text([(p, *place, "Bar", "JP") for p, place in places.items()]),
+    }
+
+
+def yelp(visits, places):
+    def lines(records):
+        return "".join(json.dumps(record) + "\n" for record in records)
+
+    fixed = {"review_id": "r", "stars": None, "useful": 0, "text": "Two\nlines"}
+    reviews = [{**fixed, "user_id": u, "business_id": p, "date": spelt(t, "%Y-%m-%d %H:%M:%S")} for u, p, t in visits]
+    businesses = [{"business_id": p, "latitude": y, "longitude": x, "hours": None} for p, (y, x) in places.items()]
+    return {
+        "yelp_academic_dataset_review.json": lines(reviews),
+        "yelp_academic_dataset_business.json": lines(businesses),
+    }
 
 
 def vldb17(visits, places):
@@ -90,7 +111,8 @@ def table(visits, places):
     return {"a.csv": text([(u, p, t * 1000, *places[p]) for u, p, t in visits], "userId,place_id,ts,lat,lng", ";")}
 
 
-WRITERS = [ntu, snap, tsmc2014, tsmc2014_kaggle, vldb17, getnext, recbole_foursquare, recbole_gowalla, libcity, table]
+WRITERS = [ntu, snap, tsmc2014, tsmc2014_kaggle, www2019, vldb17, getnext, yelp]
+WRITERS += [recbole_foursquare, recbole_gowalla, libcity, table]
 
 ids = st.text("0179", min_size=1, max_size=19)
 minutes = st.integers(NOON // 60, NOON // 60 + 10**6).filter(lambda minute: minute % 1440)
@@ -119,12 +141,12 @@ def test_a_table_written_in_any_layout_reads_back_the_same(writer, drawn, insist
     layout = writer.__name__.split("_")[0]
     user, poi, offset = ("USER_", "LOC_", ()) if writer is ntu else ("", "", (TOKYO_OFFSET,))
     with tempfile.TemporaryDirectory() as folder:
-        summary = convert_files(writer(visits, places), Path(folder), format=layout if insist else None)
+        summary = convert_files(files := writer(visits, places), Path(folder), format=layout if insist else None)
         assert summary.format == layout
         in_order = sorted(visits, key=lambda visit: (visit[0], visit[2]))
         assert rows(summary) == [(user + u, poi + p, t, *offset) for u, p, t in in_order]
-        visited = sorted({p for _, p, _ in visits})
-        assert [row[:3] for row in rows(summary, "item")] == [(poi + p, *places[p]) for p in visited]
+        known = places if len(files) > 1 else {p for _, p, _ in visits}
+        assert [row[:3] for row in rows(summary, "item")] == [(poi + p, *places[p]) for p in sorted(known)]
 
 
 def test_every_format_is_tested_and_none_is_a_datasets_name():
@@ -184,7 +206,7 @@ def test_vldb17s_other_files_are_found_and_its_split_goes_by_pairs(tmp_path):
     }
     summary = convert_files(files, tmp_path, **split)
     assert (summary.rows_kept, summary.parts) == (5, {"train": 2, "valid": 1, "test": 1})
-    assert (rows(summary, "net"), rows(summary, "item")[0][3]) == ([("7", "8")], "40")
+    assert (rows(summary, "net"), rows(summary, "item")[0][3]) == ([("7", "8")], "40, 41")
 
 
 def test_a_published_split_is_kept_row_for_row(converted, write):

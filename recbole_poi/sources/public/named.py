@@ -4,8 +4,8 @@ import logging
 from pathlib import Path
 
 from recbole_poi.errors import UserError, did_you_mean
-from recbole_poi.sources.catalogue import DATASETS, DEMO
 from recbole_poi.sources.manifest import Manifest, file_sha256, handmade_files, read_manifest
+from recbole_poi.sources.public.catalogue import DATASETS, DEMO
 
 __all__ = ["DATASETS", "ensure_dataset", "local_datasets"]
 
@@ -75,7 +75,7 @@ def _ensure_demo(folder: Path, manifest: Manifest | None, users: int) -> None:
     if manifest is not None and manifest.simulation == simulation:
         return
     from recbole_poi.sources.atomic import write_atomic
-    from recbole_poi.sources.demo import simulate_city
+    from recbole_poi.sources.public.demo import simulate_city
 
     _refuse_to_overwrite(folder)
     log.info("Simulating a city of %s users in %s", users, folder)
@@ -90,7 +90,7 @@ def _ensure_public(folder: Path, manifest: Manifest | None, raw_path: Path | Non
         return
     from recbole_poi.sources.archives import RawFile
     from recbole_poi.sources.convert import convert
-    from recbole_poi.sources.upstream import download, find_upstream
+    from recbole_poi.sources.public.downloads import download, find_upstream
 
     name = folder.name
     if raw_path is not None:

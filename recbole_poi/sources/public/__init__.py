@@ -1,0 +1,1 @@
+"""The named datasets: downloads, and the simulated city."""

@@ -1,0 +1,103 @@
+"""The named datasets: what they are, where their upstream files live, and whom to cite."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from recbole_poi.sources.archives import RawFile
+
+MAX_REJECTED = 0.05
+"""The share of unusable rows past which a conversion stops."""
+
+
+@dataclass(frozen=True)
+class Download:
+    url: str
+    file_name: str
+    """Where it is kept, relative to the download folder."""
+    checksum: str | None = None
+
+
+@dataclass(frozen=True)
+class NamedDataset:
+    description: str
+    layout: str = ""
+    member: str = ""
+    """The end of the upstream file's path, without .gz."""
+    member_sha256: str | None = None
+    downloads: tuple[Download, ...] = ()
+    """Tried in order."""
+    max_rejected: float = MAX_REJECTED
+    friends: Download | None = None
+
+
+_NTU_ZIP = Download("https://personal.ntu.edu.sg/gaocong/data/poidata.zip", "poidata.zip")
+_NTU_MIRROR = (
+    "https://raw.githubusercontent.com/TUJJIEVE/Point-of-Interest-Recommender/"
+    "d5e86b51481cdd0c941d4a73a25eee21888c899d/poidata/poidata/"
+)
+_TSMC_ZIP = Download(
+    "http://www-public.imtbs-tsp.eu/~zhang_da/pub/dataset_tsmc2014.zip",
+    "dataset_tsmc2014.zip",
+    "sha256:cbe3fdab373d24b09b5fc53509c8958c77ff72b6c1a68589ce337d4f9a80235b",
+)
+
+
+def _ntu(description: str, member: str, sha256: str | None = None) -> NamedDataset:
+    return NamedDataset(description, "ntu", member, sha256, (_NTU_ZIP, Download(_NTU_MIRROR + member, member)))
+
+
+def _tsmc(city: str, code: str, sha256: str) -> NamedDataset:
+    member = f"dataset_TSMC2014_{code}.txt"
+    return NamedDataset(f"Foursquare, {city} (Yang et al. 2015)", "tsmc2014", member, sha256, (_TSMC_ZIP,))
+
+
+def _snap(service: str, checksum: str | None = None, max_rejected: float = MAX_REJECTED) -> NamedDataset:
+    member, edges = (f"loc-{service.lower()}_{kind}.txt" for kind in ("totalCheckins", "edges"))
+    checkins = Download(f"https://snap.stanford.edu/data/{member}.gz", f"{member}.gz", checksum)
+    friends = Download(f"https://snap.stanford.edu/data/{edges}.gz", f"{edges}.gz")
+    return NamedDataset(
+        f"{service}, world-wide (Cho et al. 2011)", "snap", member, None, (checkins,), max_rejected, friends
+    )
+
+
+DEMO = "demo"
+
+DATASETS: dict[str, NamedDataset] = {
+    DEMO: NamedDataset("a small simulated city, made on first use"),
+    "foursquare": _ntu(
+        "Foursquare, Singapore, as in the MTPR paper (Yuan et al. 2013)",
+        "Foursquare/train.txt",
+        "9ef8991f2dad89a312c692f9aa8e8451c950c2a57e894adba07e8639b732d256",
+    ),
+    "gowalla": _ntu("Gowalla, California and Nevada, as in the MTPR paper (Yuan et al. 2013)", "Gowalla/train.txt"),
+    "foursquare-nyc": _tsmc("New York", "NYC", "2f39ce698e5bff6683c74bec30c436cc022c160b0f3d73c5268b55491b2445f9"),
+    "foursquare-tky": _tsmc("Tokyo", "TKY", "85542c605ce708d8584637756590383a84e9bbdb71342d0d8e78858ba2a0e5c8"),
+    "gowalla-snap": _snap("Gowalla", "md5:8ebd5ed2dd376d8982987c49429cb9f9"),
+    # Brightkite wrote 0,0 for a check-in without a place, so leave more room for rejected rows.
+    "brightkite": _snap("Brightkite", max_rejected=0.1),
+}
+
+
+def pick_upstream(name: str, files: Iterable[RawFile]) -> RawFile | None:
+    """The file among `files` that bears the name of this dataset's upstream file."""
+    member = PurePosixPath(DATASETS[name].member.lower())
+    others = {PurePosixPath(dataset.member.lower()).parent.name for dataset in DATASETS.values()} - {member.parent.name}
+    # SNAP's archive is loc-gowalla_totalCheckins.txt.gz and unpacks as Gowalla_totalCheckins.txt; Kaggle's end in .csv.
+    stem = member.stem.removeprefix("loc-")
+    named = [file for file in files if file.name.lower().removeprefix("loc-") in (f"{stem}.txt", f"{stem}.csv")]
+    folders = {file: Path(str(file)).absolute().parent.name.lower() for file in named}
+    in_place = [file for file in named if folders[file] == member.parent.name]
+    loose = [file for file in named if folders[file] not in others - {""}]
+    if in_place or not member.parent.name:
+        return next(iter(in_place or named), None)
+    return loose[0] if len(loose) == 1 else None
+
+
+def is_as_published(dataset: NamedDataset, file: RawFile) -> bool:
+    """False only where the published file's checksum is known, and this file's differs."""
+    if dataset.member_sha256 is None:
+        return True
+    with file.open() as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest() == dataset.member_sha256  # type: ignore[call-overload]

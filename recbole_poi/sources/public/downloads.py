@@ -1,0 +1,124 @@
+"""A named dataset's upstream file: found among the user's files, or downloaded."""
+
+import logging
+import sys
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from recbole_poi.errors import UserError
+from recbole_poi.sources.archives import RawFile, expand, is_archive
+from recbole_poi.sources.contents import Choices, choose_layout
+from recbole_poi.sources.public.catalogue import DATASETS, Download, is_as_published, pick_upstream
+from recbole_poi.sources.suggestions import mostly
+from recbole_poi.sources.tables import Reading, open_table
+
+log = logging.getLogger(__name__)
+
+DOWNLOAD_FOLDER = ".downloads"
+TIMEOUT_SECONDS = 10
+PAUSE_SECONDS = (2, 6)  # before the second and the third try
+
+
+def find_upstream(name: str, raw_path: Path) -> RawFile:
+    """The dataset's file at or under `raw_path`: plain, gzipped or in a zip."""
+    files = expand(raw_path)
+    found = pick_upstream(name, files)
+    for archive in (file.path for file in files if file.member is None and file.name.endswith(".zip")):
+        found = found or pick_upstream(name, expand(archive))
+    if found is None:
+        raise UserError(
+            f"--raw_path={raw_path} holds no {DATASETS[name].member}, plain, gzipped or in a zip, which {name} is made "
+            "from. Leave --raw_path out to download it, or convert other files with `recbole-poi convert`."
+        )
+    return found
+
+
+def download(name: str, data_path: Path) -> RawFile:
+    """The dataset's file, with any friendships beside it."""
+    dataset, folder = DATASETS[name], data_path / DOWNLOAD_FOLDER
+    checkins = _from_any(name, dataset.downloads, folder, _checkins_in)
+    if dataset.friends:
+        _from_any(name, [dataset.friends], folder, _friendships_in)
+    return checkins
+
+
+def _from_any(name: str, sources: Sequence[Download], folder: Path, checked: Callable[[str, Path], RawFile]) -> RawFile:
+    """From an earlier download, or from the first address that serves it."""
+    failures = []
+    for source in sorted(sources, key=lambda source: not (folder / source.file_name).exists()):
+        path = folder / source.file_name
+        fresh = not path.exists()
+        if not fresh and DATASETS[name].member_sha256:
+            with suppress(UserError):  # A copy from anywhere will do, however it was packed.
+                return checked(name, path)
+        try:
+            _fetch(source, path)
+            return checked(name, path)
+        except (OSError, ValueError, UserError) as error:  # pooch reports a wrong checksum as a ValueError.
+            failures.append(f"  {source.url}: {_reason(error)}")
+            if fresh:
+                path.unlink(missing_ok=True)
+    raise UserError(
+        "\n".join([f"Could not download {name}:", *failures])
+        + f"\nFetch {sources[0].file_name} from {sources[0].url} and put it in {folder}, or name its folder with "
+        "--raw_path. To try the package without a download, use --dataset=demo."
+    )
+
+
+def _fetch(source: Download, path: Path) -> None:
+    import pooch
+    import requests
+
+    if not path.exists():
+        log.info("Downloading %s", source.url)
+    pooch.get_logger().setLevel(logging.WARNING)
+    downloader = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=TIMEOUT_SECONDS, chunk_size=1 << 16)
+    for pause in (*PAUSE_SECONDS, None):
+        try:
+            pooch.retrieve(source.url, source.checksum, fname=path.name, path=path.parent, downloader=downloader)
+            return
+        except requests.RequestException as error:
+            status = 500 if error.response is None else error.response.status_code
+            lasting = isinstance(error, requests.exceptions.SSLError | requests.exceptions.ProxyError)
+            if pause is None or lasting or (status < 500 and status not in (408, 429)):
+                raise
+            log.info("%s: %s. Trying again in %s s.", source.url, _reason(error), pause)
+            time.sleep(pause)
+
+
+def _checkins_in(name: str, path: Path) -> RawFile:
+    dataset = DATASETS[name]
+    file = pick_upstream(name, expand(path)) if is_archive(path) else RawFile(path)
+    if file is None:
+        raise UserError(f"{path} holds no {dataset.member}")
+    # Without a checksum, only the content tells the data from an error page.
+    if choose_layout(open_table(file, Reading(), lambda row: 0), Choices()).name != dataset.layout:
+        raise UserError(f"{file} is not in the {dataset.layout} layout")
+    if not is_as_published(dataset, file):
+        raise UserError(f"{file} doesn't have the published checksum")
+    return file
+
+
+def _friendships_in(name: str, path: Path) -> RawFile:
+    table = open_table(RawFile(path), Reading(), lambda row: 0)
+    if table.width != 2 or not mostly(table.column(0), r"\d+"):
+        raise UserError(f"{path} doesn't hold pairs of users")
+    return RawFile(path)
+
+
+def _reason(error: Exception) -> str:
+    import requests
+
+    reasons = {
+        requests.exceptions.SSLError: "a certificate or TLS error. To trust a proxy's own, set REQUESTS_CA_BUNDLE",
+        requests.exceptions.ProxyError: "the proxy refused or didn't answer. Check HTTP_PROXY and HTTPS_PROXY",
+        requests.Timeout: f"no answer in {TIMEOUT_SECONDS} s",
+        requests.RequestException: "no connection, or it broke off",
+    }
+    if isinstance(error, requests.HTTPError) and error.response is not None:
+        status = error.response.status_code
+        return "the proxy wants a login (407)" if status == 407 else f"the server answered {status}"
+    otherwise = "the file doesn't have the published checksum" if "hash" in str(error) else str(error)
+    return next((reason for kind, reason in reasons.items() if isinstance(error, kind)), otherwise)

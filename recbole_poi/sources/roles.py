@@ -1,0 +1,179 @@
+"""Which column plays which role: by the user's --columns, else by its name, else by its values."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from itertools import combinations
+
+from recbole_poi.errors import UserError, did_you_mean
+from recbole_poi.sources.suggestions import columns_that_fit, holds_points, mostly
+from recbole_poi.sources.tables import HeaderScore, Table
+
+Columns = Mapping[str, str]
+Names = Mapping[str, tuple[str, ...]]
+"""For each role, patterns for its names in lower case and without punctuation. A later one is a last resort."""
+
+_ID = "(id|idx|index|no|key)"
+_PLACE = "(poi|venue|place|item|business|location|loc|spot|store|shop)"
+_EVENT = "(check(ed)?in|visit(ed)?|event|created)"
+_LONGITUDE = "(lon|lng|long|longitude)"
+_OF_PLACE = f"{_PLACE}?(location)?"
+
+POI_NAMES: Names = {
+    "poi": (f"(poi|venue|place|item|spot)|{_PLACE}{_ID}|gmapid", "location|business|store|shop"),
+    "latitude": (f"{_OF_PLACE}lat(itude)?(deg|degrees)?", "geometryy|coordinateslat(itude)?"),
+    "longitude": (f"{_OF_PLACE}{_LONGITUDE}(deg|degrees)?", f"geometryx|coordinates{_LONGITUDE}"),
+    "lat_lon": (f"lat(itude)?{_LONGITUDE}",),
+    "lon_lat": (f"{_LONGITUDE}lat(itude)?|wkt", "geometry|(the)?geom"),
+    "category": (
+        f"{_PLACE}?(category|categories|cat)(name)?",
+        "categoriesprimary|poicategory(name)?|fsqcategorylabels",
+    ),
+    "name": (f"{_PLACE}?name", "namesprimary"),
+    "rating": ("rating|stars",),
+    "visibility": (f"{_PLACE}?visibility",),
+}
+CHECKIN_NAMES: Names = {
+    "user": (f"(user|customer|visitor|member|person){_ID}?|uid", "username"),
+    **POI_NAMES,
+    "time": (
+        f"(utc|local|unix|epoch|{_EVENT})?(time|timestamp|datetime|ts)(utc|local|s|ms)?|{_EVENT}at(utc)?"
+        "|(unix|epoch)(s|ms|seconds)?",
+        "utctimeoffset",  # STHGCN's name for the local time
+    ),
+    "date": (f"(utc|local|{_EVENT})?date",),
+    "utc_offset": ("(utc|tz|timezone)offset(in)?(min|minutes)?|timezone|tz",),
+    "session": ("pseudosessiontrajectoryid", "(trajectory|traj|trail)id", "session(id)?"),
+}
+COORDINATES = ("latitude", "longitude")
+
+_ROLE_ALIASES = {"lat": "latitude", "lon": "longitude", "lng": "longitude", "timestamp": "time", "item": "poi"}
+_CLOCK_ALONE = r"(?i)\d{1,2}:\d\d(:\d\d([.,]\d+)?)?\s*([ap]\.?m\.?)?\s*(z|utc|[+-][\d:]+)?"
+
+
+def parse_columns(given: str | Mapping[str, str | int] | None, roles: Names, flag: str = "--columns") -> Columns:
+    """`user:uid,poi:id`, or the same as a mapping. An empty column, as in `name:`, leaves the role unfilled."""
+    if isinstance(given, str):
+        # A comma starts a new entry only before `role:`, so that a column's name may hold one.
+        entries = [re.split("[:=]", entry, maxsplit=1) for entry in re.split(r",(?=[^,]*[:=])", given.strip(", "))]
+        if any(len(entry) != 2 for entry in entries):
+            raise UserError(f"{flag}={given}: write ROLE:COLUMN pairs, such as {flag}=poi:venue,latitude:y.")
+    else:
+        entries = [[role, "" if column is None else str(column)] for role, column in (given or {}).items()]
+    columns: dict[str, str] = {}
+    for spelt, column in entries:
+        role = _ROLE_ALIASES.get(spelt.strip().lower(), spelt.strip().lower())
+        if role not in roles:
+            raise UserError(
+                f"{flag}: {spelt} is not a role.{did_you_mean(role, roles)} Write ROLE:COLUMN, with the roles "
+                f"{', '.join(roles)}."
+            )
+        if role in columns:
+            raise UserError(f"{flag} gives the role {role} twice.")
+        columns[role] = column.strip()
+    return columns
+
+
+def plain_name(name: str) -> str:
+    """`User ID`, `user_id:token` and `userId` are all `userid`."""
+    return re.sub(r"[\W_]", "", re.sub(r":(token|float)(_seq)?$", "", name.casefold()))
+
+
+def header_score(names: Names, others: Collection[str] = ()) -> HeaderScore:
+    """A function that counts the cells of a row which are a role's usual name, or one of the `others`."""
+    usual = re.compile("|".join(pattern for patterns in names.values() for pattern in patterns))
+    known = {plain_name(name) for name in others if not name.isdigit()} - {""}
+    return lambda row: sum(name in known or bool(usual.fullmatch(name)) for name in set(map(plain_name, row)))
+
+
+def named_like(header: Sequence[str], patterns: Sequence[str], taken: Collection[int] = ()) -> list[int]:
+    """The free columns that match the first pattern which any of them matches."""
+    free = {at: plain_name(name) for at, name in enumerate(header) if at not in taken}
+    found = ([at for at, name in free.items() if re.fullmatch(pattern, name)] for pattern in patterns)
+    return next(filter(None, found), [])
+
+
+def find_column(table: Table, column: str) -> int | None:
+    """The position of a column given by name, or by number from 1."""
+    for spell in (str, plain_name):
+        found = [at for at, name in enumerate(table.header or []) if spell(name) and spell(name) == spell(column)]
+        if len(found) > 1:
+            raise UserError(f"{table.label} has {len(found)} columns called {column}. Give its number, from 1.")
+        if found:
+            return found[0]
+    return int(column) - 1 if column.isdecimal() and 1 <= int(column) <= table.width else None
+
+
+def assign_roles(
+    table: Table, names: Names, columns: Columns, required: Collection[str], flag: str = "--columns"
+) -> dict[str, int]:
+    """The position of each role's column."""
+    header = table.header or []
+    positions = {role: _chosen(table, role, column, flag) for role, column in columns.items() if column}
+    for first, second in combinations(("user", "poi", "time", *COORDINATES), 2):
+        if first in positions and positions[first] == positions.get(second):
+            raise UserError(f"{flag} gives the column {columns[first]} to both {first} and {second}.")
+    named = {role: named_like(header, names[role], positions.values()) for role in names if role not in columns}
+    candidates = {role: found for role, found in named.items() if found}
+    _settle_date_and_time(table, positions, candidates)
+    if set(COORDINATES) <= {*positions, *candidates} or has_coordinates(positions):
+        candidates = {role: found for role, found in candidates.items() if role not in ("lat_lon", "lon_lat")}
+    elif "lon_lat" in named and not has_coordinates(candidates) and (points := holds_points(table)):
+        candidates["lon_lat"] = points
+
+    if contested := {
+        role: [header[at] if header else str(at + 1) for at in found]
+        for role, found in candidates.items()
+        if len(found) > 1
+    }:
+        listed = "; ".join(f"{role} could be {' or '.join(options)}" for role, options in contested.items())
+        example = ",".join(f"{role}:{options[0]}" for role, options in contested.items())
+        raise UserError(f"{table.label}: {listed}. Choose with {flag}, such as {flag}={example}.")
+    positions |= {role: found[0] for role, found in candidates.items()}
+    if "date" in positions and "time" not in positions:
+        positions["time"] = positions.pop("date")
+    present = {*positions, *(COORDINATES if has_coordinates(positions) else ())}
+    if missing := [role for role in required if role not in present]:
+        raise UserError(_missing(table, positions, missing, flag))
+    return positions
+
+
+def has_coordinates(roles: Collection[str]) -> bool:
+    return set(COORDINATES) <= set(roles) or "lat_lon" in roles or "lon_lat" in roles
+
+
+def _missing(table: Table, found: Mapping[str, int], missing: Sequence[str], flag: str) -> str:
+    fitting = columns_that_fit(table, found, missing)
+    names = {role: (table.header and table.header[at]) or at + 1 for role, at in fitting.items()}
+    unknown = [
+        role for role in missing if role not in fitting and not (role in COORDINATES and has_coordinates(fitting))
+    ]
+    example = ",".join(f"{role}:{name}" for role, name in (names | dict.fromkeys(unknown, "COLUMN")).items())
+    if not re.fullmatch(r"[\w:,.-]*", example):
+        example = f'"{example}"'
+    advice = f"{'By their values, try' if fitting else 'Say which is which with'} {flag}={example}"
+    if flag == "--columns" and "latitude" in unknown:
+        advice += " (coordinates can also come from a table of POIs, with --pois)"
+    return f"{table.label}: found no column for {', '.join(missing)}. {_describe(table)} {advice}"
+
+
+def _chosen(table: Table, role: str, column: str, flag: str) -> int:
+    position = find_column(table, column)
+    if position is None:
+        nearest = did_you_mean(column, table.header or table.sample[0])
+        raise UserError(f"{flag}={role}:{column}: {table.label} has no such column.{nearest} {_describe(table)}")
+    return position
+
+
+def _describe(table: Table) -> str:
+    cells = ", ".join(cell[:40] for cell in (table.header or table.sample[0])[:40] if cell)
+    return f"Its columns are: {cells}." if table.header else f"Its first row is: {cells}. Columns count from 1."
+
+
+def _settle_date_and_time(table: Table, positions: Mapping[str, int], candidates: dict[str, list[int]]) -> None:
+    """A date column completes a column of clock times; beside full times it is a rival only if it has hours too."""
+    times = [positions["time"]] if "time" in positions else candidates.get("time", [])
+    if not times or "date" not in candidates or (len(times) == 1 and mostly(table.column(times[0]), _CLOCK_ALONE)):
+        return
+    with_hours = [at for at in candidates.pop("date") if re.search(r":(?!00)\d\d", " ".join(table.column(at)))]
+    if "time" in candidates:
+        candidates["time"] += with_hours

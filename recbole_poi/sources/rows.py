@@ -1,0 +1,128 @@
+"""Rows of text with a column for each role, and the first fault of each row that can't be used."""
+
+import csv
+import io
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from recbole_poi.errors import UserError
+from recbole_poi.privacy import PRIVATE, PUBLIC
+from recbole_poi.sources.atomic import manifest_of, unescape
+from recbole_poi.sources.cells import matches, split_pair
+from recbole_poi.sources.layouts import Layout
+from recbole_poi.sources.roles import CHECKIN_NAMES, COORDINATES
+from recbole_poi.sources.tables import Table
+from recbole_poi.text import spreadsheet_safe
+
+_ROUNDED_ID = r"^\d[.,]\d+[eE]\+\d+$"
+_TOKEN_ROLES = ["user", "poi", "category", "name", "session", "source", "target"]
+# Each cause of rejection, with the roles to show and what to do.
+_CAUSES: dict[str, tuple[tuple[str, ...], str]] = {
+    "wrong number of cells": ((), "Does a cell hold the separator, or a decimal comma, without quotes round it?"),
+    "no user id": ((), "Remove any row of units or totals, or choose another user column with --columns."),
+    "no POI id": ((), "Remove any row of units or totals, or choose another POI column with --columns."),
+    "no time": ((), "Is the time column the right one? Use --columns."),
+    "unreadable time": (
+        ("date", "time"),
+        "One spelling holds for the whole column. Name it with --time_format, or another column with --columns.",
+    ),
+    "unreadable UTC offset": (
+        ("utc_offset",),
+        "An offset is minutes, hours, +08:00 or a zone's name. Ignore the column with --columns=utc_offset:",
+    ),
+    "POI not in the POI table": (
+        ("poi",),
+        "Do both tables use the same ids? Choose their id columns with --columns and --poi_columns. To keep the "
+        "check-ins at a POI without coordinates, list it with empty ones.",
+    ),
+    "coordinates missing": ((), "No row has any. They can come from a second table: --pois=FILE."),
+    "coordinates unreadable": (COORDINATES, "Give decimal degrees, like 40.7128. Choose their columns with --columns."),
+    "coordinates out of range": (
+        COORDINATES,
+        "Latitude lies in -90..90 and longitude in -180..180. Are latitude and longitude swapped? Use --columns, or "
+        "--poi_columns for a POI table.",
+    ),
+    "coordinates 0,0": ((), "0,0 usually stands for an unknown place. Empty coordinates keep the check-in."),
+}
+
+
+def read_cells(table: Table, positions: Mapping[str, int], layout: Layout) -> pd.DataFrame:
+    """The table's columns by role, with `line` and `ragged`, and with coordinates in two columns however they came."""
+    cells = table.read(positions, layout)
+    for pair in cells.columns.intersection(["lat_lon", "lon_lat"]):
+        cells["latitude"], cells["longitude"] = split_pair(cells.pop(pair), latitude_first=pair == "lat_lon")
+    for role in cells.columns.intersection(["user", "poi"]):
+        if (rounded := matches(cells[role], _ROUNDED_ID)).any():
+            row = cells[rounded].iloc[0]
+            raise UserError(
+                f"{table.label}, line {row['line']}: the {role} id {row[role]} was stored as a rounded number, so "
+                "different ids may have merged. Export or read the ids as text."
+            )
+    if "visibility" in cells:
+        stated = cells["visibility"].str.lower().where(~cells["ragged"], "")
+        if (odd := ~stated.isin([PUBLIC, PRIVATE, ""])).any():
+            row = cells[odd].iloc[0]
+            raise UserError(
+                f"{table.label}, line {row['line']}: visibility is {PUBLIC}, {PRIVATE} or empty, not "
+                f"{row['visibility'][:40]!r}. To ignore the column, add --columns=visibility:"
+            )
+        cells["visibility"] = stated
+    for role in cells.columns.intersection(_TOKEN_ROLES) if manifest_of(table) else ():
+        cells[role] = unescape(cells[role])
+    return cells
+
+
+class Rows:
+    """The rows of one or more tables of check-ins. `cells` also has each row's `file`, a position in `labels`."""
+
+    def __init__(self, tables: Sequence[Table], roles: Sequence[Mapping[str, int]], layout: Layout) -> None:
+        frames = (read_cells(table, positions, layout) for table, positions in zip(tables, roles, strict=True))
+        cells = pd.concat([frame.assign(file=np.int32(at)) for at, frame in enumerate(frames)], ignore_index=True)
+        self.cells = cells.fillna("") if len(tables) > 1 else cells
+        self.labels = [table.label for table in tables]
+        self._causes = np.full(len(cells), -1, np.int8)
+        self.reject("wrong number of cells", cells["ragged"])
+        if "user" in cells:
+            self.reject("no user id", cells["user"] == "")
+        self.reject("no POI id", (cells["poi"] == "") | (cells["poi"] == layout.no_poi))
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    @property
+    def usable(self) -> np.ndarray:
+        return self._causes < 0
+
+    def locate(self, row: int) -> str:
+        return f"{self.labels[self.cells['file'].iloc[row]]}, line {self.cells['line'].iloc[row]}"
+
+    def reject(self, cause: str, faulty: np.ndarray | pd.Series) -> None:
+        self._causes[np.asarray(faulty, dtype=bool) & self.usable] = list(_CAUSES).index(cause)
+
+    def rejected(self) -> dict[str, int]:
+        """Rows by cause, commonest first."""
+        counts = np.bincount(self._causes[~self.usable], minlength=len(_CAUSES))
+        return {list(_CAUSES)[code]: int(counts[code]) for code in np.argsort(-counts, kind="stable") if counts[code]}
+
+    def explain(self) -> str:
+        """The commonest cause of rejection, with an example and what to do about it."""
+        cause = next(iter(self.rejected()))
+        row = int((self._causes == list(_CAUSES).index(cause)).argmax())
+        cells, (roles, advice) = self.cells.iloc[row], _CAUSES[cause]
+        shown = ", ".join(f"{role} {cells[role][:60]!r}" for role in roles if role in cells)
+        return f"{self.locate(row)}: {cause}{f' ({shown})' if shown else ''}. {advice}"
+
+    def rejected_as_csv(self) -> bytes:
+        """Each with its file, line and cause, for a spreadsheet."""
+        cells, causes = self.cells[~self.usable], list(_CAUSES)
+        roles = [role for role in CHECKIN_NAMES if role in cells]
+        labels = [spreadsheet_safe(label) for label in self.labels]
+        text = io.StringIO()
+        writer = csv.writer(text)
+        writer.writerow(["file", "line", "cause", *roles])
+        columns = (cells[column].tolist() for column in ["file", "line", *roles])
+        for cause, file, line, *values in zip(self._causes[~self.usable], *columns, strict=True):
+            writer.writerow([labels[file], line, causes[cause], *map(spreadsheet_safe, values)])
+        return text.getvalue().encode()

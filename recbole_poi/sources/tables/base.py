@@ -1,0 +1,137 @@
+"""What every kind of table has in common."""
+
+import codecs
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import reduce
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from recbole_poi.errors import UserError
+from recbole_poi.sources.archives import MAX_GIGABYTES, RawFile
+from recbole_poi.sources.cells import TEXT
+from recbole_poi.sources.layouts import TABLE, Layout
+
+Row = list[str]
+HeaderScore = Callable[[Row], int]
+Positions = Mapping[str, int]
+"""Columns to read, each under a name of the caller's."""
+
+HEAD_BYTES = 1 << 16
+HEAD_ROWS = 100
+# Reading ends once this many rows are so, and nine in ten. A spreadsheet may save a million empty rows.
+_HOPELESS = {"are empty": 2_000_000, "have the wrong number of cells": 50_000}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The user's say in how files are read."""
+
+    encoding: str | None = None
+    sheet: str | None = None
+    max_gigabytes: float = MAX_GIGABYTES
+    delimiters: str = "\t,;| "
+    encoding_flag: str = "--encoding"
+
+    @property
+    def codec(self) -> str:
+        encoding = self.encoding or "utf-8"
+        try:
+            "".encode(encoding)
+        except LookupError as error:
+            raise UserError(f"The encoding {encoding} is not a text encoding. Try utf-8, cp1252 or utf-16.") from error
+        return "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+
+    def undecodable(self, file: RawFile, line: int) -> UserError:
+        return UserError(
+            f"{file}, line {line}: the text is not {self.encoding or 'utf-8'}. Name its encoding with "
+            f"{self.encoding_flag}: for instance cp1252 (Western Windows), latin-1 or utf-16."
+        )
+
+
+@dataclass(frozen=True)
+class Table:
+    label: str
+    header: Row | None
+    sample: list[Row]
+    """The first rows under the header, all of the table's width."""
+    raw_blocks: Callable[[Positions, Layout], Iterable[pa.Table]]
+    """The columns as trimmed text, with `line`, and `ragged` (True where a row has too many or too few cells)."""
+    file: RawFile | None = None
+    size: int = 0
+    """The file's bytes, unpacked."""
+
+    @property
+    def width(self) -> int:
+        return len(self.header or self.sample[0])
+
+    def column(self, position: int) -> Row:
+        """Its cells in the sample."""
+        return [row[position] for row in self.sample]
+
+    def blocks(self, positions: Positions, layout: Layout = TABLE) -> Iterator[pa.Table]:
+        """As `raw_blocks`, without repeats of the header and rows that are empty in these columns."""
+        rows, faulty = 0, dict.fromkeys(_HOPELESS, 0)
+        for block in self.raw_blocks(positions, layout):
+            empty = reduce(pc.and_, (pc.equal(block[name], "") for name in positions), pc.invert(block["ragged"]))
+            rows += len(block)
+            for fault, found in zip(_HOPELESS, (empty, block["ragged"]), strict=True):
+                faulty[fault] += pc.sum(found, min_count=0).as_py()
+                if faulty[fault] > max(_HOPELESS[fault], 0.9 * rows):
+                    raise UserError(f"{self.label} is no table: {faulty[fault]:,} of its first {rows:,} rows {fault}.")
+            if self.header:
+                same = (
+                    pc.equal(pc.utf8_ltrim(block[name], "\ufeff"), self.header[at]) for name, at in positions.items()
+                )
+                empty = pc.or_(empty, reduce(pc.and_, same))
+            yield block.filter(pc.invert(empty))
+
+    def read(self, positions: Positions, layout: Layout = TABLE) -> pd.DataFrame:
+        return pa.concat_tables(self.blocks(positions, layout)).to_pandas(types_mapper={pa.large_string(): TEXT}.get)
+
+
+@dataclass(frozen=True)
+class Shape:
+    """Where a grid's table starts, judged from its first rows."""
+
+    score: int = 0
+    header: Row | None = None
+    first_line: int = 1
+    width: int = 0
+    span: int = 0
+    """The header's cells, with any unnamed ones at its end."""
+    sample: tuple[Row, ...] = ()
+
+    @classmethod
+    def of(cls, head: Mapping[int, Row], header_score: HeaderScore) -> "Shape":
+        """From rows by their line."""
+        rows = {line: cells for line, row in head.items() if (cells := trimmed(row))}
+        if not rows:
+            return cls()
+        line = max(rows, key=lambda line: header_score(rows[line]))
+        score = header_score(rows[line])
+        if score < 2:
+            widths = Counter(map(len, rows.values()))
+            score, width = 0, max(widths, key=lambda width: (widths[width], width))
+            # Only a lone cell is surely a title; other odd rows are rejected in the open.
+            line = next(line for line, cells in rows.items() if len(cells) >= min(2, width))
+            # A check-in has a digit in its time, and a place in its coordinates.
+            if width < 3 or len(rows[line]) != width or re.search(r"\d", "".join(rows[line])):
+                return cls(0, None, line, width, width, _padded(rows, line, width))
+        header = rows[line]
+        return cls(score, header, line + 1, len(header), len(head[line]), _padded(rows, line + 1, len(header)))
+
+
+def trimmed(row: Row) -> Row:
+    cells = [cell.strip() for cell in row]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _padded(rows: Mapping[int, Row], first_line: int, width: int) -> tuple[Row, ...]:
+    return tuple((cells + [""] * width)[:width] for line, cells in rows.items() if line >= first_line)

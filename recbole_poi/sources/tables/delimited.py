@@ -1,0 +1,133 @@
+"""Delimited text. Arrow parses it; what is added is each row's line, and the refusal of a quote that swallows rows."""
+
+import codecs
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
+
+from recbole_poi.errors import UserError
+from recbole_poi.sources.archives import RawFile
+from recbole_poi.sources.layouts import Layout
+from recbole_poi.sources.tables.base import (
+    HEAD_BYTES,
+    HEAD_ROWS,
+    HeaderScore,
+    Positions,
+    Reading,
+    Shape,
+    Table,
+    trimmed,
+)
+
+_BLOCK_CHARACTERS = 1 << 19
+_QUOTED = r'"[^"]*+(?:""[^"]*+)*+"'
+
+
+def text_table(file: RawFile, start: bytes, reading: Reading, header_score: HeaderScore) -> Table:
+    # This first look only finds the layout, which may name its own encoding. The reading proper is strict.
+    head = start.decode(reading.codec, errors="replace")
+    if len(start) == HEAD_BYTES:
+        head = head[: max(head.rfind("\n"), head.rfind("\r")) + 1]
+    shapes = {delimiter: _shape(head, delimiter, header_score) for delimiter in reading.delimiters}
+    delimiter = max(shapes, key=lambda option: (shapes[option].score, shapes[option].width > 1))
+    shape = shapes[delimiter]
+    top = "".join(shape.header or (shape.sample[0][:1] if shape.sample else []))
+    if head.count("\0") > len(head) / 10 or ("\ufffd" in top and "\ufffd".encode() not in start):
+        raise reading.undecodable(file, 1)
+    if not shape.width:
+        raise UserError(
+            f"{file} is empty." if len(start) < HEAD_BYTES else f"{file} starts with no table, or with empty lines."
+        )
+
+    def blocks(positions: Positions, layout: Layout) -> Iterator[pa.Table]:
+        # A spreadsheet that saves a published file again adds a byte-order mark, or quotes, of its own.
+        encoding = reading.encoding or ("utf-8" if start.startswith(codecs.BOM_UTF8) else layout.encoding)
+        quoted = layout.quoted or delimiter != "\t" or '"\t"' in head or head.count('\t"') > len(shape.sample) // 2
+        for line, content in _whole_rows(file, replace(reading, encoding=encoding), delimiter, quoted):
+            rows = _parse(content, line, shape, delimiter, quoted)
+            columns = {name: pc.utf8_trim_whitespace(rows[at]) for name, at in positions.items()}
+            block = pa.table(columns | {"line": rows["line"], "ragged": rows["ragged"]})
+            yield block.filter(pc.greater_equal(block["line"], shape.first_line)) if line < shape.first_line else block
+
+    return Table(str(file), shape.header, list(shape.sample), blocks)
+
+
+def _shape(head: str, delimiter: str, header_score: HeaderScore) -> Shape:
+    reader = csv.reader(io.StringIO(head, newline=""), delimiter=delimiter, skipinitialspace=True)
+    return Shape.of(dict(islice(((reader.line_num, row) for row in reader if row), HEAD_ROWS)), header_score)
+
+
+def _whole_rows(file: RawFile, reading: Reading, delimiter: str, quoted: bool) -> Iterator[tuple[int, bytes]]:
+    """The text in blocks of UTF-8 that end where a row ends, each with its first line."""
+    boundary = rf"{re.escape(delimiter)}\n"
+    # Sloppy quotes are harmless within a line, but a cell that spans lines must close cleanly.
+    opening = rf' *{_QUOTED} *(?![^{boundary}])| *"(?:[^"\n]|"")*+"|(?! *")'
+    sound = re.compile(rf"(?:(?:{opening})[^{boundary}]*+[{boundary}]?)*+")
+    line = 1
+    with file.open() as stream, io.TextIOWrapper(stream, reading.codec, errors="surrogateescape") as text:
+        try:
+            while block := text.read(_BLOCK_CHARACTERS) + text.readline():
+                end = 0 if quoted and '"' in block else len(block)
+                while (end := sound.match(block, end).end()) < len(block):  # type: ignore[union-attr]
+                    if len(block) - end > _BLOCK_CHARACTERS or not (more := text.readlines(1 << 12)):
+                        line += block.count("\n", 0, end)
+                        raise UserError(
+                            f"{file}, line {line}: a quote opens and isn't closed. In a quoted cell, double each quote."
+                        )
+                    block += "".join(more)
+                if delimiter == " " or (quoted and ' "' in block):  # Arrow takes a quote only at the start of a cell
+                    block = re.sub(rf"(?<![^{boundary}])(?: *({_QUOTED})| +)", r"\1", block)
+                yield line, block.encode()
+                line += block.count("\n")
+        except UnicodeError as error:
+            before = block.count("\n", 0, error.start) if isinstance(error, UnicodeEncodeError) else 0
+            raise reading.undecodable(file, line + before) from error
+
+
+def _parse(content: bytes, first_line: int, shape: Shape, delimiter: str, quoted: bool) -> pa.Table:
+    """Every cell, with each row's `line` and `ragged`."""
+    names, odd = [str(at) for at in range(shape.span)], {}
+
+    def set_aside(row: "pa.csv.InvalidRow") -> str:
+        odd[row.number - 1] = row.text
+        return "skip"
+
+    rows = read_csv(
+        pa.BufferReader(content),
+        ReadOptions(column_names=names, use_threads=False, block_size=len(content) + 1),
+        ParseOptions(
+            delimiter=delimiter,
+            quote_char=quoted and '"',
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+    )
+    count = len(rows) + len(odd)
+    ragged, breaks = np.zeros(count, bool), np.zeros(count, np.int64)
+    regular = np.delete(np.arange(count), list(odd))
+    if content.count(b"\n", 0, -1) >= count:
+        breaks[regular] = sum(np.asarray(pc.count_substring(column, "\n")) for column in rows.columns)
+        breaks[list(odd)] = [text.count("\n") for text in odd.values()]
+    if odd:  # Some of these only have separators to spare at their end, or are spaces.
+        texts = (text[: csv.field_size_limit()] for text in odd.values())
+        cells = [
+            next(csv.reader([text], delimiter=delimiter)) if quoted and '"' in text else text.split(delimiter)
+            for text in texts
+        ]
+        ragged[list(odd)] = [bool(used := len(trimmed(row))) and not used <= shape.width <= len(row) for row in cells]
+        columns = [[row[at] if at < len(row) else "" for row in cells] for at in range(shape.span)]
+        rows = pa.concat_tables([rows, pa.table(columns, schema=rows.schema)]).take(
+            np.append(regular, list(odd)).argsort()
+        )
+    lines = first_line + np.arange(count) + breaks.cumsum() - breaks
+    return rows.append_column("line", [lines]).append_column("ragged", [ragged])
