@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from recbole_poi.text import category_pattern
+
 if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
@@ -20,9 +22,9 @@ HOMES = (
 
 
 def private_places(pois: "pd.DataFrame", private_categories: Iterable[str]) -> "np.ndarray":
-    """For each row of a table with `category` and `visibility`. Categories match in any case."""
-    names = {name.strip().casefold() for name in private_categories}
-    listed = [name for name in pois["category"].unique() if name.strip().casefold() in names]
+    """For each row of a table with `category` and `visibility`. One private category of several is enough."""
+    pattern = category_pattern(private_categories)
+    listed = [text for text in pois["category"].unique() if pattern.search(text.casefold())]
     by_category = pois["category"].isin(listed) & (pois["visibility"] != PUBLIC)
     return (by_category | (pois["visibility"] == PRIVATE)).to_numpy(bool)
 

@@ -1,6 +1,10 @@
-"""Users' text on its way into files and terminals that would interpret it."""
+"""Users' text: lists of categories in it, and its way into files and terminals that would interpret it."""
 
 import re
+from collections.abc import Iterable
+
+TOKEN_SEPARATOR = " | "
+"""Between the tokens of a category from a token_seq column, where a space may part two names or lie within one."""
 
 _FORMULA_START = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 _PLAIN_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?")
@@ -15,3 +19,12 @@ def spreadsheet_safe(cell: str) -> str:
 def printable(text: str) -> str:
     """With control characters spelt out, as in `\\x1b`, so that a terminal shows them and doesn't obey them."""
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def category_pattern(names: Iterable[str]) -> re.Pattern[str]:
+    """Finds any of these categories, whole, in a list such as `bars, nightlife`. Search in `casefold()` text.
+
+    A name with a comma of its own is found as it is written.
+    """
+    spelt = ["(?: | \\| )".join(map(re.escape, name.casefold().split())) for name in names if name.strip()]
+    return re.compile(rf"(?:^|[,;|])\s*(?:{'|'.join(spelt) or '(?!)'})\s*(?:$|[,;|])")

@@ -4,7 +4,7 @@ import io
 import os
 import sys
 from argparse import ArgumentParser
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
@@ -14,8 +14,10 @@ from recbole_poi.errors import UserError
 from recbole_poi.files import whole_file
 from recbole_poi.privacy import MIN_VISITORS
 from recbole_poi.settings.files import parse_value
+from recbole_poi.text import printable
 
 _FORMATS = ("csv", "json", "geojson", "parquet")
+_TABLE_ENDINGS = (".txt", ".csv", ".tsv", ".xlsx", ".parquet")  # a mistyped file must not pass for an id
 _LOADING = ("model_class", "min_visitors", "private_categories")
 _READING = ("columns", "time_format", "timezone", "encoding")
 
@@ -36,15 +38,47 @@ def main(parser: ArgumentParser, argv: Sequence[str]) -> int:
     from recbole_poi.serving.recommender import load
 
     recommender = load(arguments.folder, **{name: getattr(arguments, name) for name in _LOADING})
-    options |= recommender.catalogue.split_lists(options)
-    users = split_at_commas(arguments.user, recommender.user_numbers)
+    catalogue = recommender.catalogue
+    options |= catalogue.split_lists(options)
+    options |= {flag: _with_files(options[flag], catalogue.number_of, "poi") for flag in ("candidates", "exclude")}
+    users = _with_files(split_at_commas(arguments.user, recommender.user_numbers), recommender.user_numbers, "user")
     reading = {name: getattr(arguments, name) for name in _READING}
     answer = recommender.ask(users, arguments.history, reading, **options)
     with _opened(arguments.output) as stream:
         WRITERS[format](stream, answer.batches, recommender.about(answer))
     for note in answer.notes:
-        print(note, file=sys.stderr)
+        print(printable(note), file=sys.stderr)
     return 0
+
+
+def _with_files(values: list[str] | None, known: Container[str], role: str) -> list[str] | None:
+    """A value that is no known id, but a file, stands for the ids in it."""
+    if values is None:
+        return None
+    is_file = {value: os.path.isfile(value) or value.lower().endswith(_TABLE_ENDINGS) for value in values}  # noqa: PTH113
+    return [
+        id for value in values for id in (_ids_in(value, role) if is_file[value] and value not in known else [value])
+    ]
+
+
+def _ids_in(path: str, role: str) -> list[str]:
+    from recbole_poi.sources.inputs import one_source
+    from recbole_poi.sources.roles import CHECKIN_NAMES, header_score, named_like
+    from recbole_poi.sources.tables import Reading, open_table
+
+    names = {role: (*CHECKIN_NAMES[role], "id")}
+    table = open_table(one_source(path), Reading(delimiters="\t,;"), header_score(names, enough=1))
+    columns = [0] if table.width == 1 else named_like(table.header or [], names[role])
+    if len(columns) != 1 or (rows := table.read({role: columns[0]}))["ragged"].any():
+        raise UserError(f"The file {path} must hold one id on each line, or be a table with one column called {role}.")
+    return rows[role].tolist()
+
+
+class _Terminal(io.StringIO):
+    """Standard output, where escape codes in ids and names would be obeyed."""
+
+    def write(self, text: str) -> int:
+        return sys.stdout.write("\n".join(map(printable, text.split("\n"))))
 
 
 def _format_of(output: Path | None) -> str:
@@ -72,7 +106,7 @@ def _categories(text: str) -> object:
 
 
 def _add_arguments(parser: ArgumentParser) -> None:
-    parser.epilog = "For several IDs or NAMEs, repeat the flag or put commas between them."
+    parser.epilog = "For several IDs or NAMEs, repeat the flag or put commas between them. A file can stand for IDs."
     add_model_arguments(parser)
     add = parser.add_argument_group("for whom (default: everybody)").add_argument
     add("--user", "--users", action="append", metavar="ID")
@@ -113,7 +147,7 @@ def _opened(path: Path | None) -> Iterator[TextIO]:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8", newline="")
         try:
-            yield sys.stdout
+            yield _Terminal() if sys.stdout.isatty() else sys.stdout
             sys.stdout.flush()
         except BrokenPipeError:  # `| head` has seen enough
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

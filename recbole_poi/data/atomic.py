@@ -1,22 +1,33 @@
 """Reading RecBole's atomic files: ids stay text, and times keep their full precision."""
 
 import logging
+import math
+import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pyarrow import csv
 
 from recbole_poi.errors import UserError, did_you_mean
 from recbole_poi.settings.schema import DataSettings
-from recbole_poi.sources.atomic import unescape
+from recbole_poi.sources.archives import RawFile
+from recbole_poi.sources.atomic import FIELD, check_header, unescape
+from recbole_poi.sources.cells import TEXT, is_missing, text_series, to_numbers
+from recbole_poi.sources.layouts import RECBOLE
+from recbole_poi.sources.roles import CHECKIN_NAMES, named_like
+from recbole_poi.sources.tables import Reading, Table, open_table
+from recbole_poi.text import TOKEN_SEPARATOR
+from recbole_poi.times import UNIX_SECONDS, parse_times
 
 log = logging.getLogger(__name__)
 
-_TEXT = pa.dictionary(pa.int32(), pa.string())
-_COLUMN_TYPES = {"token": _TEXT, "float": pa.float64(), "token_seq": _TEXT, "float_seq": _TEXT}
+# The default value of a *_FIELD key stands for its role, whatever a file made elsewhere calls the column.
+_ROLES = {"user_id": "user", "item_id": "poi", "timestamp": "time"}
+_ROLES |= {role: role for role in ("latitude", "longitude", "category")}
+_EARLIEST_SPELT_DATE = 19_000_101
 
 
 @dataclass
@@ -25,63 +36,110 @@ class AtomicFile:
     rows: pd.DataFrame  # text columns are categorical
     types: dict[str, str]  # RecBole's type of each loaded column
     header: list[str]
+    notes: list[str] = field(default_factory=list)
 
-    def require(self, field: str, key: str) -> None:
+    def require(self, name: str, key: str) -> None:
         """The column that the property `key` names must be there, and have a value in every row."""
-        if field not in self.rows:
+        if name not in self.rows:
+            free = [other for other in self.header if other not in self.rows]
             raise UserError(
-                f"{self.path} has no column {field}; it has {', '.join(self.header)}. "
-                f"Set {key} to the right one.{did_you_mean(field, self.header)}"
+                f"{self.path} has no column {name}; it has {', '.join(self.header)}. "
+                f"Set {key} to the right one.{did_you_mean(name, free)}"
             )
-        column = self.rows[field]
-        missing = (column == "") if self.types[field] != "float" else ~column.abs().lt(float("inf"))
+        column = self.rows[name]
+        missing = column.isna() if self.types[name] == "float" else column == ""
         if missing.any():
-            raise UserError(f"{self.path}, row {missing.to_numpy().argmax() + 1}: {field} has no value.")
+            raise UserError(f"{self.path}, row {missing.to_numpy().argmax() + 1}: {name} has no value.")
+
+    def count_in_seconds(self, name: str) -> None:
+        """For milliseconds, or dates such as 20250601. Smaller numbers count steps, and stay as they are."""
+        typical = self.rows[name].median()
+        if not typical >= _EARLIEST_SPELT_DATE or UNIX_SECONDS[0] <= typical < UNIX_SECONDS[1]:
+            return
+        try:
+            times = parse_times(
+                pa.array(self.rows[name].to_numpy()).cast(pa.int64(), safe=False).cast(pa.string()), None, str
+            )
+        except UserError:  # no time in any spelling
+            return
+        spelling = times.unit or "dates written as digits"
+        if (odd := np.isnan(times.clock)).any():
+            raise UserError(f"{self.path}, row {odd.argmax() + 1}: {name} isn't in {spelling}, as in other rows.")
+        self.rows[name] = times.clock
+        self.notes.append(f"The column {name} was read as {spelling}.")
 
 
 def read_atomic(
     path: Path, source: str, settings: DataSettings, escaped: bool, text: Iterable[str], numbers: Iterable[str] = ()
 ) -> AtomicFile:
     """Load the named columns where they exist, and those that `load_col` adds for this `source`."""
-    read_options = csv.ReadOptions(encoding=settings.encoding)
-    parse_options = csv.ParseOptions(delimiter=settings.field_separator)
-    try:
-        with csv.open_csv(path, read_options, parse_options) as reader:
-            cells = reader.schema.names
-        declared = _declared_types(path, cells)
-        asked = (settings.load_col or {}).get(source, [])  # type: ignore[call-overload]
-        for field in set() if asked == "*" else set(asked) - set(declared):
-            log.warning("load_col names %s, which %s doesn't have.%s", field, path, did_you_mean(field, declared))
-        wanted = {field: kind for field, kind in declared.items() if asked == "*" or field in asked}
-        wanted |= {field: "token" for field in text if field in declared}
-        wanted |= {field: "float" for field in numbers if field in declared}
-        cell_of = dict(zip(declared, cells, strict=True))
-        column_types = {cell_of[field]: _COLUMN_TYPES[kind] for field, kind in wanted.items()}
-        options = csv.ConvertOptions(column_types=column_types, include_columns=list(column_types))
-        table = csv.read_csv(path, read_options, parse_options, options) if wanted else pa.table({})
-    except FileNotFoundError as error:
-        raise UserError(f"{path} doesn't exist.") from error
-    except (OSError, pa.ArrowInvalid, UnicodeDecodeError, LookupError) as error:
-        raise UserError(f"Can't read {path}: {error}. Check field_separator and encoding.") from error
-    rows = table.rename_columns(list(wanted)).to_pandas()
-    for field, kind in wanted.items():
-        if escaped and kind == "token":
-            rows[field] = rows[field].cat.rename_categories(
-                unescape(rows[field].cat.categories.to_series().astype("string[pyarrow]")).array
-            )
-    return AtomicFile(path, rows, wanted, list(declared))
+    reading = Reading(settings.encoding, None, math.inf, settings.field_separator, "the property `encoding`")
+    table = open_table(RawFile(path), reading, lambda row: float(any(re.fullmatch(FIELD, cell) for cell in row)))
+    declared = _declared_types(table)
+    header, notes = list(declared), check_header(table) if source == "inter" else []
+    asked = (settings.load_col or {}).get(source, [])  # type: ignore[call-overload]
+    for name in set() if asked == "*" else set(asked) - set(declared):
+        log.warning("load_col names %s, which %s doesn't have.%s", name, path, did_you_mean(name, declared))
+    types = {name: kind for name, kind in declared.items() if asked == "*" or name in asked}
+    types |= dict.fromkeys(text, "token") | dict.fromkeys(numbers, "float")
+    positions = {name: header.index(name) for name in types if name in declared}
+    for name in [name for name in types if name not in declared and name in _ROLES]:
+        if len(found := named_like(header, CHECKIN_NAMES[_ROLES[name]])) == 1:
+            positions[name] = found[0]
+            notes.append(f"The column {header[found[0]]} was read as {name}.")
+            if name in (settings.USER_ID_FIELD, settings.ITEM_ID_FIELD, settings.TIME_FIELD):
+                positions.pop(header[found[0]], None)
+    types = {name: types[name] for name in positions}
+
+    rows = _read_columns(table, positions, types) if positions else pd.DataFrame()
+    for name in [name for name, kind in types.items() if kind == "token"]:
+        tokens = rows[name].cat.categories.to_series()
+        if escaped:
+            tokens = unescape(tokens.astype(TEXT)).astype("str")
+        # RecBole's Yelp files call it a token_seq, but part the names with commas.
+        elif (
+            name == settings.CATEGORY_FIELD
+            and declared[header[positions[name]]] == "token_seq"
+            and "," not in "".join(tokens)
+        ):
+            tokens = tokens.str.replace(settings.seq_separator, TOKEN_SEPARATOR, regex=False)
+        rows[name] = rows[name].cat.rename_categories(tokens.array)
+    return AtomicFile(path, rows, types, header, notes)
 
 
-def _declared_types(path: Path, cells: list[str]) -> dict[str, str]:
-    declared: dict[str, str] = {}
-    for cell in cells:
-        field, _, kind = cell.strip().partition(":")
-        if kind not in _COLUMN_TYPES:
+def _read_columns(table: Table, positions: dict[str, int], types: dict[str, str]) -> pd.DataFrame:
+    """Typed block by block, so that a large file is never in memory as text."""
+    typed = []
+    for block in table.blocks({f"_{name}": at for name, at in positions.items()}, RECBOLE):
+        if (ragged := np.asarray(block["ragged"])).any():
             raise UserError(
-                f"{path} isn't an atomic file: the header cell {cell!r} isn't like user_id:token or timestamp:float. "
-                "Check field_separator, or make atomic files with `recbole-poi convert`."
+                f"{table.label}, line {block['line'][ragged.argmax()]}: the row doesn't have {table.width} cells."
             )
-        if field in declared:
-            raise UserError(f"{path} has two columns called {field}.")
-        declared[field] = kind
+        columns = {
+            name: _numbers(block, name, table.label) if kind == "float" else block[f"_{name}"].dictionary_encode()
+            for name, kind in types.items()
+        }
+        typed.append(pa.table(columns))
+    return pa.concat_tables(typed).to_pandas()
+
+
+def _numbers(block: pa.Table, name: str, label: str) -> np.ndarray:
+    numbers = to_numbers(text := text_series(block[f"_{name}"]))
+    if np.isnan(numbers).any() and (odd := np.isnan(numbers) & ~is_missing(text)).any():
+        row = int(odd.argmax())
+        raise UserError(f"{label}, line {block['line'][row]}: {name} is no number, but {text[row][:40]!r}.")
+    return numbers
+
+
+def _declared_types(table: Table) -> dict[str, str]:
+    declared: dict[str, str] = {}
+    for cell in table.header or table.sample[0]:
+        if not (parts := re.fullmatch(FIELD, cell)):
+            raise UserError(
+                f"{table.label} isn't an atomic file: the header cell {cell[:80]!r} isn't like user_id:token or "
+                "timestamp:float. Check field_separator, or make atomic files with `recbole-poi convert`."
+            )
+        if parts["name"] in declared:
+            raise UserError(f"{table.label} has two columns called {parts['name']}.")
+        declared[parts["name"]] = parts["type"]
     return declared

@@ -85,13 +85,19 @@ class Corpus:
     def categories(self) -> list[str]:
         return sorted(set(self.pois["category"].unique()) | {""})
 
+    @property
+    def coordinates(self) -> np.ndarray:
+        """[POIs, 2], as models see them: with an estimate for a visited POI that has none of its own."""
+        prefix = "estimated_" if "estimated_latitude" in self.pois else ""
+        return self.pois[[f"{prefix}latitude", f"{prefix}longitude"]].to_numpy(np.float64)
+
     def places(self, everything: bool = False, private_categories: Iterable[str] | None = None) -> Places:
         """The POIs that passed the filter, or all. Coordinates are given only if every one that passed has them.
 
         A removed POI without coordinates then has NaN.
         """
         pois = self.pois if everything else self.pois.iloc[: self.n_pois]
-        coordinates = torch.tensor(pois[["latitude", "longitude"]].to_numpy(np.float32)).contiguous()
+        coordinates = torch.tensor(self.coordinates[: len(pois)], dtype=torch.float32).contiguous()
         coordinates[0] = coordinates[1]
         category = torch.tensor(pd.Index(self.categories).get_indexer(pois["category"]), dtype=torch.long)
         located = bool(coordinates[: self.n_pois].isfinite().all())

@@ -18,8 +18,12 @@ from recbole_poi.data.timelines import Timelines
 from recbole_poi.errors import UserError
 from recbole_poi.privacy import PRIVATE, PUBLIC
 from recbole_poi.settings.schema import RunSettings
-from recbole_poi.sources.convert import read_frame
-from recbole_poi.sources.manifest import read_manifest
+from recbole_poi.sources.checkins import Checkins
+from recbole_poi.sources.contents import Choices, Contents
+from recbole_poi.sources.cuts import Cut
+from recbole_poi.sources.inputs import Inputs
+from recbole_poi.sources.manifest import Manifest, read_manifest
+from recbole_poi.sources.public.catalogue import MAX_REJECTED
 
 _OFFSET_FIELDS = ("utc_offset", "timezone_offset")  # ours, and RecBole's Foursquare files'
 _FIELD_KEYS = {
@@ -31,6 +35,7 @@ _FIELD_KEYS = {
     "longitude": "LONGITUDE_FIELD",
     "category": "CATEGORY_FIELD",
 }
+_COORDINATES = ["latitude", "longitude"]
 _DESCRIPTIONS = ("name", "visibility")
 _EARLIEST_DATE = 1e8  # 1973; smaller timestamps count steps or days
 
@@ -82,10 +87,16 @@ def prepare(source: Path | pd.DataFrame, settings: RunSettings) -> Corpus:
 
     features |= _side_features(items, "item", poi_ids[:n_pois], settings)
     features |= _side_features(users, "user", user_ids[:n_users], settings)
+    pois = _poi_table(poi_ids, items, checkins, settings)
+    notes = [*(manifest.notes if manifest else ()), *checkins.notes, *(items.notes if items else ()), *_notes(settings)]
+    if 0 < (unlocated := pois[_COORDINATES][1:n_pois].isna().any(axis=1).sum()) <= (n_pois - 1) / 2:
+        trained = stays & (parts == TRAIN)
+        pois = _with_estimates(pois, timelines.user[trained].numpy(), timelines.poi[trained].numpy())
+        notes.append(f"POIs without coordinates, which models take to lie where their visitors go: {unlocated:,}.")
     corpus = Corpus(
         name=folder.name,
         user_ids=user_ids.to_numpy(dtype=object),
-        pois=_poi_table(poi_ids, items, checkins, settings),
+        pois=pois,
         n_users=n_users,
         n_pois=n_pois,
         complete=complete,
@@ -96,7 +107,7 @@ def prepare(source: Path | pd.DataFrame, settings: RunSettings) -> Corpus:
         split=str(settings.split),
         friendships=files.friendships(user_ids),
         features=features,
-        notes=[*(manifest.notes if manifest else ()), *_notes(settings)],
+        notes=list(dict.fromkeys(notes)),
         removed={
             "double_taps": int(taps.sum()),
             "checkins": int((~kept).sum() - taps.sum()),
@@ -146,9 +157,11 @@ class _Files:
         settings = self.settings
         ids = [settings.USER_ID_FIELD, settings.ITEM_ID_FIELD]
         numbers = [settings.TIME_FIELD, settings.RATING_FIELD, *_OFFSET_FIELDS, *self.coordinates]
-        file = read_atomic(self.path(suffix), "inter", settings, self.escaped, ids, filter(None, numbers))
+        file = read_atomic(self.path(suffix), "inter", settings, self.escaped, [*ids, "session"], filter(None, numbers))
         for key in ("USER_ID_FIELD", "ITEM_ID_FIELD", "TIME_FIELD"):
             file.require(getattr(settings, key), key)
+        if self.manifest is None:
+            file.count_in_seconds(settings.TIME_FIELD)
         return file
 
     def side(self, source: str, id_field: str) -> AtomicFile | None:
@@ -184,7 +197,16 @@ class _Frame:
         fields = {role: getattr(settings, key) for role, key in _FIELD_KEYS.items()}
         present = [None, *frame.columns, *frame.index.names]  # a key set to None leaves its role unfilled
         named = {role: field or "" for role, field in fields.items() if field in present}
-        self._data, self.manifest = read_frame(frame, named)
+        try:
+            contents = Contents(Inputs([frame]), Choices(columns=named), ["user", "poi", "time"])
+            rows = (checkins := Checkins(contents)).rows
+            if (rejected := sum(rows.rejected().values())) > MAX_REJECTED * len(rows):
+                raise UserError(f"{rejected:,} of {len(rows):,} rows can't be used. {rows.explain()}")
+            self._data = checkins.dataset(Cut())
+        except UserError as error:
+            raise UserError(f"{error}\nFor such options, pass the DataFrame to recbole_poi.convert first.") from error
+        left_out = [f"Rows left out as unusable, which `convert` would list: {rejected:,}."] if rejected else []
+        self.manifest = Manifest(source=contents.layout.name, notes=contents.notes + left_out)
         self._fields, self.folder = fields | {"timestamp": settings.TIME_FIELD}, Path("checkins")
 
     def checkins(self) -> tuple[AtomicFile, None]:
@@ -279,6 +301,14 @@ def _poi_table(ids: pd.Index, items: AtomicFile | None, checkins: AtomicFile, se
     if items and len(odd := table[~table["visibility"].isin([PUBLIC, PRIVATE, ""])]):
         raise UserError(f"{items.path}: visibility is {PUBLIC}, {PRIVATE} or empty, not {odd['visibility'].iloc[0]!r}.")
     return table
+
+
+def _with_estimates(pois: pd.DataFrame, user: np.ndarray, poi: np.ndarray) -> pd.DataFrame:
+    """A few POIs without coordinates mustn't cost every model its geography. Only training check-ins place them."""
+    spots = pois[_COORDINATES]
+    centres = spots.take(poi).groupby(user).median()
+    estimates = spots.fillna(centres.loc[user].groupby(poi).median()).fillna(spots.median())
+    return pois.join(estimates.iloc[1:].add_prefix("estimated_"))
 
 
 def _nothing_left(name: str, user: np.ndarray, poi: np.ndarray, settings: RunSettings) -> str:

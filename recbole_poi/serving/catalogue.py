@@ -1,7 +1,10 @@
 """Every POI of a saved model, those that the filter removed included: by id, by place and by category."""
 
 import math
-from collections.abc import Iterable, Mapping
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,6 +15,46 @@ from recbole_poi.data.corpus import Corpus
 from recbole_poi.errors import did_you_mean
 from recbole_poi.geo import EARTH_RADIUS_KM, haversine_km
 from recbole_poi.serving.request import DEFAULT_KM, BadRequest, Options, split_at_commas
+from recbole_poi.text import category_pattern
+
+_WORD = r"[^\s,;|]+"
+_REMEMBERED = 64  # categories asked for
+
+
+class Categories:
+    """The single categories in the POIs' texts, of which each may list several."""
+
+    def __init__(self, texts: list[str]) -> None:
+        self._texts = [text.casefold() for text in texts]
+        self._with_word = defaultdict(list)
+        for number, text in enumerate(self._texts):
+            for word in set(re.findall(_WORD, text)):
+                self._with_word[word].append(number)
+        parts = Counter(part.strip() for text in texts for part in re.split("[,;|]", text))
+        # Where no part recurs, a comma is more likely a name's own, as in "Arts, Crafts".
+        self._names = sorted(filter(None, parts if max(parts.values()) > 1 else texts))
+        self._matching = lru_cache(_REMEMBERED)(self._search)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __contains__(self, name: object) -> bool:
+        return bool(self._matching(str(name)))
+
+    def numbers(self, name: str) -> list[int]:
+        """Of the texts that list it, in any case."""
+        if numbers := self._matching(name):
+            return numbers
+        if not self._names:
+            raise BadRequest("category", "this model's POIs have no categories.")
+        raise BadRequest("category", f"no POI has the category {name[:80]!r}.{did_you_mean(name[:80], self._names)}")
+
+    def _search(self, name: str) -> list[int]:
+        rarest = min(
+            (self._with_word.get(word, []) for word in re.findall(_WORD, name.casefold())), key=len, default=[]
+        )
+        pattern = category_pattern([name] if rarest else [])
+        return [number for number in rarest if pattern.search(self._texts[number])]
 
 
 class Catalogue:
@@ -23,7 +66,7 @@ class Catalogue:
         self.located = bool(self.coordinates.isfinite().all(1).any())
         self.number_of = dict(zip(self.ids[1:], range(1, len(pois)), strict=True))
         self.places = corpus.places(everything=True)
-        self.categories = {name: number for number, name in enumerate(corpus.categories) if name}
+        self.categories = Categories(corpus.categories)
         self._latitudes, self._by_latitude = self.coordinates[:, 0].nan_to_num(torch.inf).sort()
 
     def __len__(self) -> int:
@@ -44,7 +87,7 @@ class Catalogue:
 
     def split_lists(self, options: Mapping[str, Any]) -> dict[str, list[str] | None]:
         """The options that are lists, as a flag or a URL may write them."""
-        known = {"category": self.categories, "candidates": self.number_of, "exclude": self.number_of}
+        known: dict[str, Any] = {"category": self.categories, "candidates": self.number_of, "exclude": self.number_of}
         return {name: split_at_commas(options[name], known[name]) for name in known}
 
     def allowed(self, options: Options) -> Tensor | None:
@@ -54,7 +97,7 @@ class Catalogue:
             masks.append(self._around(options.near, options.within_km or DEFAULT_KM))
         if options.category is not None:
             wanted = torch.zeros(self.places.n_categories, dtype=torch.bool)
-            wanted[[number for name in set(options.category) for number in self._category_numbers(name)]] = True
+            wanted[[number for name in set(options.category) for number in self.categories.numbers(name)]] = True
             masks.append(wanted[self.places.category])
         if options.candidates is not None:
             masks.append(self._only(torch.from_numpy(self.numbers(options.candidates))))
@@ -74,13 +117,3 @@ class Catalogue:
         band = torch.tensor([point[0] - degrees, point[0] + degrees], dtype=torch.float64)
         pois = self._by_latitude[slice(*torch.searchsorted(self._latitudes, band).tolist())]
         return self._only(pois[haversine_km(self.coordinates[pois], centre) <= km])
-
-    def _category_numbers(self, name: str) -> list[int]:
-        if name in self.categories:
-            return [self.categories[name]]
-        if numbers := [number for known, number in self.categories.items() if known.casefold() == name.casefold()]:
-            return numbers
-        if not self.categories:
-            raise BadRequest("category", "this model's POIs have no categories.")
-        shown = name[:80]
-        raise BadRequest("category", f"no POI has the category {shown!r}.{did_you_mean(shown, self.categories)}")

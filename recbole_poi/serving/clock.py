@@ -24,7 +24,7 @@ class Clock:
         self.zoned = corpus.calendar and catalogue.located
         # A model that was trained on UTC hours must not be served local ones.
         self.keeps_offsets = bool(corpus.complete.fields["utc_offset"].any())
-        self._coordinates = catalogue.coordinates.numpy()
+        self._coordinates = corpus.coordinates
         self._zones: dict[int, dt.tzinfo] = {}
 
     def date(self, seconds: float) -> dt.datetime | None:
@@ -39,8 +39,7 @@ class Clock:
     def zones_at(self, coordinates: np.ndarray) -> list[dt.tzinfo]:
         if not self.zoned:
             return [dt.UTC] * len(coordinates)
-        found = zones_at(*coordinates.T)
-        return [dt.UTC if code < 0 else found.zones[code] for code in found.codes]
+        return [zone or dt.UTC for zone in zones_at(*coordinates.T)]
 
     def offset(self, seconds: float, zone: dt.tzinfo) -> float:
         """Minutes ahead of UTC."""
@@ -62,3 +61,6 @@ class Clock:
         seconds = clock - written * 60
         # `Z` says how the time was stored, not where the user was.
         return seconds, written * self.keeps_offsets or self.offset(seconds, zone)
+
+    def read_at(self, text: str, zone: dt.tzinfo) -> float:
+        return self.read(text, zone, "at")[0]

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,15 @@ from recbole_poi.errors import UserError
 from recbole_poi.serving.catalogue import Catalogue
 from recbole_poi.serving.clock import Clock
 from recbole_poi.serving.request import BadRequest, CheckIn, Id, Strict, checked
-from recbole_poi.sources.history import read_history
-from recbole_poi.sources.zones import Zones
+from recbole_poi.sources.checkins import runs_newest_first
+from recbole_poi.sources.clock import RowTimes
+from recbole_poi.sources.contents import Choices, Contents
+from recbole_poi.sources.inputs import Given, Inputs, one_source
+from recbole_poi.sources.roles import CHECKIN_NAMES, POI_NAMES, parse_columns
+from recbole_poi.sources.rows import Rows
+from recbole_poi.sources.tables import Reading
+from recbole_poi.sources.zones import parse_zone
+from recbole_poi.times import check_time_format
 
 
 @dataclass(frozen=True)
@@ -42,7 +48,12 @@ def read_sent(history: Any, catalogue: Catalogue, clock: Clock, **reading: Any) 
         except ValueError as error:
             raise BadRequest("history", "a dict must hold columns of one length. Put records in a list.") from error
     if isinstance(history, str | os.PathLike | pd.DataFrame):
-        return _from_table(history, catalogue, clock, reading)
+        try:
+            return _from_table(history, catalogue, clock, **reading)
+        except UserError:
+            if clock.unix or "time_format" in reading:
+                raise
+            return _from_table(history, catalogue, clock, time_format="seconds", **reading)  # this model counts steps
     if not isinstance(history, Iterable):
         raise BadRequest("history", "give a DataFrame, a file, or a list of POI ids or of check-ins.")
     if reading:
@@ -61,19 +72,34 @@ def from_records(records: list[Any], catalogue: Catalogue, clock: Clock, users: 
     return Sent(users, pois, moments[:, 0], moments[:, 1], _unknown(ids, pois))
 
 
-def _from_table(history: Any, catalogue: Catalogue, clock: Clock, reading: dict[str, Any]) -> Sent:
-    read = partial(read_history, history, lambda ids: Zones.of(clock.zones_of(catalogue.numbers(ids))), **reading)
-    try:
-        table = read()
-    except UserError:
-        if clock.unix or "time_format" in reading:
-            raise
-        table = read(time_format="seconds")
-    ids = table["poi"].tolist()
-    pois = catalogue.numbers(ids)
-    time, offset = table.reindex(columns=["timestamp", "utc_offset"]).to_numpy(float).T
-    users = table["user"].tolist() if "user" in table else None
-    return Sent(users, pois, time, offset * clock.keeps_offsets, _unknown(ids, pois))
+def _from_table(
+    history: Given,
+    catalogue: Catalogue,
+    clock: Clock,
+    columns: str | Mapping[str, str | int] | None = None,
+    time_format: str | None = None,
+    timezone: str | None = None,
+    encoding: str | None = None,
+) -> Sent:
+    """By the converter's rules, but no row may be rejected: a history with a hole in it is another history."""
+    chosen = {**parse_columns(columns, CHECKIN_NAMES), **dict.fromkeys(set(POI_NAMES) - {"poi"}, "")}
+    choices = Choices(Reading(encoding), None, chosen, check_time_format(time_format), parse_zone(timezone))
+    contents = Contents(Inputs([one_source(history)]), choices, ["poi"], enough=1)
+    rows = Rows(contents.tables, contents.roles, contents.layout)
+    times = RowTimes(rows, contents) if "time" in rows.cells else None
+    if rows.rejected():
+        raise UserError(rows.explain())
+    ids, users = rows.cells["poi"].tolist(), rows.cells.get("user")
+    pois, order = catalogue.numbers(ids), np.arange(len(ids))
+    time, offset = np.full((2, len(ids)), np.nan)
+    if times is not None:
+        time, offset = times.resolve(order, np.array(clock.zones_of(pois), dtype=object))
+        order = (
+            order[::-1] if runs_newest_first(0 * order if users is None else pd.factorize(users)[0], time) else order
+        )
+        order = order[time[order].argsort(kind="stable")]
+    users = None if users is None else users.iloc[order].tolist()
+    return Sent(users, pois[order], time[order], offset[order] * clock.keeps_offsets, _unknown(ids, pois))
 
 
 def _all_or_none(values: list[Any], field: str) -> list[Any] | None:

@@ -5,17 +5,16 @@ import math
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
-from typing import IO, cast
+from pathlib import Path
+from typing import Any
 
 from recbole_poi.errors import UserError, did_you_mean
 
 MAX_GIGABYTES = 2.0
-
-GZIP_MAGIC = b"\x1f\x8b"
 ZIP_MAGIC = b"PK\x03\x04"
+_GZIP_MAGIC = b"\x1f\x8b"
 _BLOCK = 1 << 22
 _MAX_RATIO = 100  # Check-ins pack to a third or a tenth.
 
@@ -31,51 +30,42 @@ class RawFile:
 
     @property
     def name(self) -> str:
-        return PurePosixPath(self.member or self.path.name).name.removesuffix(".gz")
+        return Path(str(self)).name.removesuffix(".gz")
 
     @contextmanager
-    def open(self) -> Iterator[IO[bytes]]:
-        """The unpacked content."""
+    def open(self) -> Iterator[Any]:
+        """The unpacked content, as a binary stream."""
         try:
-            with ExitStack() as stack:
-                stream = self._open_packed(stack)
-                if _starts_with(stream, GZIP_MAGIC):
-                    stream = cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=stream)))
-                yield stream
+            packed: Any = zipfile.Path(self.path, self.member) if self.member else self.path
+            with packed.open("rb") as stream:
+                yield gzip.GzipFile(fileobj=stream) if stream.peek(2).startswith(_GZIP_MAGIC) else stream
         except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
             raise UserError(f"{self} is damaged or cut short ({error}). Fetch or save it again.") from error
-        except OSError as error:
-            raise UserError(f"Can't read {self}: {error.strerror or error}.") from error
+        except (OSError, RuntimeError) as error:  # zipfile's, for a password or a method that it lacks
+            raise UserError(f"Can't read {self}: {getattr(error, 'strerror', None) or error}.") from error
 
-    def _open_packed(self, stack: ExitStack) -> IO[bytes]:
-        if self.member is None:
-            return stack.enter_context(self.path.open("rb"))
-        archive = stack.enter_context(zipfile.ZipFile(self.path))
-        try:
-            return stack.enter_context(archive.open(self.member))
-        except (KeyError, RuntimeError) as error:  # Gone, encrypted, or packed by a method that Python lacks.
-            raise UserError(f"Can't read {self}: {error}. Unpack the archive first.") from error
-
-    def first_bytes(self, count: int) -> bytes:
+    def members(self) -> list["RawFile"]:
+        """The files in this zip; itself, if it is none. A workbook is also a zip, but one file."""
         with self.open() as stream:
-            return stream.read(count)
+            names = zipfile.ZipFile(stream).namelist() if stream.read(len(ZIP_MAGIC)) == ZIP_MAGIC else []
+        if not names or {"[Content_Types].xml", "mimetype"} & set(names):
+            return [self]
+        return [RawFile(self.path, name) for name in sorted(names) if name[-1] != "/" and not _is_clutter(Path(name))]
 
     def siblings(self) -> list["RawFile"]:
         """The files in the same folder, on disk or in the archive."""
         if self.member is None:
             return [RawFile(path) for path in sorted(self.path.parent.iterdir()) if path.is_file()]
-        folder = PurePosixPath(self.member).parent
-        return [file for file in _members(self.path) if PurePosixPath(str(file.member)).parent == folder]
+        return [file for file in RawFile(self.path).members() if Path(str(file)).parent == Path(str(self)).parent]
 
     def checked_size(self, max_gigabytes: float) -> int:
         """Its size in bytes once unpacked. Unpacking stops as soon as a limit is passed."""
-        size = packed = self.path.stat().st_size if self.path.exists() else 0
         with self.open() as stream:
-            if self.member is not None or isinstance(stream, gzip.GzipFile):
-                size = 0
-                while block := stream.read(_BLOCK):
-                    refuse_past_limit(self, size := size + len(block), max_gigabytes, packed)
-        refuse_past_limit(self, size, max_gigabytes)
+            packed = self.path.stat().st_size
+            size = 0 if self.member or isinstance(stream, gzip.GzipFile) else stream.seek(packed)
+            refuse_past_limit(self, size, max_gigabytes)
+            while block := stream.read(_BLOCK):
+                refuse_past_limit(self, size := size + len(block), max_gigabytes, packed)
         return size
 
 
@@ -97,42 +87,22 @@ def expand(given: str | Path) -> list[RawFile]:
     path = Path(given).expanduser()
     try:
         if path.is_dir():
-            files = [RawFile(file) for file in sorted(path.rglob("*")) if file.is_file()]
-            return [file for file in files if not _is_clutter(file.path.relative_to(path).parts)]
+            files = (file for file in sorted(path.rglob("*")) if file.is_file())
+            return [RawFile(file) for file in files if not _is_clutter(file.relative_to(path))]
         if path.is_file():
-            return _members(path) if is_archive(path) else [RawFile(path)]
+            return RawFile(path).members()
         if path.exists():
             raise UserError(f"{path} is a pipe or a device, which can't be read twice. Save it to a file first.")
-        archive = next((parent for parent in path.parents if parent.is_file() and is_archive(parent)), None)
-        options = [str(file) for file in _members(archive)] if archive else [str(p) for p in path.parent.glob("*")]
+        members = [file for parent in path.parents if parent.is_file() for file in RawFile(parent).members()]
+        names = [Path(str(file)).name for file in members or path.parent.glob("*")]
     except OSError as error:
         raise UserError(f"Can't read {path}: {error.strerror or error}.") from error
-    if archive and (inside := [file for file in _members(archive) if Path(str(file)).is_relative_to(path)]):
+    if inside := [file for file in members if Path(str(file)).is_relative_to(path)]:
         return inside
     if "://" in str(given):
         raise UserError(f"{given} is an address. Download the file, and give its path.")
-    raise UserError(f"{path} does not exist.{did_you_mean(path.name, (Path(option).name for option in options))}")
+    raise UserError(f"{path} does not exist.{did_you_mean(path.name, names)}")
 
 
-def is_archive(path: Path) -> bool:
-    """Whether this is a zip of files, and not a workbook, which is also a zip."""
-    if RawFile(path).first_bytes(len(ZIP_MAGIC)) != ZIP_MAGIC:
-        return False
-    with RawFile(path).open(), zipfile.ZipFile(path) as archive:
-        return not {"[Content_Types].xml", "mimetype"} & set(archive.namelist())
-
-
-def _members(path: Path) -> list[RawFile]:
-    with RawFile(path).open(), zipfile.ZipFile(path) as archive:
-        names = sorted(info.filename for info in archive.infolist() if not info.is_dir())
-    return [RawFile(path, name) for name in names if not _is_clutter(PurePosixPath(name).parts)]
-
-
-def _is_clutter(parts: tuple[str, ...]) -> bool:
-    return any(part.startswith((".", "~$")) or part == "__MACOSX" for part in parts)
-
-
-def _starts_with(stream: IO[bytes], magic: bytes) -> bool:
-    found = stream.read(len(magic)) == magic
-    stream.seek(0)
-    return found
+def _is_clutter(path: Path) -> bool:
+    return any(part.startswith((".", "~$")) or part == "__MACOSX" for part in path.parts)

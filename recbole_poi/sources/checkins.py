@@ -7,13 +7,12 @@ from recbole_poi.errors import UserError
 from recbole_poi.sources.atomic import CheckinData
 from recbole_poi.sources.cells import is_missing, to_numbers
 from recbole_poi.sources.clock import RowTimes
-from recbole_poi.sources.companions import read_friends, read_listings
+from recbole_poi.sources.companions import given_parts, read_friends, read_listings
 from recbole_poi.sources.contents import Contents
 from recbole_poi.sources.cuts import Box, Cut
 from recbole_poi.sources.places import Places, look_swapped
-from recbole_poi.sources.published_split import given_parts
 from recbole_poi.sources.rows import Rows
-from recbole_poi.sources.zones import zones_at
+from recbole_poi.sources.zones import filled_zones, offsets_at, zones_at
 from recbole_poi.times import DAY
 
 _NEWEST_FIRST_SHARE = 0.9
@@ -41,22 +40,18 @@ class Checkins:
         utc, offset = self._local_times(rows, pois)
         in_period = cut.in_period(utc, offset)
         if not in_period.any():
-            raise UserError(f"No check-in is inside the cut ({cut}). {self._reach(pois)}")
+            days = np.sort(self._times.written.clock[self.rows.usable] // DAY).astype(int).astype("datetime64[D]")
+            period = f", from {days[0]} to {days[-1]}" if contents.layout.calendar else ""
+            raise UserError(f"No check-in is inside the cut ({cut}). The data spans {Box.around(pois)}{period}.")
         rows, utc, offset = rows[in_period], utc[in_period], offset[in_period]
 
         order = self._timeline_order(rows, utc)
         rows = rows[order]
         visited = np.bincount(poi[rows], minlength=len(pois)) > 0
         kept = visited | (self._places.listed & inside)
-        checkins = pd.DataFrame(
-            {
-                "user": _categorical(
-                    self._user[rows], self._user_ids, np.bincount(self._user[rows], minlength=len(self._user_ids)) > 0
-                ),
-                "poi": _categorical(poi[rows], self._places.ids, kept),
-                "timestamp": utc[order],
-            }
-        )
+        users = _categorical(self._user[rows], self._user_ids)
+        visits = _categorical(poi[rows], self._places.ids, kept)
+        checkins = pd.DataFrame({"user": users, "poi": visits, "timestamp": utc[order]})
         if contents.layout.calendar:
             checkins["utc_offset"] = offset[order]
         if np.isfinite(ratings := self._ratings(rows)).any():
@@ -65,15 +60,13 @@ class Checkins:
             checkins["session"] = cells["session"].array.take(rows)
         if contents.inputs.split:
             checkins["part"] = given_parts(checkins, cells["file"].to_numpy()[rows], contents)
-        if contents.has_coordinates and (unlocated := pois["latitude"][visited].isna().sum()):
+        if contents.needs_coordinates and (unlocated := pois["latitude"][visited].isna().sum()):
             contents.remarks.append(f"POIs without coordinates, whose check-ins were kept: {unlocated:,}.")
         if str(cut):
             contents.notes.append(f"Only a cut of the source was kept: {cut}.")
-        return CheckinData(
-            checkins, pois[kept].reset_index(drop=True), read_friends(contents, checkins["user"].cat.categories)
-        )
+        return CheckinData(checkins, pois[kept].reset_index(drop=True), read_friends(contents, users.categories))
 
-    def _local_times(self, rows: np.ndarray, pois: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    def _local_times(self, rows: np.ndarray, pois: pd.DataFrame) -> tuple[np.ndarray, ...]:
         contents, user, poi = self._contents, self._user[rows], self._places.of_row[rows]
         if self._times.dates_alone:
             contents.notes.append("Times are dates without hours, so the order within a day is the file's.")
@@ -83,13 +76,13 @@ class Checkins:
                 "swapped. If they are swapped, convert again with --columns."
             )
         visited = np.bincount(poi, minlength=len(pois)) > 0
-        local = zones_at(pois["latitude"].where(visited).to_numpy(), pois["longitude"].to_numpy()).take(poi)
+        local = zones_at(pois["latitude"].where(visited).to_numpy(), pois["longitude"].to_numpy())[poi]
         # Without the POIs' true zones the hours say nothing, and this converter's own files were checked when made.
-        checked = bool(local.zones) and not swapped and not contents.origin
-        local = local.filled(user)
+        checked = pd.notna(local).any() and not swapped and not contents.origin
+        local = filled_zones(local, user)
         utc, offset = self._times.resolve(rows, local, user if checked else None)
         sample = np.arange(0, len(rows), max(1, len(rows) // _OFFSET_SAMPLE))
-        odd = (local.take(sample).offsets_at(utc[sample]) != offset[sample]).sum()
+        odd = (offsets_at(local[sample], utc[sample]) != offset[sample]).sum()
         if checked and offset.any() and odd > _ODD_OFFSET_SHARE * len(sample):
             contents.remarks.append(
                 f"Over {_ODD_OFFSET_SHARE:.0%} of the file's UTC offsets are not those of the POI's time zone. "
@@ -118,18 +111,8 @@ class Checkins:
             return np.array([])
         ratings = to_numbers(text)
         if (unread := np.isnan(ratings) & ~is_missing(text)).any():
-            example = text[unread].iloc[0][:40]
-            contents.remarks.append(
-                f"Ratings that aren't numbers, such as {example!r}, were left empty: {unread.sum():,}."
-            )
+            contents.remarks.append(f"Ratings that aren't numbers were left empty: {unread.sum():,}.")
         return ratings
-
-    def _reach(self, pois: pd.DataFrame) -> str:
-        clock = self._times.written.clock[self.rows.usable]
-        first, last = (np.datetime64(int(seconds // DAY), "D") for seconds in (clock.min(), clock.max()))
-        return f"The data spans {Box.around(pois)}" + (
-            f", from {first} to {last}." if self._contents.layout.calendar else "."
-        )
 
 
 def runs_newest_first(user: np.ndarray, utc: np.ndarray) -> bool:
@@ -139,5 +122,7 @@ def runs_newest_first(user: np.ndarray, utc: np.ndarray) -> bool:
     return bool((steps < 0).sum() > _NEWEST_FIRST_SHARE * np.count_nonzero(steps))
 
 
-def _categorical(codes: np.ndarray, ids: pd.Index, kept: np.ndarray) -> pd.Categorical:
+def _categorical(codes: np.ndarray, ids: pd.Index, kept: np.ndarray | None = None) -> pd.Categorical:
+    """With the `kept` ids alone; by default, those in use."""
+    kept = np.bincount(codes, minlength=len(ids)) > 0 if kept is None else kept
     return pd.Categorical.from_codes((np.cumsum(kept) - 1)[codes], ids[kept])

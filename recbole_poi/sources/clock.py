@@ -13,7 +13,7 @@ from recbole_poi.sources.layouts import NTU
 from recbole_poi.sources.roles import plain_name
 from recbole_poi.sources.rows import Rows
 from recbole_poi.sources.suggestions import times_of
-from recbole_poi.sources.zones import LOCAL, Zones, parse_zone, resolve, stated_zones
+from recbole_poi.sources.zones import LOCAL, offsets_at, parse_zone, stated_zones, to_utc
 from recbole_poi.times import DAY, HOUR, Times, parse_times
 
 _ASK = "Say which with --timezone=UTC, --timezone=local (each POI's own) or the name of the zone that they are in."
@@ -35,7 +35,7 @@ class RowTimes:
         missing[unread] = is_missing(cells["time"][unread])
         rows.reject("no time", missing)
         rows.reject("unreadable time", unread)
-        self._offsets = Zones.everywhere(None, len(rows))
+        self._offsets = np.full(len(rows), None)
         if "utc_offset" in cells:
             self._offsets, unreadable = stated_zones(cells["utc_offset"])
             rows.reject("unreadable UTC offset", unreadable)
@@ -47,7 +47,7 @@ class RowTimes:
         if not self._stated_zone and (self._marked_utc or self._zoneless):
             self._compare_columns()
 
-    def resolve(self, rows: np.ndarray, local: Zones, user: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    def resolve(self, rows: np.ndarray, local: np.ndarray, user: np.ndarray | None = None) -> tuple[np.ndarray, ...]:
         """UTC seconds and local offsets of these rows, given their POIs' zones. With `user`, hours are checked."""
         layout, remarks = self._contents.layout, self._contents.remarks
         clock = self.written.clock[rows]
@@ -55,14 +55,21 @@ class RowTimes:
             # No instant is meant, and a local offset would only move check-ins into another day.
             return clock, np.zeros(len(rows))
 
+        unstated = pd.isna(self._offsets[rows])
+        zones = np.where(unstated, local, self._offsets[rows])
+
         def read(overriding: bool) -> tuple[np.ndarray, np.ndarray]:
             written = np.full(len(rows), np.nan) if overriding else self.written.offset[rows]
-            return resolve(Times(clock, written), local, self._offsets.take(rows), self._zone or LOCAL)
+            utc, naive = clock - written * 60, np.isnan(written)
+            clocks = np.full(naive.sum(), self._zone) if isinstance(self._zone, dt.tzinfo) else zones[naive]
+            utc[naive] = to_utc(clocks, clock[naive])
+            # `Z` and `+00:00` say how the time was stored, not where the user was.
+            return utc, np.where(~naive & (written != 0) & unstated, written, offsets_at(zones, utc))
 
         # A Unix time is an instant, so a zone's mere name moves it only if its hours are wrong as they are.
         overridden = self._marked_utc and self._zone is not None and (not self.written.unit or self._zone == LOCAL)
         utc, offset = read(overridden)
-        checked = user is not None and (self._marked_utc or self._zoneless) and not layout.hours_behind
+        checked = (self._marked_utc or self._zoneless) and not layout.hours_behind
         doubt = _daylight_sleep(user, clock, utc, offset) if checked and user is not None else None
         if doubt and not self._stated_zone:
             raise UserError(f"{self._contents.tables[0].label}: {doubt} {_ASK}")
@@ -94,11 +101,9 @@ class RowTimes:
         table, roles = self._contents.tables[0], self._contents.roles[0]
         if "utc_offset" not in roles or not table.header:
             return
-        dates = table.column(roles["date"]) if "date" in roles else [""] * len(table.sample)
-        ours = np.array(
-            times_of([f"{date} {time}" for date, time in zip(dates, table.column(roles["time"]), strict=True)])
-        )
-        ahead = stated_zones(pd.Series(table.column(roles["utc_offset"]), dtype=TEXT))[0].offsets_at(ours) * 60
+        spelt = zip(*(table.column(roles[role]) for role in ("date", "time") if role in roles), strict=True)
+        ours = np.array(times_of([" ".join(parts) for parts in spelt]))
+        ahead = offsets_at(stated_zones(pd.Series(table.column(roles["utc_offset"]), dtype=TEXT))[0], ours) * 60
         telling = np.nan_to_num(ahead) % (DAY / 2) != 0
         as_utc = self._zone == dt.UTC or (self._marked_utc and self._zone is None)
         for at, name in enumerate(table.header) if telling.sum() >= 3 else ():
@@ -116,9 +121,8 @@ def _read_times(rows: Rows, contents: Contents) -> Times:
     cells, layout, text = rows.cells, contents.layout, rows.cells["time"]
     if layout is NTU:
         hour, minute = extract(text, r"^(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?::00)?$")
-        return Times(
-            to_numbers(cells["date"]) * DAY + to_numbers(hour) * HOUR + to_numbers(minute) * 60, np.zeros(len(rows))
-        )
+        seconds = to_numbers(cells["date"]) * DAY + to_numbers(hour) * HOUR + to_numbers(minute) * 60
+        return Times(seconds, np.zeros(len(rows)))
     if "date" in cells:
         # A spreadsheet's date cell comes with a midnight of its own.
         text = (cells["date"].str.replace(r"[T ]00:00:00(\.0+)?$", "", regex=True) + " " + text).where(text != "", "")

@@ -1,16 +1,19 @@
-"""Tables that come beside the check-ins: POIs, their categories, friendships, and a split by pairs."""
+"""Tables that come beside the check-ins: POIs, their categories, friendships, and a published split."""
 
 import re
 
+import numpy as np
 import pandas as pd
 
 from recbole_poi.errors import UserError
+from recbole_poi.sources.atomic import PARTS
 from recbole_poi.sources.contents import Contents
 from recbole_poi.sources.layouts import TABLE
 from recbole_poi.sources.roles import header_score, named_like
 from recbole_poi.sources.rows import read_cells
-from recbole_poi.sources.tables import Reading, Source, Table, open_table
+from recbole_poi.sources.tables import Source, Table, open_table
 
+_HELD_OUT_PERCENT = 10
 _FRIEND_NAMES = {
     "source": (r"(user|uid|source|src|from|origin)(user)?(id)?[1a]?(id)?",),
     "target": (r"(friends?|target|dst|to|destination)(user)?(id)?|(user|uid)(id)?[2b](id)?",),
@@ -29,13 +32,9 @@ def read_listings(contents: Contents) -> list[pd.DataFrame]:
         )
     listings = [pois[pois["poi"] != ""]]
     if "categories" in contents.companions:
-        pairs = read_pairs(contents.companions["categories"], contents.side_reading, "poi", "category")
+        pairs = _pairs(contents.companions["categories"], contents, "poi", "category")
         listings.append(pairs.drop_duplicates().groupby("poi", as_index=False).agg(", ".join).astype(pairs.dtypes))
     return listings
-
-
-def read_pairs(source: Source, reading: Reading, first: str, second: str) -> pd.DataFrame:
-    return _columns(open_table(source, reading, lambda row: 0), {first: 0, second: 1})
 
 
 def read_friends(contents: Contents, users: pd.Index) -> pd.DataFrame | None:
@@ -58,6 +57,46 @@ def read_friends(contents: Contents, users: pd.Index) -> pd.DataFrame | None:
     if left_out := len(pairs) - len(friends):
         contents.remarks.append(f"Friendships left out as repeated, or not between two of these users: {left_out:,}.")
     return friends.sort_values(list(positions), ignore_index=True) if len(friends) else None
+
+
+def given_parts(checkins: pd.DataFrame, file: np.ndarray, contents: Contents) -> pd.Categorical:
+    """For check-ins in each user's order, each from that `file` of the split."""
+    split = contents.inputs.split
+    if contents.inputs.pair_split:
+        parts = _parts_by_pair(checkins, contents)
+    else:
+        parts = np.array([PARTS.index(part) for part in split])[file]
+    if "valid" not in split:
+        training = checkins["user"][parts == 0].cat.codes
+        by_user = training.groupby(training)
+        size = by_user.transform("size")
+        parts[np.flatnonzero(parts == 0)[by_user.cumcount() >= (size * (100 - _HELD_OUT_PERCENT) // 100).clip(1)]] = 1
+        contents.notes.append(
+            f"The given split had no validation part: it is the last {_HELD_OUT_PERCENT}% of each user's training part."
+        )
+    for number, part in enumerate(PARTS):
+        if not (parts == number).any():
+            raise UserError(f"The {part} part of the split has no usable check-in.")
+    if unassigned := int((parts < 0).sum()):
+        contents.notes.append(f"Check-ins in no part of the given split, which only other splits use: {unassigned:,}.")
+    return pd.Categorical.from_codes(parts, PARTS)
+
+
+def _parts_by_pair(checkins: pd.DataFrame, contents: Contents) -> np.ndarray:
+    """Positions in PARTS, or -1, for a split whose files list (user, POI) pairs, as VLDB17's do."""
+    visits = pd.MultiIndex.from_frame(checkins[["user", "poi"]])
+    parts = np.full(len(checkins), -1)
+    for part, source in contents.inputs.pair_split.items():
+        chosen = visits.isin(pd.MultiIndex.from_frame(_pairs(source, contents, "user", "poi")))
+        if (twice := chosen & (parts >= 0)).any():
+            user, poi = visits[int(twice.argmax())]
+            raise UserError(f"User {user} and POI {poi} are in --{part} and in --{PARTS[parts[twice][0]]}.")
+        parts[chosen] = PARTS.index(part)
+    return parts
+
+
+def _pairs(source: Source, contents: Contents, first: str, second: str) -> pd.DataFrame:
+    return _columns(open_table(source, contents.side_reading, lambda row: 0), {first: 0, second: 1})
 
 
 def _columns(table: Table, positions: dict[str, int]) -> pd.DataFrame:

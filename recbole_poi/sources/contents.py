@@ -2,26 +2,26 @@
 
 import datetime as dt
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from recbole_poi.errors import UserError, did_you_mean
+from recbole_poi.sources import roles
 from recbole_poi.sources.archives import RawFile, refuse_past_limit
 from recbole_poi.sources.atomic import check_header, is_atomic, manifest_of
 from recbole_poi.sources.inputs import Inputs
-from recbole_poi.sources.layouts import FORMATS, LAYOUTS, LIBCITY, NTU, RECBOLE, TABLE, VLDB17, Layout
-from recbole_poi.sources.roles import (
-    CHECKIN_NAMES,
-    COORDINATES,
-    POI_NAMES,
-    Columns,
-    assign_roles,
-    find_column,
-    has_coordinates,
-    header_score,
-    named_like,
-    plain_name,
+from recbole_poi.sources.layouts import (
+    FORMATS,
+    LAYOUTS,
+    LIBCITY,
+    LIBCITY_FOURSQUARE,
+    NTU,
+    RECBOLE,
+    TABLE,
+    VLDB17,
+    Layout,
 )
+from recbole_poi.sources.roles import CHECKIN_NAMES, COORDINATES, POI_NAMES, Columns, assign_roles, header_score
 from recbole_poi.sources.tables import Reading, Table, open_table
 from recbole_poi.sources.zones import LOCAL
 
@@ -43,15 +43,12 @@ class Choices:
 class Contents:
     """Only the first rows of each table have been read, so that mistakes show before the long part starts."""
 
-    def __init__(self, inputs: Inputs, choices: Choices, required: Sequence[str], header_names: int = 2) -> None:
-        """A row is a header if it has this many known `header_names`."""
+    def __init__(self, inputs: Inputs, choices: Choices, required: Sequence[str], enough: int = 2) -> None:
+        """A row is a header if it has `enough` known names."""
         self.inputs, self.choices = inputs, choices
         self.side_reading = replace(choices.reading, sheet=None)
-        score = header_score(CHECKIN_NAMES, [*LIBCITY.signature, *choices.columns.values()])
-        self.tables = [
-            open_table(source, choices.reading, lambda row: score(row) * 2 // header_names)
-            for source in inputs.checkins
-        ]
+        score = header_score(CHECKIN_NAMES, [*LIBCITY.signature, *choices.columns.values()], enough)
+        self.tables = [open_table(source, choices.reading, score) for source in inputs.checkins]
         refuse_past_limit("The input", sum(table.size for table in self.tables), choices.reading.max_gigabytes)
         self.layout = layout = self._common_layout()
         # The manifest of check-ins that are themselves this converter's output.
@@ -62,39 +59,31 @@ class Contents:
         self.remarks: list[str] = []
         self.companions = inputs.companions(layout) if "user" in required else {}
 
+        self.needs_coordinates = "latitude" in required
         self.pois, columns, poi_columns = self._open_pois()
-        if not (inputs.split or self.origin):
-            columns = {"session": "", **columns}
+        columns = columns if inputs.split or self.origin else {"session": "", **columns}
         needed = [role for role in required if not (self.pois and role in COORDINATES)]
         self.roles = [
             assign_roles(table, CHECKIN_NAMES, {**_layout_columns(layout, table), **columns}, needed)
             for table in self.tables
         ]
-        located = all(map(has_coordinates, self.roles))
-        self.has_coordinates = "latitude" in required
-        needed = ["poi"] if located else ["poi", *COORDINATES]
+        needed = ["poi"] if all(map(roles.has_coordinates, self.roles)) else ["poi", *COORDINATES]
         self.poi_roles = assign_roles(self.pois, POI_NAMES, poi_columns, needed, "--poi_columns") if self.pois else {}
-        header, roles = self.tables[0].header, self.roles[0]
-        self.column_names = {role: header[roles[role]] for role in CHECKIN_NAMES if header and role in roles}
+        header, found = self.tables[0].header, self.roles[0]
+        self.column_names = {role: header[found[role]] for role in CHECKIN_NAMES if header and role in found}
 
         if self.origin and not self.origin.calendar:
             self.layout = replace(layout, calendar=False)
-        elif layout is LIBCITY and "utc_offset" not in roles and self._is_libcity_foursquare():
-            self.layout = replace(layout, timezone=LOCAL)
-        if self.side_files:
-            self.remarks.append(f"Also read: {', '.join(file.name for file in self.side_files)}.")
-        unused = [file for file in inputs.unassigned if file not in self.side_files]
-        self.remarks += [f"{file} was not used. Give it with --pois or --friends." for file in unused]
-
-    @property
-    def side_files(self) -> list[RawFile]:
-        return [
-            file for file in [*self.companions.values(), *self.inputs.pair_split.values()] if isinstance(file, RawFile)
+        elif layout is LIBCITY and "utc_offset" not in found:
+            marks = f"{self.tables[0].label} {self.pois and self.pois.header}"
+            self.layout = replace(layout, timezone=LOCAL) if re.search(LIBCITY_FOURSQUARE, marks) else layout
+        others = [
+            file for file in [*self.companions.values(), *inputs.pair_split.values()] if isinstance(file, RawFile)
         ]
-
-    @property
-    def files(self) -> list[RawFile]:
-        return [table.file for table in self.tables if table.file] + self.side_files
+        self.files = [table.file for table in self.tables if table.file] + others
+        self.remarks += [f"Also read: {', '.join(file.name for file in others)}."] if others else []
+        unused = [file for file in inputs.unassigned if file not in others]
+        self.remarks += [f"{file} was not used. Give it with --pois or --friends." for file in unused]
 
     def _common_layout(self) -> Layout:
         first, *others = (choose_layout(table, self.choices) for table in self.tables)
@@ -115,32 +104,23 @@ class Contents:
         choices, given = self.choices, self.choices.columns
         if "pois" not in self.companions:
             if choices.poi_columns or choices.poi_encoding or choices.all_public:
-                raise UserError(
-                    "--poi_columns, --poi_encoding and --visibility describe the POI table. Give one with --pois."
-                )
+                raise UserError("--poi_columns, --poi_encoding and --visibility need a POI table: --pois=FILE.")
             return None, given, {}
-        reading = replace(
-            self.side_reading, encoding=choices.poi_encoding or choices.reading.encoding, encoding_flag="--poi_encoding"
-        )
+        encoding = choices.poi_encoding or choices.reading.encoding
+        reading = replace(self.side_reading, encoding=encoding, encoding_flag="--poi_encoding")
         known = ["id", "geo_id", "coordinates", *given.values(), *choices.poi_columns.values()]
         pois = open_table(self.companions["pois"], reading, header_score(POI_NAMES, known))
-        shared = {
-            role: column
-            for role, column in given.items()
-            if role in POI_NAMES and (not column or (not column.isdigit() and find_column(pois, column) is not None))
-        }
-        own = {
-            role: column
-            for role, column in given.items()
-            if role not in shared or not column or find_column(self.tables[0], column) is not None
-        }
+        own, shared = dict(given), {}
+        for role, column in given.items():
+            if (
+                role in POI_NAMES
+                and not column.isdigit()
+                and (not column or roles.find_column(pois, column) is not None)
+            ):
+                shared[role] = column
+                if column and roles.find_column(self.tables[0], column) is None:
+                    del own[role]
         return pois, own, {**_usual_poi_columns(self.layout, pois), **shared, **choices.poi_columns}
-
-    def _is_libcity_foursquare(self) -> bool:
-        """LibCity's converter for these files writes the local clock with a Z, and drops the offsets."""
-        names = {*(self.pois.header or [])} if self.pois else set()
-        named = re.search(r"foursquare_(nyc|tky)[^/]*$", self.tables[0].label, re.IGNORECASE)
-        return bool(named) or {"venue_category_id", "venue_category_name"} <= names
 
 
 def check_format(name: str | None) -> str | None:
@@ -173,7 +153,7 @@ def _fits(layout: Layout, table: Table) -> bool:
     if layout is RECBOLE:
         return is_atomic(table)
     if table.header:
-        return bool(layout.signature) and set(map(plain_name, layout.signature)) <= set(map(plain_name, table.header))
+        return bool(layout.signature) and all(_has(table, name) for name in layout.signature)
     if table.width != len(layout.cells) or table.file is None:
         return False
     # Anybody's file may have VLDB17's three columns, and only that collection's times are to be shifted.
@@ -186,20 +166,22 @@ def _layout_columns(layout: Layout, table: Table) -> Columns:
     """What --columns would have to say about this table."""
     if table.header is None:
         return _numbered(list(layout.cells) or ["poi"] * (table.width == 1))
-    present = set(map(plain_name, table.header))
-    return {role: name for role, names in layout.columns.items() for name in names if plain_name(name) in present}
+    return {role: name for role, names in layout.columns.items() for name in names if _has(table, name)}
 
 
-def _usual_poi_columns(layout: Layout, table: Table) -> Mapping[str, str]:
+def _usual_poi_columns(layout: Layout, table: Table) -> Columns:
     if table.header is None:
         options = [layout.poi_cells, ("poi", *COORDINATES)]
         return _numbered(next((cells for cells in options if len(cells) == table.width), ()))
-    names = set(map(plain_name, table.header))
-    if {"geoid", "coordinates"} <= names:
+    if _has(table, "geo_id") and _has(table, "coordinates"):
         return {"poi": "geo_id", "lon_lat": "coordinates"}
-    ids = named_like(table.header, ["id|fsq(place)?id"])
-    return {"poi": table.header[ids[0]]} if ids and not named_like(table.header, POI_NAMES["poi"][:1]) else {}
+    ids = roles.named_like(table.header, ["id|fsq(place)?id"])
+    return {"poi": table.header[ids[0]]} if ids and not roles.named_like(table.header, POI_NAMES["poi"][:1]) else {}
 
 
-def _numbered(roles: Sequence[str]) -> Columns:
-    return {role: str(number) for number, role in enumerate(roles, 1) if not role.startswith("_")}
+def _has(table: Table, name: str) -> bool:
+    return roles.plain_name(name) in map(roles.plain_name, table.header or [])
+
+
+def _numbered(cells: Sequence[str]) -> Columns:
+    return {role: str(number) for number, role in enumerate(cells, 1) if not role.startswith("_")}

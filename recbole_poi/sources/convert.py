@@ -5,28 +5,24 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import pandas as pd
-
 from recbole_poi.errors import UserError
 from recbole_poi.files import WriteError, whole_file
 from recbole_poi.privacy import PUBLIC
 from recbole_poi.sources.archives import MAX_GIGABYTES
-from recbole_poi.sources.atomic import CheckinData, write_atomic
+from recbole_poi.sources.atomic import write_atomic
 from recbole_poi.sources.checkins import Checkins
 from recbole_poi.sources.contents import Choices, Contents, check_format
 from recbole_poi.sources.cuts import Cut, Moment
-from recbole_poi.sources.inputs import Given, Inputs, sort_inputs
+from recbole_poi.sources.inputs import Given, sort_inputs
 from recbole_poi.sources.manifest import Input, Manifest, handmade_files
 from recbole_poi.sources.public.catalogue import DATASETS, MAX_REJECTED, is_as_published, pick_upstream
 from recbole_poi.sources.public.downloads import download
 from recbole_poi.sources.roles import CHECKIN_NAMES, COORDINATES, POI_NAMES, parse_columns
 from recbole_poi.sources.rows import Rows
-from recbole_poi.sources.summary import Summary, listing_name, summarise
+from recbole_poi.sources.summary import Summary
 from recbole_poi.sources.tables import Reading
 from recbole_poi.sources.zones import parse_zone
 from recbole_poi.times import check_time_format
-
-_NEEDED = ("user", "poi", "time")
 
 ColumnChoice = str | Mapping[str, str | int]
 
@@ -69,7 +65,7 @@ def convert(
         raise UserError(f"--max_gigabytes={max_gigabytes} must be a number above 0.")
     if visibility is not None and visibility.lower() != PUBLIC:
         raise UserError(f"--visibility={visibility}: its only value is {PUBLIC}, for a --pois file of businesses.")
-    cut = Cut.parse(bbox, since, until)
+    cut = Cut(bbox, since=since, until=until)
     choices = Choices(
         Reading(encoding, sheet, max_gigabytes),
         check_format(format),
@@ -85,14 +81,15 @@ def convert(
     if not given and all(part is None for part in split.values()) and name in DATASETS and DATASETS[name].downloads:
         given = [download(name, folder.parent)]
     inputs = sort_inputs(given, {"pois": pois, "friends": friends}, split, name)
-    contents = Contents(inputs, choices, [*_NEEDED, *COORDINATES])
+    contents = Contents(inputs, choices, ["user", "poi", "time", *COORDINATES])
     _refuse_conflicts(contents, folder, cut)
     source = _source_name(contents, name, whole=not (str(cut) or choices.columns))
     recorded = [Input.of(file.path, file.member) for file in contents.files]
 
     checkins = Checkins(contents)
     rows, usual_limit = checkins.rows, DATASETS[source].max_rejected if source in DATASETS else MAX_REJECTED
-    _stop_if_too_many(rows, usual_limit if max_rejected is None else max_rejected, folder)
+    listing = folder.with_name(f"{name}.rejected.csv")
+    _stop_if_too_many(rows, usual_limit if max_rejected is None else max_rejected, listing)
     data = checkins.dataset(cut)
     manifest = Manifest(
         source=source,
@@ -101,25 +98,9 @@ def convert(
         notes=list(dict.fromkeys(contents.notes)),
         inputs=recorded,
     )
-    write_atomic(data, folder, manifest, {listing_name(folder): rows.rejected_as_csv()} if rows.rejected() else {})
-    folder.with_name(listing_name(folder)).unlink(missing_ok=True)  # Left by an attempt that stopped.
-    return summarise(data, folder, contents, rows)
-
-
-def read_frame(frame: pd.DataFrame, columns: Mapping[str, str]) -> tuple[CheckinData, Manifest]:
-    """What `convert` would write for a DataFrame, whose coordinates are optional."""
-    try:
-        contents = Contents(Inputs([frame]), Choices(columns=columns), _NEEDED)
-        checkins = Checkins(contents)
-        if (rejected := sum(checkins.rows.rejected().values())) > MAX_REJECTED * len(checkins.rows):
-            raise UserError(f"{rejected:,} of {len(checkins.rows):,} rows can't be used. {checkins.rows.explain()}")
-        data = checkins.dataset(Cut())
-    except UserError as error:
-        raise UserError(
-            f"{error}\nSuch options are arguments of recbole_poi.convert, which takes a DataFrame."
-        ) from error
-    left_out = [f"Rows left out as unusable, which `convert` would list: {rejected:,}."] if rejected else []
-    return data, Manifest(source=contents.layout.name, notes=contents.notes + left_out)
+    write_atomic(data, folder, manifest, {listing.name: rows.rejected_as_csv()} if rows.rejected() else {})
+    listing.unlink(missing_ok=True)  # Left by an attempt that stopped.
+    return Summary(data, contents, rows, folder, listing.name)
 
 
 def _dataset_folder(data_path: str | os.PathLike[str], name: str, force: bool) -> Path:
@@ -137,7 +118,7 @@ def _dataset_folder(data_path: str | os.PathLike[str], name: str, force: bool) -
 
 
 def _refuse_conflicts(contents: Contents, folder: Path, cut: Cut) -> None:
-    if not contents.layout.calendar and (cut.since or cut.until):
+    if not contents.layout.calendar and cut.ends:
         raise UserError("--since and --until need a calendar, and in this data days are only labels.")
     for file in contents.files:
         if file.path.resolve().is_relative_to(folder.resolve()):
@@ -159,11 +140,10 @@ def _source_name(contents: Contents, name: str, whole: bool) -> str:
     return name
 
 
-def _stop_if_too_many(rows: Rows, max_share: float, folder: Path) -> None:
+def _stop_if_too_many(rows: Rows, max_share: float, listing: Path) -> None:
     rejected = sum(rows.rejected().values())
     if rejected < len(rows) and rejected / len(rows) <= max_share:
         return
-    listing = folder.with_name(listing_name(folder))
     try:
         with whole_file(listing, private=True) as draft:
             draft.write_bytes(rows.rejected_as_csv())

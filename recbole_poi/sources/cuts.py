@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,8 +14,7 @@ from recbole_poi.times import DAY, parse_time
 Moment = str | float | dt.date
 
 
-@dataclass(frozen=True)
-class Box:
+class Box(NamedTuple):
     south: float
     west: float
     north: float
@@ -48,52 +47,25 @@ class Box:
         return f"latitude {self.south:g} to {self.north:g}, longitude {self.west:g} to {self.east:g}"
 
 
-@dataclass(frozen=True)
-class Limit:
-    """One end of a period. Without a zone, it is read on each check-in's local clock."""
-
-    text: str
-    clock: float
-    offset: float
-
-    @classmethod
-    def parse(cls, given: Moment, flag: str) -> "Limit":
-        clock, offset = parse_time(text := cell_as_text(given))
-        if np.isnan(clock):
-            raise UserError(f"{flag}={text}: write a date as 2012-04-03, or a time as 2012-04-03T18:00:00.")
-        whole_day = flag == "--until" and ":" not in text and np.isnan(offset) and clock % DAY == 0
-        return cls(text, clock + (DAY - 1e-3 if whole_day else 0), offset)
-
-    def seconds_until(self, utc: np.ndarray, local_offset: np.ndarray) -> np.ndarray:
-        return utc + (local_offset if np.isnan(self.offset) else self.offset) * 60 - self.clock
-
-
-@dataclass(frozen=True)
 class Cut:
-    box: Box | None = None
-    since: Limit | None = None
-    until: Limit | None = None
-
-    @classmethod
-    def parse(cls, bbox: str | Sequence[float] | None, since: Moment | None, until: Moment | None) -> "Cut":
-        cut = cls(
-            None if bbox is None else Box.parse(bbox),
-            None if since is None else Limit.parse(since, "--since"),
-            None if until is None else Limit.parse(until, "--until"),
-        )
-        if cut.since and cut.until and cut.since.clock > cut.until.clock + DAY:
-            raise UserError(f"--since={cut.since.text} is after --until={cut.until.text}.")
-        return cut
+    def __init__(self, bbox: str | Sequence[float] | None = None, **ends: Moment | None) -> None:
+        """`ends` are `since` and `until`."""
+        self.box = None if bbox is None else Box.parse(bbox)
+        self.ends = {end: cell_as_text(given) for end, given in ends.items() if given is not None}
+        for end, text in self.ends.items():
+            if np.isnan(parse_time(text)[0]):
+                raise UserError(f"--{end}={text}: write a date as 2012-04-03, or a time as 2012-04-03T18:00:00.")
 
     def in_period(self, utc: np.ndarray, local_offset: np.ndarray) -> np.ndarray:
+        """An end without a zone is read on each check-in's local clock."""
         inside = np.ones(len(utc), bool)
-        if self.since:
-            inside &= self.since.seconds_until(utc, local_offset) >= 0
-        if self.until:
-            inside &= self.until.seconds_until(utc, local_offset) <= 0
+        for end, text in self.ends.items():
+            clock, offset = parse_time(text)
+            later = utc + (local_offset if np.isnan(offset) else offset) * 60 - clock
+            whole_day = ":" not in text and np.isnan(offset) and clock % DAY == 0
+            inside &= later >= 0 if end == "since" else later < DAY if whole_day else later <= 0
         return inside
 
     def __str__(self) -> str:
         """Empty when nothing is cut."""
-        parts = [self.box, self.since and f"since {self.since.text}", self.until and f"until {self.until.text}"]
-        return ", ".join(str(part) for part in parts if part)
+        return ", ".join([*([str(self.box)] if self.box else []), *map(" ".join, self.ends.items())])

@@ -75,6 +75,8 @@ LIBCITY = Layout(
     columns={"user": ("entity_id",), "poi": ("geo_id", "location")},
     companions={"pois": r"{}\.geo", "friends": r"{}\.rel"},
 )
+# In a .dyna's path or its .geo's header. LibCity's Foursquare converter writes local times with a Z, and no offsets.
+LIBCITY_FOURSQUARE = r"(?i)foursquare_(nyc|tky)\w*\.dyna|venue_category_id.*venue_category_name"
 LAYOUTS = (
     NTU,
     Layout(

@@ -10,7 +10,7 @@ from recbole_poi.privacy import HOMES, PRIVATE, PUBLIC, private_places
 from recbole_poi.sources.cells import is_missing, to_degrees, unpack_lists
 from recbole_poi.sources.contents import Contents
 from recbole_poi.sources.rows import Rows
-from recbole_poi.sources.zones import zone_names
+from recbole_poi.sources.zones import zones_at
 
 _SWAP_SAMPLE = 500
 _FAR_KM = 2
@@ -32,7 +32,7 @@ class Places:
         if listings:
             self._take_listed(_spots(listings[0]), entries)
         latitude, longitude = self._row_spots
-        if contents.has_coordinates and np.isnan(latitude).all():
+        if contents.needs_coordinates and np.isnan(latitude).all():
             rows.reject("coordinates missing", rows.usable)
         rows.reject("coordinates unreadable", np.isinf(latitude))
         rows.reject("coordinates 0,0", (latitude == 0) & (longitude == 0))
@@ -131,14 +131,12 @@ def commonest_text(groups: np.ndarray, text: pd.Series, usable: np.ndarray, coun
 
 def look_swapped(pois: pd.DataFrame) -> bool:
     """Swapped coordinates can stay in range, as New York's do, but they rarely stay on inhabited land."""
-    y, x = pois[["latitude", "longitude"]].iloc[:: max(1, len(pois) // _SWAP_SAMPLE)].dropna().to_numpy().T
-    return (
-        len(x) > 0 and bool((np.abs(x) <= 90).all()) and _inhabited_share(y, x) <= 0.1 and _inhabited_share(x, y) >= 0.9
+    spots = pois[["latitude", "longitude"]].iloc[:: max(1, len(pois) // _SWAP_SAMPLE)].dropna().to_numpy().T
+    as_given, swapped = (
+        sum(not str(zone).startswith(("Etc/", "Antarctica/", "None")) for zone in zones_at(*order))
+        for order in (spots, spots[::-1])
     )
-
-
-def _inhabited_share(latitude: np.ndarray, longitude: np.ndarray) -> float:
-    return float(np.mean([not name.startswith(("Etc/", "Antarctica/")) for name in zone_names(latitude, longitude)]))
+    return as_given <= 0.1 * spots.shape[1] < swapped / 9
 
 
 def _follows_the_user(user: np.ndarray, poi: np.ndarray, name: pd.Series) -> bool:

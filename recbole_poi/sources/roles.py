@@ -78,11 +78,11 @@ def plain_name(name: str) -> str:
     return re.sub(r"[\W_]", "", re.sub(r":(token|float)(_seq)?$", "", name.casefold()))
 
 
-def header_score(names: Names, others: Collection[str] = ()) -> HeaderScore:
-    """A function that counts the cells of a row which are a role's usual name, or one of the `others`."""
+def header_score(names: Names, others: Collection[str] = (), enough: int = 2) -> HeaderScore:
+    """Counts the cells of a row that are a role's usual name or one of the `others`, so that `enough` score 1."""
     usual = re.compile("|".join(pattern for patterns in names.values() for pattern in patterns))
     known = {plain_name(name) for name in others if not name.isdigit()} - {""}
-    return lambda row: sum(name in known or bool(usual.fullmatch(name)) for name in set(map(plain_name, row)))
+    return lambda row: len({name for name in map(plain_name, row) if name in known or usual.fullmatch(name)}) / enough
 
 
 def named_like(header: Sequence[str], patterns: Sequence[str], taken: Collection[int] = ()) -> list[int]:
@@ -120,11 +120,8 @@ def assign_roles(
     elif "lon_lat" in named and not has_coordinates(candidates) and (points := holds_points(table)):
         candidates["lon_lat"] = points
 
-    if contested := {
-        role: [header[at] if header else str(at + 1) for at in found]
-        for role, found in candidates.items()
-        if len(found) > 1
-    }:
+    labels = header or [str(at + 1) for at in range(table.width)]
+    if contested := {role: [labels[at] for at in found] for role, found in candidates.items() if len(found) > 1}:
         listed = "; ".join(f"{role} could be {' or '.join(options)}" for role, options in contested.items())
         example = ",".join(f"{role}:{options[0]}" for role, options in contested.items())
         raise UserError(f"{table.label}: {listed}. Choose with {flag}, such as {flag}={example}.")
@@ -144,9 +141,8 @@ def has_coordinates(roles: Collection[str]) -> bool:
 def _missing(table: Table, found: Mapping[str, int], missing: Sequence[str], flag: str) -> str:
     fitting = columns_that_fit(table, found, missing)
     names = {role: (table.header and table.header[at]) or at + 1 for role, at in fitting.items()}
-    unknown = [
-        role for role in missing if role not in fitting and not (role in COORDINATES and has_coordinates(fitting))
-    ]
+    guessed = {*fitting, *(COORDINATES if has_coordinates(fitting) else ())}
+    unknown = [role for role in missing if role not in guessed]
     example = ",".join(f"{role}:{name}" for role, name in (names | dict.fromkeys(unknown, "COLUMN")).items())
     if not re.fullmatch(r"[\w:,.-]*", example):
         example = f'"{example}"'

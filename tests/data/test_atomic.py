@@ -54,10 +54,10 @@ def test_load_col_gives_a_model_further_columns(files):
 @pytest.mark.parametrize(
     ("written", "message"),
     [
-        ({"inter": INTER.replace("item_id", "venue_id")}, "no column item_id.*Set ITEM_ID_FIELD"),
+        ({"inter": INTER.replace("item_id", "where")}, r"no column item_id.*Set ITEM_ID_FIELD to the right one\.$"),
         ({"inter": INTER.replace("\t", ",")}, "isn't an atomic file.*field_separator"),
         ({"inter": INTER + "u\ta\t\n"}, "row 7: timestamp has no value"),
-        ({"inter": INTER + "u\ta\tnoon\n"}, "Can't read.*noon"),
+        ({"inter": INTER + "u\ta\tnoon\n"}, "line 8: timestamp is no number.*noon"),
         ({"inter": INTER.splitlines(keepends=True)[0]}, "has no check-ins"),
         ({"item": "item_id:token\tlatitude:float\tlongitude:float\na\t103.8\t1.3\n"}, "swapped"),
     ],

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from recbole_poi.sources.history import parse_time
+from recbole_poi.serving.sent import read_sent
 from tests.serving import town
-from tests.serving.town import CENTRE, HOUR, START, Witness
+from tests.serving.town import HOUR, START, Witness
 
 LATER = START + 1000 * HOUR
 
@@ -140,4 +140,8 @@ def test_a_user_column_says_who_is_served(mtpr):
 @given(st.datetimes(dt.datetime(1990, 1, 1), dt.datetime(2036, 1, 1)), st.sampled_from(["", "Z", "+05:30"]))
 def test_the_quick_reading_of_a_time_is_the_converters(witness, moment, zone):
     text = moment.isoformat(timespec="seconds") + zone
-    assert witness.clock.read(text, ZoneInfo("Europe/Berlin"), "time") == parse_time(text, *CENTRE)
+    checkin = {"poi": "p1", "time": text}
+    listed, tabled = (
+        read_sent(each, witness.catalogue, witness.clock) for each in ([checkin], pd.DataFrame([checkin]))
+    )
+    assert (listed.time, listed.utc_offset) == (tabled.time, tabled.utc_offset)

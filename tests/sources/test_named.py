@@ -33,8 +33,9 @@ def write_poidata(path):
 
 @pytest.fixture(autouse=True)
 def no_real_addresses(monkeypatch):
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
     for name, dataset in DATASETS.items():
-        monkeypatch.setitem(DATASETS, name, replace(dataset, downloads=(), member_sha256=None))
+        monkeypatch.setitem(DATASETS, name, replace(dataset, downloads=(), friends=None, member_sha256=None))
 
 
 @pytest.fixture

@@ -100,4 +100,4 @@ def is_as_published(dataset: NamedDataset, file: RawFile) -> bool:
     if dataset.member_sha256 is None:
         return True
     with file.open() as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest() == dataset.member_sha256  # type: ignore[call-overload]
+        return hashlib.file_digest(stream, "sha256").hexdigest() == dataset.member_sha256

@@ -2,13 +2,12 @@
 
 import logging
 import sys
-import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from recbole_poi.errors import UserError
-from recbole_poi.sources.archives import RawFile, expand, is_archive
+from recbole_poi.sources.archives import RawFile, expand
 from recbole_poi.sources.contents import Choices, choose_layout
 from recbole_poi.sources.public.catalogue import DATASETS, Download, is_as_published, pick_upstream
 from recbole_poi.sources.suggestions import mostly
@@ -18,7 +17,7 @@ log = logging.getLogger(__name__)
 
 DOWNLOAD_FOLDER = ".downloads"
 TIMEOUT_SECONDS = 10
-PAUSE_SECONDS = (2, 6)  # before the second and the third try
+RETRIES = 3  # pooch pauses for 1, 2 and 3 s
 
 
 def find_upstream(name: str, raw_path: Path) -> RawFile:
@@ -54,7 +53,7 @@ def _from_any(name: str, sources: Sequence[Download], folder: Path, checked: Cal
             with suppress(UserError):  # A copy from anywhere will do, however it was packed.
                 return checked(name, path)
         try:
-            _fetch(source, path)
+            _fetch(source, folder)
             return checked(name, path)
         except (OSError, ValueError, UserError) as error:  # pooch reports a wrong checksum as a ValueError.
             failures.append(f"  {source.url}: {_reason(error)}")
@@ -67,30 +66,20 @@ def _from_any(name: str, sources: Sequence[Download], folder: Path, checked: Cal
     )
 
 
-def _fetch(source: Download, path: Path) -> None:
+def _fetch(source: Download, folder: Path) -> None:
     import pooch
-    import requests
 
-    if not path.exists():
+    if not (folder / source.file_name).exists():
         log.info("Downloading %s", source.url)
     pooch.get_logger().setLevel(logging.WARNING)
+    registry, urls = {source.file_name: source.checksum}, {source.file_name: source.url}
     downloader = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=TIMEOUT_SECONDS, chunk_size=1 << 16)
-    for pause in (*PAUSE_SECONDS, None):
-        try:
-            pooch.retrieve(source.url, source.checksum, fname=path.name, path=path.parent, downloader=downloader)
-            return
-        except requests.RequestException as error:
-            status = 500 if error.response is None else error.response.status_code
-            lasting = isinstance(error, requests.exceptions.SSLError | requests.exceptions.ProxyError)
-            if pause is None or lasting or (status < 500 and status not in (408, 429)):
-                raise
-            log.info("%s: %s. Trying again in %s s.", source.url, _reason(error), pause)
-            time.sleep(pause)
+    pooch.Pooch(folder, "", registry, urls, retry_if_failed=RETRIES).fetch(source.file_name, downloader=downloader)
 
 
 def _checkins_in(name: str, path: Path) -> RawFile:
     dataset = DATASETS[name]
-    file = pick_upstream(name, expand(path)) if is_archive(path) else RawFile(path)
+    file = RawFile(path) if (files := expand(path)) == [RawFile(path)] else pick_upstream(name, files)
     if file is None:
         raise UserError(f"{path} holds no {dataset.member}")
     # Without a checksum, only the content tells the data from an error page.

@@ -8,8 +8,8 @@ import pandas as pd
 
 from recbole_poi.errors import UserError
 from recbole_poi.sources.archives import ZIP_MAGIC, RawFile
-from recbole_poi.sources.tables.base import HEAD_BYTES, HeaderScore, Reading, Table
-from recbole_poi.sources.tables.delimited import text_table
+from recbole_poi.sources.tables.base import HeaderScore, Reading, Table
+from recbole_poi.sources.tables.delimited import HEAD_BYTES, text_table
 from recbole_poi.sources.tables.json_records import json_table
 from recbole_poi.sources.tables.typed import frame_table, parquet_table, workbook_table
 
@@ -26,10 +26,12 @@ _UNREAD_KINDS = {
 
 
 def open_table(source: Source, reading: Reading, header_score: HeaderScore) -> Table:
-    """Look at the start of `source`. The header is the row that scores highest, if any scores 2."""
+    """Look at the start of `source`. Its header is the row that scores highest."""
     if isinstance(source, pd.DataFrame):
         return frame_table(source)
-    size, start = source.checked_size(reading.max_gigabytes), source.first_bytes(HEAD_BYTES)
+    size = source.checked_size(reading.max_gigabytes)
+    with source.open() as stream:
+        start = stream.read(HEAD_BYTES)
     for magic, kind in _UNREAD_KINDS.items():
         if re.match(magic, start, re.DOTALL):
             raise UserError(f"{source} is {kind}.")

@@ -17,11 +17,11 @@ from recbole_poi.sources.cells import TEXT
 from recbole_poi.sources.layouts import TABLE, Layout
 
 Row = list[str]
-HeaderScore = Callable[[Row], int]
+HeaderScore = Callable[[Row], float]
+"""From 1 on, a row is a header."""
 Positions = Mapping[str, int]
 """Columns to read, each under a name of the caller's."""
 
-HEAD_BYTES = 1 << 16
 HEAD_ROWS = 100
 # Reading ends once this many rows are so, and nine in ten. A spreadsheet may save a million empty rows.
 _HOPELESS = {"are empty": 2_000_000, "have the wrong number of cells": 50_000}
@@ -98,7 +98,7 @@ class Table:
 class Shape:
     """Where a grid's table starts, judged from its first rows."""
 
-    score: int = 0
+    score: float = 0
     header: Row | None = None
     first_line: int = 1
     width: int = 0
@@ -114,7 +114,7 @@ class Shape:
             return cls()
         line = max(rows, key=lambda line: header_score(rows[line]))
         score = header_score(rows[line])
-        if score < 2:
+        if score < 1:
             widths = Counter(map(len, rows.values()))
             score, width = 0, max(widths, key=lambda width: (widths[width], width))
             # Only a lone cell is surely a title; other odd rows are rejected in the open.

@@ -6,6 +6,7 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -16,17 +17,9 @@ from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 from recbole_poi.errors import UserError
 from recbole_poi.sources.archives import RawFile
 from recbole_poi.sources.layouts import Layout
-from recbole_poi.sources.tables.base import (
-    HEAD_BYTES,
-    HEAD_ROWS,
-    HeaderScore,
-    Positions,
-    Reading,
-    Shape,
-    Table,
-    trimmed,
-)
+from recbole_poi.sources.tables.base import HEAD_ROWS, HeaderScore, Positions, Reading, Shape, Table, trimmed
 
+HEAD_BYTES = 1 << 16
 _BLOCK_CHARACTERS = 1 << 19
 _QUOTED = r'"[^"]*+(?:""[^"]*+)*+"'
 
@@ -43,9 +36,7 @@ def text_table(file: RawFile, start: bytes, reading: Reading, header_score: Head
     if head.count("\0") > len(head) / 10 or ("\ufffd" in top and "\ufffd".encode() not in start):
         raise reading.undecodable(file, 1)
     if not shape.width:
-        raise UserError(
-            f"{file} is empty." if len(start) < HEAD_BYTES else f"{file} starts with no table, or with empty lines."
-        )
+        raise UserError(f"{file} is empty{'' if len(start) < HEAD_BYTES else ', or starts with no table'}.")
 
     def blocks(positions: Positions, layout: Layout) -> Iterator[pa.Table]:
         # A spreadsheet that saves a published file again adds a byte-order mark, or quotes, of its own.
@@ -119,15 +110,11 @@ def _parse(content: bytes, first_line: int, shape: Shape, delimiter: str, quoted
         breaks[regular] = sum(np.asarray(pc.count_substring(column, "\n")) for column in rows.columns)
         breaks[list(odd)] = [text.count("\n") for text in odd.values()]
     if odd:  # Some of these only have separators to spare at their end, or are spaces.
-        texts = (text[: csv.field_size_limit()] for text in odd.values())
-        cells = [
-            next(csv.reader([text], delimiter=delimiter)) if quoted and '"' in text else text.split(delimiter)
-            for text in texts
-        ]
+        split = partial(csv.reader, delimiter=delimiter, quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE)
+        cells = [next(split([text[: csv.field_size_limit()]])) for text in odd.values()]
         ragged[list(odd)] = [bool(used := len(trimmed(row))) and not used <= shape.width <= len(row) for row in cells]
         columns = [[row[at] if at < len(row) else "" for row in cells] for at in range(shape.span)]
-        rows = pa.concat_tables([rows, pa.table(columns, schema=rows.schema)]).take(
-            np.append(regular, list(odd)).argsort()
-        )
+        order = np.append(regular, list(odd)).argsort()
+        rows = pa.concat_tables([rows, pa.table(columns, schema=rows.schema)]).take(order)
     lines = first_line + np.arange(count) + breaks.cumsum() - breaks
     return rows.append_column("line", [lines]).append_column("ragged", [ragged])

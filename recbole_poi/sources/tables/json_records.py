@@ -34,7 +34,7 @@ def json_table(file: RawFile, reading: Reading, header_score: HeaderScore) -> Ta
     # A key may first appear on the last line, as `visibility` would for the only private place.
     keys = list(dict.fromkeys(key for _, record in _records(file, reading) for key in record))
     head = [record for _, record in islice(_records(file, reading), HEAD_ROWS)]
-    if not keys or (len(head) == 1 and header_score(keys) < 2):
+    if not keys or (len(head) == 1 and header_score(keys) < 1):
         raise _not_a_table(file)
     return replace(frame_table(pd.DataFrame(head, columns=keys, dtype=object)), label=str(file), raw_blocks=blocks)
 

@@ -106,7 +106,7 @@ def _choose_sheet(file: RawFile, shapes: Mapping[str, Shape], wanted: str | None
             raise UserError(f"{file} has no sheet {wanted}.{did_you_mean(wanted, shapes)} It has: {', '.join(shapes)}.")
         return wanted
     # A sheet with three known names outranks one with two, and any table outranks a sheet of notes.
-    rank = {title: (min(shape.score, 3), shape.width > 1) for title, shape in shapes.items()}
+    rank = {title: (min(shape.score, 1.5), shape.width > 1) for title, shape in shapes.items()}
     candidates = [title for title in shapes if rank[title] == max(rank.values())]
     if len(candidates) > 1:
         raise UserError(
