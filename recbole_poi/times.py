@@ -39,11 +39,11 @@ _MOMENT = (
 )
 # ISO 8601's short forms, 20120403T1800 and 2012-04-03T18, get the colon that marks a clock.
 _SHORT_FORMS = {r"^(\d{8})T?(\d\d)(\d\d)": r"\1T\2:\3", r"(\dT\d\d)($|[Z+-])": r"\1:00\2"}
-_COMPACT_DATE = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d"
-_COMPACT = rf"^{_COMPACT_DATE}(?:[0-2]\d[0-5]\d(?:[0-5]\d)?)?$"
+_COMPACT = r"^(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d(?:[0-2]\d[0-5]\d(?:[0-5]\d)?)?$"
 _DATE_AND_HOUR = r"^20[0-3]\d(?:0[1-9]|1[0-2])[0-3]\d[0-2]\d$"
 _NUMBER = r"^\+?\d+(?:[.,]\d*)?(?:[eE]\+?\d+)?$"
 _GROUPED = r"^\d{1,3}(?:[,.'’ ]\d{3}){3,}$"
+_COUNT = f"{_NUMBER}|{_GROUPED}"
 _ROUNDED = r"^\d(?:[.,]\d{1,5})?[eE]\+?\d+$"
 
 
@@ -70,11 +70,9 @@ def check_time_format(time_format: str | None) -> str | None:
 
 
 def parse_time(text: str, order: str | None = None) -> tuple[float, float]:
-    """The clock and offset of a column of one, in microseconds. The clock is NaN if there isn't exactly one reading."""
+    """The clock and offset of a column of one, but far quicker. The clock is NaN unless just one reading fits."""
     text = unicodedata.normalize("NFKC", text).strip()
-    if re.match(f"{_NUMBER}|{_GROUPED}", text, re.ASCII) and not re.match(
-        f"{_COMPACT}|{_DATE_AND_HOUR}|{_ROUNDED}", text
-    ):
+    if re.match(_COUNT, text, re.ASCII) and not re.match(f"{_COMPACT}|{_DATE_AND_HOUR}|{_ROUNDED}", text):
         number = float(re.sub(r"\D", "", text) if re.match(_GROUPED, text) else text.replace(",", "."))
         readings = (number / scale for scale in _UNITS.values())
         return next((seconds for seconds in readings if UNIX_SECONDS[0] <= seconds < UNIX_SECONDS[1]), math.nan), 0.0
@@ -97,7 +95,7 @@ def parse_times(text: pa.Array | pa.ChunkedArray, time_format: str | None, locat
     if not pc.all(pc.string_is_ascii(text)).as_py():
         text = pc.utf8_normalize(text, "NFKC")
     probe = text.take(np.arange(0, len(text), max(1, len(text) // 1000)))
-    counted = (_matches(probe, f"{_NUMBER}|{_GROUPED}") & ~_matches(probe, _COMPACT)).sum()
+    counted = (_matches(probe, _COUNT) & ~_matches(probe, _COMPACT)).sum()
     if time_format in (*_UNITS, "excel") or (time_format is None and counted > _matches(probe, r"\d").sum() / 2):
         return _counted_times(text, time_format, locate)
     for short, full in _SHORT_FORMS.items():
@@ -213,8 +211,8 @@ def _second(text: str) -> float:
 def _midnight(date: str, order: str) -> float:
     """For `2012-04-03`, `20120403`, `3/4/12` or `Tue, 3rd April 2012`. A month's name settles the order."""
     with suppress(ValueError):
-        day = dt.date.fromisoformat(date)
-        return _seconds_at(day) if order == "year_first" else math.nan
+        if re.fullmatch(r"\d{4}-?(W\d\d-?\d|\d\d-?\d\d)", date):  # fromisoformat would overlook further digits
+            return _seconds_at(dt.date.fromisoformat(date)) if order == "year_first" else math.nan
     date = re.sub(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b", "", date.lower())
     parts, fields = re.findall(r"[^\s,./年月日-]+", date), _DATE_ORDERS[order]
     for at, part in enumerate(parts[:2]):

@@ -66,6 +66,8 @@ def _ids_in(path: str, role: str) -> list[str]:
     from recbole_poi.sources.roles import CHECKIN_NAMES, header_score, named_like
     from recbole_poi.sources.tables import Reading, open_table
 
+    if Path(path).is_file() and not Path(path).stat().st_size:
+        return []
     names = {role: (*CHECKIN_NAMES[role], "id")}
     table = open_table(one_source(path), Reading(delimiters="\t,;"), header_score(names, enough=1))
     columns = [0] if table.width == 1 else named_like(table.header or [], names[role])

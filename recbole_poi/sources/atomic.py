@@ -43,9 +43,8 @@ _RESERVED = frozenset(
     | {"#N/A", "#N/A N/A", "#NA", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"}
 )
 _ESCAPE = "%[0-9A-F]{2}"
-_UNSAFE = (
-    f'["\\x00-\\x1f\\x7f\x85\u2028\u2029\ufeff]|^ | $|{_ESCAPE}|^(?:{"|".join(map(re.escape, sorted(_RESERVED)))})$'
-)
+_WHOLE_RESERVED = f"^(?:{'|'.join(map(re.escape, sorted(_RESERVED)))})$"
+_UNSAFE = f'["\\x00-\\x1f\\x7f\x85\u2028\u2029\ufeff]|^ | $|{_ESCAPE}|{_WHOLE_RESERVED}'
 
 
 @dataclass(frozen=True)

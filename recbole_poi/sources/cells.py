@@ -118,12 +118,9 @@ def cell_as_text(value: object) -> str:
         return f"{value.get('type')} ({cell_as_text(value['coordinates'])})"
     if isinstance(value, dict):  # Overture's names and categories; Gowalla's and Foursquare's categories
         return cell_as_text(value.get("name", value.get("primary")))
-    if isinstance(value, bytes):
-        return (
-            value.decode()
-            if (text := value.decode(errors="replace")).isprintable() and "\ufffd" not in text
-            else value.hex()
-        )
+    if isinstance(value, bytes):  # text, or else a WKB point or a binary id
+        text = value.decode(errors="surrogateescape")
+        return text if text.isprintable() else value.hex()
     return str(value).strip()
 
 

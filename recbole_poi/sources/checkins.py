@@ -31,6 +31,7 @@ class Checkins:
         self._times = RowTimes(self.rows, contents)
         self._user, self._user_ids = pd.factorize(self.rows.cells["user"], sort=True)
         self._places = Places(self.rows, self._user, self._listings, contents)
+        self.rows.release_text()
 
     def dataset(self, cut: Cut) -> CheckinData:
         contents, cells, poi = self._contents, self.rows.cells, self._places.of_row
@@ -111,7 +112,8 @@ class Checkins:
             return np.array([])
         ratings = to_numbers(text)
         if (unread := np.isnan(ratings) & ~is_missing(text)).any():
-            contents.remarks.append(f"Ratings that aren't numbers were left empty: {unread.sum():,}.")
+            example = text[unread].iloc[0][:40]
+            contents.remarks.append(f"Ratings such as {example!r} aren't numbers, and were left out: {unread.sum():,}.")
         return ratings
 
 

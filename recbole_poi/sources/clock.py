@@ -88,10 +88,8 @@ class RowTimes:
         contents = self._contents
         if contents.layout.timezone and not self.dates_alone:
             return parse_zone(contents.layout.timezone)
-        names = [
-            plain_name(table.header[roles["time"]]) if table.header else ""
-            for table, roles in zip(contents.tables, contents.roles, strict=True)
-        ]
+        headers = zip((table.header for table in contents.tables), contents.roles, strict=True)
+        names = [plain_name(header[roles["time"]]) if header else "" for header, roles in headers]
         if all("utc" in name and "offset" not in name for name in names):
             return dt.UTC
         return LOCAL if self._marked_utc and not self.written.unit and all("local" in name for name in names) else None

@@ -10,20 +10,13 @@ from recbole_poi.sources import roles
 from recbole_poi.sources.archives import RawFile, refuse_past_limit
 from recbole_poi.sources.atomic import check_header, is_atomic, manifest_of
 from recbole_poi.sources.inputs import Inputs
-from recbole_poi.sources.layouts import (
-    FORMATS,
-    LAYOUTS,
-    LIBCITY,
-    LIBCITY_FOURSQUARE,
-    NTU,
-    RECBOLE,
-    TABLE,
-    VLDB17,
-    Layout,
-)
+from recbole_poi.sources.layouts import FORMATS, LAYOUTS, LIBCITY, NTU, RECBOLE, TABLE, VLDB17, Layout
 from recbole_poi.sources.roles import CHECKIN_NAMES, COORDINATES, POI_NAMES, Columns, assign_roles, header_score
 from recbole_poi.sources.tables import Reading, Table, open_table
 from recbole_poi.sources.zones import LOCAL
+
+# In a .dyna's path or its .geo's header. LibCity's Foursquare converter writes local times with a Z, and no offsets.
+_LIBCITY_FOURSQUARE = r"(?i)foursquare_(nyc|tky)\w*\.dyna|venue_category_id.*venue_category_name"
 
 
 @dataclass(frozen=True)
@@ -76,10 +69,9 @@ class Contents:
             self.layout = replace(layout, calendar=False)
         elif layout is LIBCITY and "utc_offset" not in found:
             marks = f"{self.tables[0].label} {self.pois and self.pois.header}"
-            self.layout = replace(layout, timezone=LOCAL) if re.search(LIBCITY_FOURSQUARE, marks) else layout
-        others = [
-            file for file in [*self.companions.values(), *inputs.pair_split.values()] if isinstance(file, RawFile)
-        ]
+            self.layout = replace(layout, timezone=LOCAL) if re.search(_LIBCITY_FOURSQUARE, marks) else layout
+        given = [*self.companions.values(), *inputs.pair_split.values()]
+        others = [file for file in given if isinstance(file, RawFile)]
         self.files = [table.file for table in self.tables if table.file] + others
         self.remarks += [f"Also read: {', '.join(file.name for file in others)}."] if others else []
         unused = [file for file in inputs.unassigned if file not in others]
@@ -112,11 +104,8 @@ class Contents:
         pois = open_table(self.companions["pois"], reading, header_score(POI_NAMES, known))
         own, shared = dict(given), {}
         for role, column in given.items():
-            if (
-                role in POI_NAMES
-                and not column.isdigit()
-                and (not column or roles.find_column(pois, column) is not None)
-            ):
+            listed = not column or (not column.isdigit() and roles.find_column(pois, column) is not None)
+            if listed and role in POI_NAMES:
                 shared[role] = column
                 if column and roles.find_column(self.tables[0], column) is None:
                     del own[role]

@@ -14,7 +14,7 @@ from recbole_poi.sources.checkins import Checkins
 from recbole_poi.sources.contents import Choices, Contents, check_format
 from recbole_poi.sources.cuts import Cut, Moment
 from recbole_poi.sources.inputs import Given, sort_inputs
-from recbole_poi.sources.manifest import Input, Manifest, handmade_files
+from recbole_poi.sources.manifest import Input, Manifest, refuse_to_replace_handmade
 from recbole_poi.sources.public.catalogue import DATASETS, MAX_REJECTED, is_as_published, pick_upstream
 from recbole_poi.sources.public.downloads import download
 from recbole_poi.sources.roles import CHECKIN_NAMES, COORDINATES, POI_NAMES, parse_columns
@@ -82,7 +82,10 @@ def convert(
         given = [download(name, folder.parent)]
     inputs = sort_inputs(given, {"pois": pois, "friends": friends}, split, name)
     contents = Contents(inputs, choices, ["user", "poi", "time", *COORDINATES])
-    _refuse_conflicts(contents, folder, cut)
+    if cut.ends and not contents.layout.calendar:
+        raise UserError("--since and --until need a calendar, and in this data days are only labels.")
+    if inside := [file for file in contents.files if file.path.resolve().is_relative_to(folder.resolve())]:
+        raise UserError(f"{inside[0]} lies in {folder}, which would be replaced. Choose another --name.")
     source = _source_name(contents, name, whole=not (str(cut) or choices.columns))
     recorded = [Input.of(file.path, file.member) for file in contents.files]
 
@@ -109,20 +112,9 @@ def _dataset_folder(data_path: str | os.PathLike[str], name: str, force: bool) -
     folder = Path(data_path).expanduser() / name
     if folder.is_symlink() or (folder.exists() and not folder.is_dir()):
         raise UserError(f"{folder} is a file or a link, not a dataset's folder. Choose another --name.")
-    if not force and (handmade := handmade_files(folder)):
-        raise UserError(
-            f"{folder} holds files made or edited by hand: {', '.join(handmade[:10])}. Choose another --name, or "
-            "replace the whole folder with --force."
-        )
+    if not force:
+        refuse_to_replace_handmade(folder, "Choose another --name, or replace the whole folder with --force.")
     return folder
-
-
-def _refuse_conflicts(contents: Contents, folder: Path, cut: Cut) -> None:
-    if not contents.layout.calendar and cut.ends:
-        raise UserError("--since and --until need a calendar, and in this data days are only labels.")
-    for file in contents.files:
-        if file.path.resolve().is_relative_to(folder.resolve()):
-            raise UserError(f"{file} lies in {folder}, which would be replaced. Choose another --name.")
 
 
 def _source_name(contents: Contents, name: str, whole: bool) -> str:

@@ -2,8 +2,10 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TypeAlias
 
 import pandas as pd
@@ -64,7 +66,9 @@ def sort_inputs(
     checkins = [source for source in sources if not isinstance(source, RawFile) or source not in set_aside]
     if not checkins and not parts:
         raise UserError("None of these files holds check-ins: they are POI tables or friendships.")
-    _refuse_repeats([*checkins, *parts.values()])
+    named = Counter(Path(str(file)).resolve() for file in [*checkins, *parts.values()] if isinstance(file, RawFile))
+    if twice := [path for path, count in named.items() if count > 1]:
+        raise UserError(f"{twice[0]} is given twice, which would double its check-ins.")
     others = {kind: one_source(given) for kind, given in flagged.items() if given is not None}
     return Inputs(checkins or list(parts.values()), others, unassigned, parts, parts if checkins else {})
 
@@ -95,11 +99,3 @@ def one_source(given: Given, name: str = "") -> Source:
         raise UserError(f"{given} holds no file of check-ins.")
     listed = "".join(f"\n  {file}" for file in tables[:20]) + ("\n  ..." if len(tables) > 20 else "")
     raise UserError(f"{given} holds {len(tables)} files. Name the ones that you mean, by these paths:{listed}")
-
-
-def _refuse_repeats(sources: Sequence[Source]) -> None:
-    seen = set()
-    for file in (source for source in sources if isinstance(source, RawFile)):
-        if (key := (file.path.resolve(), file.member)) in seen:
-            raise UserError(f"{file} is given twice, which would double its check-ins.")
-        seen.add(key)

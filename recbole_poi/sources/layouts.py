@@ -27,8 +27,7 @@ class Layout:
     name: str
     cells: Mapping[str, str] = field(default_factory=dict)
     """For a file without a header: its columns in order, each a role (or `_unused`) and a pattern for its cells."""
-    poi_cells: tuple[str, ...] = ()
-    """The roles in its POI table, which has no header."""
+    poi_cells: tuple[str, ...] = ()  # the roles in its POI table, if that has no header
     signature: tuple[str, ...] = ()
     """For a file with a header: names that mark it."""
     columns: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
@@ -37,12 +36,9 @@ class Layout:
     """Patterns for the names of its other files, by what they hold, with the check-in file's stem as `{}`."""
     encoding: str = "utf-8"
     quoted: bool = True
-    no_poi: str = ""
-    """The id that it writes for an unknown place."""
-    timezone: str | None = None
-    """What --timezone would have to say."""
-    hours_behind: int = 0
-    """For Unix times that are known to be off."""
+    no_poi: str = ""  # the id that it writes for an unknown place
+    timezone: str | None = None  # what --timezone would have to say
+    hours_behind: int = 0  # for Unix times that are known to be off
     calendar: bool = True
     note: str = ""
 
@@ -75,8 +71,6 @@ LIBCITY = Layout(
     columns={"user": ("entity_id",), "poi": ("geo_id", "location")},
     companions={"pois": r"{}\.geo", "friends": r"{}\.rel"},
 )
-# In a .dyna's path or its .geo's header. LibCity's Foursquare converter writes local times with a Z, and no offsets.
-LIBCITY_FOURSQUARE = r"(?i)foursquare_(nyc|tky)\w*\.dyna|venue_category_id.*venue_category_name"
 LAYOUTS = (
     NTU,
     Layout(

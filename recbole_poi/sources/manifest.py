@@ -4,7 +4,7 @@ import hashlib
 import json
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from recbole_poi.errors import UserError
 
@@ -22,14 +22,8 @@ class Input(BaseModel):
 
     @classmethod
     def of(cls, path: Path, member: str | None = None) -> "Input":
-        stat = path.stat()
-        return cls(
-            path=str(path.resolve()),
-            member=member,
-            size=stat.st_size,
-            modified_ns=stat.st_mtime_ns,
-            sha256=file_sha256(path),
-        )
+        stat, where, digest = path.stat(), str(path.resolve()), file_sha256(path)
+        return cls(path=where, member=member, size=stat.st_size, modified_ns=stat.st_mtime_ns, sha256=digest)
 
     def has_changed(self) -> bool:
         """Whether the file is still there, with other content."""
@@ -69,34 +63,27 @@ def read_manifest(folder: Path) -> Manifest | None:
     path = manifest_path(folder)
     if not path.is_file():
         return None
-    damaged = f"{path} is damaged. Convert the dataset again, with --force."
     try:
         content = json.loads(path.read_bytes())
-    except ValueError as error:
-        raise UserError(damaged) from error
-    if not isinstance(content, dict) or "format_version" not in content:
-        return None  # Another tool's file of the same name.
-    version = content["format_version"]
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise UserError(
-            f"{path} has format version {version}, and this recbole-poi reads up to {FORMAT_VERSION}. "
-            "Upgrade recbole-poi, or convert the dataset again with --force."
-        )
-    try:
+        if not isinstance(content, dict) or "format_version" not in content:
+            return None  # Another tool's file of the same name.
+        if isinstance(version := content["format_version"], int) and version > FORMAT_VERSION:
+            raise UserError(
+                f"{path} has format version {version}, and this recbole-poi reads up to {FORMAT_VERSION}. "
+                "Upgrade recbole-poi, or convert the dataset again with --force."
+            )
         return Manifest.model_validate(content)
-    except ValidationError as error:
-        raise UserError(damaged) from error
+    except ValueError as error:  # json's or pydantic's
+        raise UserError(f"{path} is damaged. Convert the dataset again, with --force.") from error
 
 
-def handmade_files(folder: Path) -> list[str]:
-    """Names of the files in `folder` that the converter did not write, or that were edited since."""
-    if not folder.exists():
-        return []
+def refuse_to_replace_handmade(folder: Path, advice: str) -> None:
+    """For a folder with files that the converter did not write, or that were edited since."""
     manifest = read_manifest(folder)
     written = manifest.files if manifest else {}
     ignored = {".DS_Store", "Thumbs.db"} | ({manifest_path(folder).name} if manifest else set())
-    return sorted(
-        path.name
-        for path in folder.iterdir()
-        if path.name not in ignored and not (path.name in written and file_sha256(path) == written[path.name])
-    )
+    files = (path for path in sorted(folder.glob("*")) if path.name not in ignored)
+    if handmade := [path.name for path in files if path.name not in written or file_sha256(path) != written[path.name]]:
+        raise UserError(
+            f"{folder} would be replaced, but holds files made or edited by hand: {', '.join(handmade[:10])}. {advice}"
+        )

@@ -46,7 +46,7 @@ class Places:
         self.listed = (entry >= 0) & (_on_earth(self.spots) | np.isnan(self.spots[0]))
         taken = _on_earth(self.spots)[self.of_row] | np.isnan(self._row_spots[0])
         self._row_spots[:, taken] = self.spots[:, self.of_row[taken]]
-        if "longitude" not in self._rows.cells:
+        if not {"latitude", "longitude"} <= set(self._rows.cells):
             self._rows.reject("POI not in the POI table", entry[self.of_row] < 0)
         if faulty := ((entry >= 0) & ~self.listed).sum():
             self._contents.remarks.append(f"Entries of the POI table with faulty coordinates: {faulty:,}.")

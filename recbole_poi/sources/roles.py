@@ -24,10 +24,7 @@ POI_NAMES: Names = {
     "longitude": (f"{_OF_PLACE}{_LONGITUDE}(deg|degrees)?", f"geometryx|coordinates{_LONGITUDE}"),
     "lat_lon": (f"lat(itude)?{_LONGITUDE}",),
     "lon_lat": (f"{_LONGITUDE}lat(itude)?|wkt", "geometry|(the)?geom"),
-    "category": (
-        f"{_PLACE}?(category|categories|cat)(name)?",
-        "categoriesprimary|poicategory(name)?|fsqcategorylabels",
-    ),
+    "category": (f"{_PLACE}?(category|categories|cat)(name)?", "categoriesprimary|fsqcategorylabels"),
     "name": (f"{_PLACE}?name", "namesprimary"),
     "rating": ("rating|stars",),
     "visibility": (f"{_PLACE}?visibility",),

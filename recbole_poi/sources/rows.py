@@ -1,11 +1,10 @@
 """Rows of text with a column for each role, and the first fault of each row that can't be used."""
 
-import csv
-import io
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from recbole_poi.errors import UserError
 from recbole_poi.privacy import PRIVATE, PUBLIC
@@ -18,34 +17,22 @@ from recbole_poi.text import spreadsheet_safe
 
 _ROUNDED_ID = r"^\d[.,]\d+[eE]\+\d+$"
 _TOKEN_ROLES = ["user", "poi", "category", "name", "session", "source", "target"]
-# Each cause of rejection, with the roles to show and what to do.
-_CAUSES: dict[str, tuple[tuple[str, ...], str]] = {
-    "wrong number of cells": ((), "Does a cell hold the separator, or a decimal comma, without quotes round it?"),
-    "no user id": ((), "Remove any row of units or totals, or choose another user column with --columns."),
-    "no POI id": ((), "Remove any row of units or totals, or choose another POI column with --columns."),
-    "no time": ((), "Is the time column the right one? Use --columns."),
-    "unreadable time": (
-        ("date", "time"),
-        "One spelling holds for the whole column. Name it with --time_format, or another column with --columns.",
-    ),
-    "unreadable UTC offset": (
-        ("utc_offset",),
-        "An offset is minutes, hours, +08:00 or a zone's name. Ignore the column with --columns=utc_offset:",
-    ),
-    "POI not in the POI table": (
-        ("poi",),
-        "Do both tables use the same ids? Choose their id columns with --columns and --poi_columns. To keep the "
-        "check-ins at a POI without coordinates, list it with empty ones.",
-    ),
-    "coordinates missing": ((), "No row has any. They can come from a second table: --pois=FILE."),
-    "coordinates unreadable": (COORDINATES, "Give decimal degrees, like 40.7128. Choose their columns with --columns."),
-    "coordinates out of range": (
-        COORDINATES,
-        "Latitude lies in -90..90 and longitude in -180..180. Are latitude and longitude swapped? Use --columns, or "
-        "--poi_columns for a POI table.",
-    ),
-    "coordinates 0,0": ((), "0,0 usually stands for an unknown place. Empty coordinates keep the check-in."),
+_CAUSES = {
+    "wrong number of cells": "Does a cell hold the separator, or a decimal comma, without quotes round it?",
+    "no user id": "Remove any row of units or totals, or choose another user column with --columns.",
+    "no POI id": "Remove any row of units or totals, or choose another POI column with --columns.",
+    "no time": "Is the time column the right one? Use --columns.",
+    "unreadable time": "One spelling holds for the column. Name it with --time_format, or another with --columns.",
+    "unreadable UTC offset": "Give minutes, hours, +08:00 or a zone's name, or ignore it with --columns=utc_offset:",
+    "POI not in the POI table": "Do both tables use the same ids? Choose their id columns with --columns and "
+    "--poi_columns. To keep the check-ins at a POI without coordinates, list it with empty ones.",
+    "coordinates missing": "No row has any. They can come from a second table: --pois=FILE.",
+    "coordinates unreadable": "Give decimal degrees, like 40.7128. Choose their columns with --columns.",
+    "coordinates out of range": "Are latitude and longitude swapped, or not degrees? Use --columns or --poi_columns.",
+    "coordinates 0,0": "0,0 usually stands for an unknown place. Empty coordinates keep the check-in.",
 }
+# By a word of the cause: the roles whose cells show it.
+_SHOWN = {"time": ("date", "time"), "offset": ("utc_offset",), "table": ("poi",), "coordinates": COORDINATES}
 
 
 def read_cells(table: Table, positions: Mapping[str, int], layout: Layout) -> pd.DataFrame:
@@ -53,22 +40,19 @@ def read_cells(table: Table, positions: Mapping[str, int], layout: Layout) -> pd
     cells = table.read(positions, layout)
     for pair in cells.columns.intersection(["lat_lon", "lon_lat"]):
         cells["latitude"], cells["longitude"] = split_pair(cells.pop(pair), latitude_first=pair == "lat_lon")
+
+    def refuse(role: str, faulty: np.ndarray, problem: str) -> None:
+        if faulty.any():
+            row = cells[faulty].iloc[0]
+            raise UserError(f"{table.label}, line {row['line']}: {role} {row[role][:40]!r} {problem}")
+
     for role in cells.columns.intersection(["user", "poi"]):
-        if (rounded := matches(cells[role], _ROUNDED_ID)).any():
-            row = cells[rounded].iloc[0]
-            raise UserError(
-                f"{table.label}, line {row['line']}: the {role} id {row[role]} was stored as a rounded number, so "
-                "different ids may have merged. Export or read the ids as text."
-            )
+        problem = "was stored as a rounded number, so different ids may have merged. Export or read the ids as text."
+        refuse(role, matches(cells[role], _ROUNDED_ID), problem)
     if "visibility" in cells:
-        stated = cells["visibility"].str.lower().where(~cells["ragged"], "")
-        if (odd := ~stated.isin([PUBLIC, PRIVATE, ""])).any():
-            row = cells[odd].iloc[0]
-            raise UserError(
-                f"{table.label}, line {row['line']}: visibility is {PUBLIC}, {PRIVATE} or empty, not "
-                f"{row['visibility'][:40]!r}. To ignore the column, add --columns=visibility:"
-            )
-        cells["visibility"] = stated
+        problem = f"is not {PUBLIC}, {PRIVATE} or empty. To ignore the column, add --columns=visibility:"
+        refuse("visibility", ~cells["visibility"].str.lower().isin([PUBLIC, PRIVATE, ""]) & ~cells["ragged"], problem)
+        cells["visibility"] = cells["visibility"].str.lower()
     for role in cells.columns.intersection(_TOKEN_ROLES) if manifest_of(table) else ():
         cells[role] = unescape(cells[role])
     return cells
@@ -80,7 +64,7 @@ class Rows:
     def __init__(self, tables: Sequence[Table], roles: Sequence[Mapping[str, int]], layout: Layout) -> None:
         frames = (read_cells(table, positions, layout) for table, positions in zip(tables, roles, strict=True))
         cells = pd.concat([frame.assign(file=np.int32(at)) for at, frame in enumerate(frames)], ignore_index=True)
-        self.cells = cells.fillna("") if len(tables) > 1 else cells
+        self.cells = self._as_read = cells.fillna("") if len(tables) > 1 else cells
         self.labels = [table.label for table in tables]
         self._causes = np.full(len(cells), -1, np.int8)
         self.reject("wrong number of cells", cells["ragged"])
@@ -101,6 +85,12 @@ class Rows:
     def reject(self, cause: str, faulty: np.ndarray | pd.Series) -> None:
         self._causes[np.asarray(faulty, dtype=bool) & self.usable] = list(_CAUSES).index(cause)
 
+    def release_text(self) -> None:
+        """Once every row is checked, only the rejected ones need the text that was parsed, which is most of it."""
+        self._as_read = self.cells[~self.usable]
+        self.cells = self.cells.drop(columns=["user", "time", "date", *COORDINATES], errors="ignore")
+        pa.default_memory_pool().release_unused()
+
     def rejected(self) -> dict[str, int]:
         """Rows by cause, commonest first."""
         counts = np.bincount(self._causes[~self.usable], minlength=len(_CAUSES))
@@ -110,19 +100,13 @@ class Rows:
         """The commonest cause of rejection, with an example and what to do about it."""
         cause = next(iter(self.rejected()))
         row = int((self._causes == list(_CAUSES).index(cause)).argmax())
-        cells, (roles, advice) = self.cells.iloc[row], _CAUSES[cause]
+        cells, roles = self._as_read.loc[row], [role for word in cause.split() for role in _SHOWN.get(word, ())]
         shown = ", ".join(f"{role} {cells[role][:60]!r}" for role in roles if role in cells)
-        return f"{self.locate(row)}: {cause}{f' ({shown})' if shown else ''}. {advice}"
+        return f"{self.locate(row)}: {cause}{f' ({shown})' if shown else ''}. {_CAUSES[cause]}"
 
     def rejected_as_csv(self) -> bytes:
         """Each with its file, line and cause, for a spreadsheet."""
-        cells, causes = self.cells[~self.usable], list(_CAUSES)
-        roles = [role for role in CHECKIN_NAMES if role in cells]
-        labels = [spreadsheet_safe(label) for label in self.labels]
-        text = io.StringIO()
-        writer = csv.writer(text)
-        writer.writerow(["file", "line", "cause", *roles])
-        columns = (cells[column].tolist() for column in ["file", "line", *roles])
-        for cause, file, line, *values in zip(self._causes[~self.usable], *columns, strict=True):
-            writer.writerow([labels[file], line, causes[cause], *map(spreadsheet_safe, values)])
-        return text.getvalue().encode()
+        cells, causes = self._as_read.loc[np.flatnonzero(~self.usable)], self._causes[~self.usable]
+        cells = cells.assign(file=np.take(self.labels, cells["file"]), cause=np.take(list(_CAUSES), causes))
+        listed = cells.filter(["file", "line", "cause", *CHECKIN_NAMES]).astype(str).map(spreadsheet_safe)
+        return listed.to_csv(index=False, lineterminator="\r\n").encode()

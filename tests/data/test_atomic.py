@@ -3,6 +3,8 @@
 import pytest
 
 from recbole_poi import UserError
+from recbole_poi.data.prepare import prepare
+from recbole_poi.settings.plan import make_plan
 from tests.building import planned, untrained
 
 INTER = "user_id:token\titem_id:token\ttimestamp:float\n" + "".join(
@@ -51,6 +53,72 @@ def test_load_col_gives_a_model_further_columns(files):
     assert set(next(iter(trainer.loader))["age"].tolist()) == {31}
 
 
+def at_times(times):
+    return INTER.splitlines(keepends=True)[0] + "".join(
+        f"u\t{'aabab'[row]}\t{time}\n" for row, time in enumerate(times)
+    )
+
+
+def corpus_of(properties, **settings):
+    plan = make_plan("OwnVisits", properties["dataset"], (), {"data_path": properties["data_path"]} | settings)
+    return prepare(plan.folder, plan.settings)
+
+
+@pytest.mark.parametrize(("scale", "unit"), [(10**3, "milliseconds"), (10**6, "microseconds"), (10**9, "nanoseconds")])
+def test_unix_times_in_any_unit_are_seconds(files, scale, unit):
+    seconds = [1_750_000_000 + later for later in (0, 20, 5000, 9000, 20_000)]
+    corpus = corpus_of(files(inter=at_times(time * scale for time in seconds)), min_user_checkins=1)
+    assert corpus.complete.time.tolist() == pytest.approx(seconds, abs=1e-3)
+    assert corpus.removed["double_taps"] == 1 and unit in corpus.notes[0]
+
+
+def test_dates_written_as_digits_are_days_apart(files):
+    corpus = corpus_of(files(inter=at_times(range(20250601, 20250606))))
+    assert corpus.timelines.time.diff().tolist() == [86_400] * 4
+
+
+def test_columns_of_other_usual_names_are_found_unless_a_key_says_otherwise(files):
+    item = "venue_id:token\tvenue_category_name:token\tlat:float\tlng:float\na\tHome (private)\t1\t2\nb\tBar\t3\t4\n"
+    properties = files(inter=INTER.replace("item_id", "venue_id"), item=item)
+    corpus = corpus_of(properties)
+    assert corpus.pois.iloc[1, :4].tolist() == ["a", 1, 2, "Home (private)"] and not corpus.features
+    assert "The column venue_id was read as item_id." in corpus.notes
+    assert corpus_of(properties, CATEGORY_FIELD="none").categories == [""]
+
+
+def test_a_run_on_merged_files_says_that_revisits_are_lost(files):
+    merged = INTER.replace("\n", "\t2\n").replace("float\t2", "float\tnum_repeat:float")
+    assert "revisits are lost" in corpus_of(files(inter=merged)).notes[0]
+
+
+def test_sessions_are_loaded_where_present(files):
+    inter = (
+        INTER.replace("000\n", "000\tlate\n").replace("\tlate", "\tearly", 2).replace("float", "float\tsession:token")
+    )
+    corpus = corpus_of(files(inter=inter))
+    assert [corpus.features["session"].tokens[n] for n in corpus.timelines.fields["session"]] == ["early"] * 2 + [
+        "late"
+    ] * 4
+
+
+@pytest.mark.parametrize(
+    ("kind", "cell"),
+    [("token_seq", "Bar Home (private)"), ("token_seq", "Wine Bar, Home (private)"), ("token", "Bar; home (private)")],
+)
+def test_one_private_category_of_several_makes_a_place_private(files, kind, cell):
+    corpus = corpus_of(files(item=f"item_id:token\tcategory:{kind}\na\t{cell}\nb\tHomeware\n"))
+    assert corpus.places().private.tolist() == [False, True, False]
+
+
+def test_a_few_pois_without_coordinates_are_placed_by_training_checkins_alone(files):
+    visits = [("u", poi) for poi in "axabaaaaaa"] + [("v", poi) for poi in "cccccccccx"]
+    inter = INTER.splitlines(keepends=True)[0] + "".join(f"{u}\t{p}\t{row}000\n" for row, (u, p) in enumerate(visits))
+    item = "item_id:token\tlatitude:float\tlongitude:float\na\t1\t2\nb\t3\t4\nc\t50\t60\nx\t\t\n"
+    corpus = corpus_of(files(inter=inter, item=item))
+    assert corpus.places().coordinates[1:].tolist() == [[1, 2], [3, 4], [50, 60], [1, 2]]
+    assert corpus.pois["latitude"].isna().tolist()[1:] == [False, False, False, True]
+
+
 @pytest.mark.parametrize(
     ("written", "message"),
     [
@@ -59,6 +127,9 @@ def test_load_col_gives_a_model_further_columns(files):
         ({"inter": INTER + "u\ta\t\n"}, "row 7: timestamp has no value"),
         ({"inter": INTER + "u\ta\tnoon\n"}, "line 8: timestamp is no number.*noon"),
         ({"inter": INTER.splitlines(keepends=True)[0]}, "has no check-ins"),
+        ({"inter": INTER + "u\ta\n"}, "line 8: the row doesn't have 3 cells"),
+        ({"inter": at_times([1.75e12, 1.75e12, 1.75e9])}, "row 3: timestamp isn't in milliseconds"),
+        ({"inter": "user_id:token\titem_id_list:token_seq\titem_id:token\nu\ta b\tc\n"}, "ready-made sequences"),
         ({"item": "item_id:token\tlatitude:float\tlongitude:float\na\t103.8\t1.3\n"}, "swapped"),
     ],
 )

@@ -71,3 +71,30 @@ def test_friendships_between_known_users_are_kept_and_the_rest_counted(converted
     summary = converted(CHECKINS, pois=pois, friends=write(header + "u,v\nw,u\nu,v\nu,stranger\n", "friends.csv"))
     assert rows(summary, "net") == [("u", "v"), ("w", "u")]
     assert any(note.startswith("Friendships left out") and note.endswith(": 2.") for note in summary.notes)
+
+
+@pytest.mark.parametrize(
+    ("text", "flag"),
+    [
+        (
+            "row,who,where,when,x,y\n"
+            + "".join(f"{n},u{n // 3},p{n % 2},{NOON},-74.0{n % 2},40.72\n" for n in range(6)),
+            "user:who,poi:where,time:when,longitude:x,latitude:y",
+        ),
+        ("user,poi,stars,seen,a,b\nu,p,4.5,13/04/2012 08:00,139.69,35.68\n", "time:seen,longitude:a,latitude:b"),
+        (f'user,poi,time,position\nu,p,{NOON},"{NEW_YORK}"\n', "lat_lon:position"),
+        (f"u1|p1|{NOON}|40.72|-74.01\nu1|p2|{NOON}|40.75|-74.03\n", "user:1,poi:2,time:3,latitude:4,longitude:5"),
+    ],
+)
+def test_a_missing_role_is_offered_the_column_whose_values_fit(converted, text, flag):
+    with pytest.raises(UserError, match=f"By their values, try --columns={flag}$"):
+        converted(text)
+    assert converted(text, columns=flag).rows_rejected == 0
+
+
+def test_yelps_users_list_their_friends_in_one_cell(converted, write):
+    users = write(
+        '{"user_id": "u", "name": "U", "friends": "v, w"}\n{"user_id": "v", "friends": "None"}\n', "user.json"
+    )
+    summary = converted(CHECKINS, pois=pd.DataFrame({"poi": ["a", "b"], "lat": 1, "lon": 2}), friends=users)
+    assert rows(summary, "net") == [("u", "v"), ("u", "w")]

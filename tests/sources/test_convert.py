@@ -148,6 +148,11 @@ def test_the_command_prints_a_summary(write, tmp_path, capsys):
     assert capsys.readouterr().err.startswith("error: absent.csv does not exist")
 
 
+def test_escape_codes_in_a_header_do_not_reach_the_terminal(converted):
+    summary = converted(table(NOON).replace("user", "who\x1b[2J\x9b"), columns="user:1")
+    assert r"user:who\x1b[2J\x9b," in str(summary) and "\x1b" not in str(summary)
+
+
 def test_names_load_without_pandas_and_converting_without_torch():
     script = (
         "import sys, recbole_poi.sources.public.named, recbole_poi.cli.convert; print('pandas' in sys.modules);"

@@ -1,5 +1,6 @@
 import gzip
 import io
+import json
 import zipfile
 
 import openpyxl
@@ -64,6 +65,14 @@ SAME_TABLE = {
     "header repeated": saved(cells=[CELLS[0], CELLS[1], CELLS[0], CELLS[2]]),
     "other names and order": saved(cells=[["Name", "LNG", "Latitude", "Check-in Time", "placeId", "User ID"]])
     + saved(cells=[row[::-1] for row in CELLS[1:]]),
+    "spaces": saved(" ").replace(" p", "   p"),
+    "JSON lines": "\n".join(json.dumps(dict(zip(CELLS[0], row, strict=True))) + "\n" for row in CELLS[1:]),
+    "JSON lines with inner objects": "\n".join(
+        json.dumps(
+            {"user": {"id": user}, "time": time, "venue": {"id": poi, "name": name, "lat": float(y), "lng": float(x)}}
+        )
+        for user, poi, time, y, x, name in CELLS[1:]
+    ),
     "gzip": gzip.compress(saved().encode()),
     "zip with clutter": zipped(**{"a/x.csv": saved(), "__MACOSX/a/._x.csv": "?", "a/README.txt": "Hello"}),
     "parquet": TYPED.to_parquet(),
@@ -147,6 +156,14 @@ def test_input_that_unpacks_past_the_limit_is_refused(converted, content):
         (b"PAR1 and no more", "not a readable Parquet"),
         (b"\xd0\xcf\x11\xe0 old", "Save it as xlsx"),
         (b'{"user": 1}', "is JSON"),
+        (b'[\n {"user": 1, "poi": 2}\n]', "is JSON"),
+        (b'{"checkins": [{"user": 1, "poi": 2}]}', "is JSON"),
+        (b'{"user": 1, "poi": 2}\n{"user": 1, "po\n', "line 2: the JSON is faulty"),
+        (b'{"a":' * 5000, "is JSON"),
+        (gzip.compress(b"junk\n" * 1_000_000), "100 times its size"),
+        (zipped(a=HEADER + good_rows(200) + "\n" * 5_000_000), "100 times its size"),
+        ((HEADER + good_rows(200) + "\n" * 3_000_000).encode(), "rows are empty"),
+        ((HEADER + good_rows(200) + "junk\n" * 60_000).encode(), "rows have the wrong number of cells"),
         (bytes(range(128, 256)) * 4, "--encoding"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -159,3 +176,23 @@ def test_a_file_that_holds_no_table_says_so(converted, content, message):
 def test_a_missing_file_offers_its_neighbour(converted, write):
     with pytest.raises(UserError, match=r"does not exist\. Did you mean checkins\.csv"):
         converted(write(saved()).with_name("chekins.csv"))
+
+
+def test_json_keeps_long_ids_zones_and_a_key_that_comes_late(converted):
+    line = '{"user": 118234567890123456789, "poi": "%s", "time": "2012-04-03T21:00+09:00", "latlon": "35,139"%s}\n'
+    summary = converted(line % ("a", "") * 150 + line % ("b", ', "visibility": "private"'))
+    assert rows(summary)[0] == ("118234567890123456789", "a", NOON, 540)
+    assert [row[-1] for row in rows(summary, "item")] == ["", "private"]
+
+
+def test_blocks_of_text_change_neither_the_rows_nor_their_lines(converted, monkeypatch):
+    row = f'u,p,{NOON},{NEW_YORK}, "a ""long"",\nreview\n"\n'
+    text = HEADER.replace("\n", ",text\n") + row * 400 + '"bad\nrow",p\n\n' + row + "u,p,never,1,2,\n"
+    for size in (1 << 19, 50):
+        monkeypatch.setattr("recbole_poi.sources.tables.delimited._BLOCK_CHARACTERS", size)
+        summary = converted(text)
+        assert (summary.rows_kept, pd.read_csv(summary.rejected_file)["line"].tolist()) == (401, [1202, 1208])
+
+
+def test_the_empty_rows_that_a_spreadsheet_saves_are_no_fault(converted):
+    assert converted(HEADER + good_rows(3) + ",,,,\n" * 1_048_000).rows_read == 3

@@ -223,3 +223,45 @@ def test_a_split_without_validation_takes_it_from_the_end_of_training(converted,
     assert any("no validation part" in note for note in summary.notes)
     with pytest.raises(UserError, match="given twice"):
         converted(train=train, test=train)
+
+
+TWO_USERS = [*VISITS, ("8", "1", NOON)]
+
+
+@pytest.mark.parametrize(
+    ("checkins", "edges"),
+    [
+        ("Gowalla_totalCheckins.txt", "Gowalla_edges.txt"),
+        ("loc-brightkite_totalCheckins.txt", "loc-brightkite_edges.txt"),
+        ("Gowalla_totalCheckins.txt", "loc-gowalla_edges.txt.gz"),
+        ("nyc.tsv", "nyc_edges.txt"),
+    ],
+)
+def test_snaps_edges_are_found_under_each_naming(tmp_path, checkins, edges):
+    files = {checkins: snap(TWO_USERS, PLACES)["a.txt"], edges: "7\t8\n8\t7\n", "Another_edges.txt": "8\t9\n"}
+    assert rows(convert_files(files, tmp_path), "net") == [("7", "8"), ("8", "7")]
+
+
+def test_only_libcitys_links_between_users_are_friendships(tmp_path):
+    files = libcity(TWO_USERS, PLACES) | {"a.rel": "rel_id,type,origin_id,destination_id\n0,usr,7,8\n1,geo,8,7\n"}
+    assert rows(convert_files(files, tmp_path), "net") == [("7", "8")]
+
+
+def test_the_global_foursquare_folder_gives_categories_and_the_earlier_friendships(converted, write):
+    checkins, pois = www2019(TWO_USERS, PLACES).values()
+    write(checkins, "dataset_WWW_Checkins_anonymized.txt")
+    write(pois.replace("139.7\tBar", '139.7\t"Bar'), "raw_POIs.txt")
+    write("8\t7\n", "dataset_WWW_friendship_new.txt")
+    summary = converted(write("7\t8\n", "dataset_WWW_friendship_old.txt").parent)
+    assert (rows(summary, "net"), rows(summary, "item")[2]) == ([("7", "8")], ("3", 35.8, 139.7, '"Bar'))
+
+
+def test_only_a_published_split_keeps_its_trajectory_ids(converted, write):
+    parts = {"train": VISITS[:2], "valid": VISITS[2:3], "test": VISITS[3:]}
+    files = {
+        part: write(getnext(v, PLACES)["a.csv"].replace(",1\r", f",7_{part}\r"), part) for part, v in parts.items()
+    }
+    summary = converted(**files)
+    assert [row[-1] for row in rows(summary)] == ["7_train", "7_train", "7_valid", "7_test"]
+    assert rows(summary, "test.inter") == [("7", "1", NOON + 120, 540, "7_test")]
+    assert rows(converted(files["test"])) == [("7", "1", NOON + 120, 540)]

@@ -9,6 +9,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+import requests
 
 from recbole_poi.errors import UserError
 from recbole_poi.sources.convert import convert
@@ -18,6 +19,7 @@ from recbole_poi.sources.public.named import DATASETS, ensure_dataset
 from tests.sources.samples import HEADER, good_rows
 
 ROOT = Path(__file__).parents[2]
+SNAP_DOWNLOADS = {name: (*each.downloads, each.friends) for name, each in DATASETS.items() if each.friends}
 ROW = b"USER_1\tLOC_1\t1.3,103.8\t10:00\t5\r\n"
 
 
@@ -93,6 +95,48 @@ def test_an_archive_with_the_wrong_checksum_is_not_used(served, tmp_path, monkey
     monkeypatch.setitem(DATASETS, "foursquare", replace(dataset, downloads=(checked,)))
     with pytest.raises(UserError, match="published checksum"):
         ensure_dataset("foursquare", tmp_path / "atomic")
+
+
+def test_a_flaky_address_is_tried_again_after_a_pause(served, tmp_path, monkeypatch):
+    pauses = []
+    monkeypatch.setattr("time.sleep", lambda seconds: pauses.append(seconds) or write_poidata(served / "poidata.zip"))
+    assert checkins_in(ensure_dataset("foursquare", tmp_path / "atomic")) == 2
+    assert len(pauses) == 1 and pauses[0] >= 1
+
+
+@pytest.mark.parametrize(
+    ("error", "words"), [(requests.exceptions.SSLError, "certificate"), (requests.exceptions.ProxyError, "the proxy")]
+)
+def test_a_certificate_or_proxy_error_is_named(served, tmp_path, monkeypatch, error, words):
+    def fail(*arguments, **options):
+        raise error
+
+    monkeypatch.setattr(requests, "get", fail)
+    with pytest.raises(UserError, match=f"poidata.zip: .*{words}") as raised:
+        ensure_dataset("foursquare", tmp_path / "atomic")
+    assert "no connection" not in str(raised.value)
+
+
+def test_a_copy_packed_elsewhere_is_known_by_its_members_checksum(served, tmp_path, monkeypatch):
+    dataset = DATASETS["foursquare"]
+    checked = replace(dataset.downloads[0], checksum="md5:" + "0" * 32)
+    monkeypatch.setitem(DATASETS, "foursquare", replace(dataset, downloads=(checked,)))
+    (tmp_path / "atomic/.downloads").mkdir(parents=True)
+    write_poidata(tmp_path / "atomic/.downloads/poidata.zip")
+    assert checkins_in(ensure_dataset("foursquare", tmp_path / "atomic")) == 2
+
+
+@pytest.mark.parametrize("name", ["gowalla-snap", "brightkite"])
+def test_snaps_datasets_fetch_their_friendships(served, tmp_path, monkeypatch, name):
+    address = DATASETS["foursquare"].downloads[0].url.removesuffix("poidata.zip")
+    checkins, friends = (Download(address + each.file_name, each.file_name) for each in SNAP_DOWNLOADS[name])
+    monkeypatch.setitem(DATASETS, name, replace(DATASETS[name], downloads=(checkins,), friends=friends))
+    lines = b"1\t2010-10-19T23:55:27Z\t30.2\t-97.7\t5\n2\t2010-10-19T23:55:27Z\t30.2\t-97.7\t5\n"
+    (served / checkins.file_name).write_bytes(gzip.compress(lines))
+    with pytest.raises(UserError, match=r"Fetch loc-\w+_edges.txt.gz"):
+        ensure_dataset(name, tmp_path / "atomic")
+    (served / friends.file_name).write_bytes(gzip.compress(b"1\t2\n"))
+    assert (ensure_dataset(name, tmp_path / "atomic") / f"{name}.net").read_text().endswith("1\t2\n")
 
 
 @pytest.mark.parametrize("raw_path", ["", "poidata.zip"])

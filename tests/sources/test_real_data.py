@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from recbole_poi.errors import UserError
+
 DATA = Path(__file__).parents[3] / "shared/data"
 
 pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="the public data in ../shared/data is absent")
@@ -31,3 +33,17 @@ def test_public_data_converts_with_its_known_counts(converted, files):
     options, *expected = COUNTS[files]
     summary = converted(sorted(DATA.glob(files)), **options)
     assert [summary.format, summary.rows_read, summary.rows_rejected, summary.users, summary.pois] == expected
+
+
+@pytest.mark.parametrize(
+    ("files", "columns", "message"),
+    [
+        ("CAL_checkin*", "time:Local_Time", "differs from Local_Time_True by TimeZone"),
+        ("CAL_checkin*", "time:Local_Time,utc_offset:", "may be UTC"),
+        ("check-ins_CAL*", "poi:Org_id,time:final_time", "may be local"),
+        ("check-ins_CAL*", "poi:Category", "isn't one place"),
+    ],
+)
+def test_public_columns_that_are_not_what_they_say_are_stopped(converted, files, columns, message):
+    with pytest.raises(UserError, match=message):
+        converted(sorted((DATA / STARS).glob(files)), columns=columns)

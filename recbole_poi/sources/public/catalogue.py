@@ -1,11 +1,12 @@
-"""The named datasets: what they are, where their upstream files live, and whom to cite."""
+"""The named datasets: what they are, where their upstream files live, and how to know those files."""
 
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from recbole_poi.sources.archives import RawFile
+from recbole_poi.errors import UserError
+from recbole_poi.sources.archives import RawFile, expand
 
 MAX_REJECTED = 0.05
 """The share of unusable rows past which a conversion stops."""
@@ -93,6 +94,20 @@ def pick_upstream(name: str, files: Iterable[RawFile]) -> RawFile | None:
     if in_place or not member.parent.name:
         return next(iter(in_place or named), None)
     return loose[0] if len(loose) == 1 else None
+
+
+def find_upstream(name: str, raw_path: Path) -> RawFile:
+    """The dataset's file at or under `raw_path`: plain, gzipped or in a zip."""
+    files = expand(raw_path)
+    found = pick_upstream(name, files)
+    for archive in (file.path for file in files if file.member is None and file.name.endswith(".zip")):
+        found = found or pick_upstream(name, expand(archive))
+    if found is None:
+        raise UserError(
+            f"--raw_path={raw_path} holds no {DATASETS[name].member}, plain, gzipped or in a zip, which {name} is made "
+            "from. Leave --raw_path out to download it, or convert other files with `recbole-poi convert`."
+        )
+    return found
 
 
 def is_as_published(dataset: NamedDataset, file: RawFile) -> bool:

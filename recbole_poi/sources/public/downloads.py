@@ -1,4 +1,4 @@
-"""A named dataset's upstream file: found among the user's files, or downloaded."""
+"""Downloading a named dataset's upstream files."""
 
 import logging
 import sys
@@ -18,20 +18,6 @@ log = logging.getLogger(__name__)
 DOWNLOAD_FOLDER = ".downloads"
 TIMEOUT_SECONDS = 10
 RETRIES = 3  # pooch pauses for 1, 2 and 3 s
-
-
-def find_upstream(name: str, raw_path: Path) -> RawFile:
-    """The dataset's file at or under `raw_path`: plain, gzipped or in a zip."""
-    files = expand(raw_path)
-    found = pick_upstream(name, files)
-    for archive in (file.path for file in files if file.member is None and file.name.endswith(".zip")):
-        found = found or pick_upstream(name, expand(archive))
-    if found is None:
-        raise UserError(
-            f"--raw_path={raw_path} holds no {DATASETS[name].member}, plain, gzipped or in a zip, which {name} is made "
-            "from. Leave --raw_path out to download it, or convert other files with `recbole-poi convert`."
-        )
-    return found
 
 
 def download(name: str, data_path: Path) -> RawFile:
@@ -91,8 +77,7 @@ def _checkins_in(name: str, path: Path) -> RawFile:
 
 
 def _friendships_in(name: str, path: Path) -> RawFile:
-    table = open_table(RawFile(path), Reading(), lambda row: 0)
-    if table.width != 2 or not mostly(table.column(0), r"\d+"):
+    if not mostly(open_table(RawFile(path), Reading(), lambda row: 0).column(0), r"\d+"):
         raise UserError(f"{path} doesn't hold pairs of users")
     return RawFile(path)
 

@@ -4,8 +4,9 @@ import logging
 from pathlib import Path
 
 from recbole_poi.errors import UserError, did_you_mean
-from recbole_poi.sources.manifest import Manifest, file_sha256, handmade_files, read_manifest
-from recbole_poi.sources.public.catalogue import DATASETS, DEMO
+from recbole_poi.sources.archives import RawFile
+from recbole_poi.sources.manifest import Manifest, file_sha256, read_manifest, refuse_to_replace_handmade
+from recbole_poi.sources.public.catalogue import DATASETS, DEMO, find_upstream
 
 __all__ = ["DATASETS", "ensure_dataset", "local_datasets"]
 
@@ -13,6 +14,7 @@ log = logging.getLogger(__name__)
 
 # Raise it when the simulation changes, so that no older city is served in place of the new one.
 _SIMULATION_VERSION = 1
+_MOVE_IT = "Move the folder away, or choose another --data_path."
 
 
 def ensure_dataset(name: str, data_path: Path, raw_path: Path | None = None, demo_users: int = 200) -> Path:
@@ -37,16 +39,12 @@ def local_datasets(data_path: Path) -> list[str]:
 
 
 def _holds_checkins(folder: Path) -> bool:
-    return folder.is_dir() and any(
-        path.name.startswith(f"{folder.name}.") and path.suffix == ".inter" for path in folder.iterdir()
-    )
+    return any(path.name.startswith(f"{folder.name}.") for path in folder.glob("*.inter"))
 
 
 def _unknown_dataset(name: str, data_path: Path) -> UserError:
     if (data_path / name).is_dir():
-        return UserError(
-            f"{data_path / name} holds no {Path(name).name}.inter. Atomic files are named as their folder."
-        )
+        return UserError(f"{data_path / name} holds no {Path(name).name}.inter. Name its files as the folder.")
     known = list(dict.fromkeys([*DATASETS, *local_datasets(data_path)]))
     return UserError(
         f"No dataset is called {name}.{did_you_mean(name, known)} Named or in {data_path} are: {', '.join(known)}. "
@@ -62,14 +60,6 @@ def _warn_if_outdated(folder: Path, manifest: Manifest | None, raw_path: Path | 
             log.warning("%s has changed since it was converted to %s. Convert it again.", source.path, folder)
 
 
-def _refuse_to_overwrite(folder: Path) -> None:
-    if handmade := handmade_files(folder):
-        raise UserError(
-            f"{folder} has to be made again, but holds files added or edited by hand: {', '.join(handmade)}. "
-            "Move the folder away, or choose another --data_path."
-        )
-
-
 def _ensure_demo(folder: Path, manifest: Manifest | None, users: int) -> None:
     simulation = {"users": users, "version": _SIMULATION_VERSION}
     if manifest is not None and manifest.simulation == simulation:
@@ -77,7 +67,7 @@ def _ensure_demo(folder: Path, manifest: Manifest | None, users: int) -> None:
     from recbole_poi.sources.atomic import write_atomic
     from recbole_poi.sources.public.demo import simulate_city
 
-    _refuse_to_overwrite(folder)
+    refuse_to_replace_handmade(folder, _MOVE_IT)
     log.info("Simulating a city of %s users in %s", users, folder)
     notes = ["The data is simulated: its figures say nothing about real people."]
     manifest = Manifest(source=DEMO, simulated=True, notes=notes, simulation=simulation)
@@ -88,9 +78,8 @@ def _ensure_public(folder: Path, manifest: Manifest | None, raw_path: Path | Non
     made_from = manifest.inputs[0] if manifest and manifest.inputs else None
     if manifest is not None and raw_path is None and not (made_from and made_from.has_changed()):
         return
-    from recbole_poi.sources.archives import RawFile
     from recbole_poi.sources.convert import convert
-    from recbole_poi.sources.public.downloads import download, find_upstream
+    from recbole_poi.sources.public.downloads import download
 
     name = folder.name
     if raw_path is not None:
@@ -100,9 +89,9 @@ def _ensure_public(folder: Path, manifest: Manifest | None, raw_path: Path | Non
     elif made_from:
         upstream = RawFile(Path(made_from.path), made_from.member)
     else:
-        _refuse_to_overwrite(folder)
+        refuse_to_replace_handmade(folder, _MOVE_IT)
         upstream = download(name, folder.parent)
-    _refuse_to_overwrite(folder)
+    refuse_to_replace_handmade(folder, _MOVE_IT)
     log.info("Converting %s to %s", upstream, folder)
     summary = convert(upstream, name=name, data_path=folder.parent, format=DATASETS[name].layout)
     log.info("%s", summary)

@@ -23,6 +23,7 @@ Positions = Mapping[str, int]
 """Columns to read, each under a name of the caller's."""
 
 HEAD_ROWS = 100
+_BOM = "\ufeff"  # before a header that came with a second file
 # Reading ends once this many rows are so, and nine in ten. A spreadsheet may save a million empty rows.
 _HOPELESS = {"are empty": 2_000_000, "have the wrong number of cells": 50_000}
 
@@ -59,15 +60,15 @@ class Table:
     header: Row | None
     sample: list[Row]
     """The first rows under the header, all of the table's width."""
-    raw_blocks: Callable[[Positions, Layout], Iterable[pa.Table]]
+    raw_blocks: Callable[[Positions, Layout], Iterable[pa.Table]] = lambda positions, layout: ()
     """The columns as trimmed text, with `line`, and `ragged` (True where a row has too many or too few cells)."""
+    first_line: int = 1  # of the sample
     file: RawFile | None = None
-    size: int = 0
-    """The file's bytes, unpacked."""
+    size: int = 0  # the file's bytes, unpacked
 
     @property
     def width(self) -> int:
-        return len(self.header or self.sample[0])
+        return len(self.header or (self.sample[0] if self.sample else ()))
 
     def column(self, position: int) -> Row:
         """Its cells in the sample."""
@@ -83,10 +84,8 @@ class Table:
                 faulty[fault] += pc.sum(found, min_count=0).as_py()
                 if faulty[fault] > max(_HOPELESS[fault], 0.9 * rows):
                     raise UserError(f"{self.label} is no table: {faulty[fault]:,} of its first {rows:,} rows {fault}.")
-            if self.header:
-                same = (
-                    pc.equal(pc.utf8_ltrim(block[name], "\ufeff"), self.header[at]) for name, at in positions.items()
-                )
+            if header := self.header:
+                same = (pc.equal(pc.utf8_ltrim(block[name], _BOM), header[at]) for name, at in positions.items())
                 empty = pc.or_(empty, reduce(pc.and_, same))
             yield block.filter(pc.invert(empty))
 
@@ -94,36 +93,22 @@ class Table:
         return pa.concat_tables(self.blocks(positions, layout)).to_pandas(types_mapper={pa.large_string(): TEXT}.get)
 
 
-@dataclass(frozen=True)
-class Shape:
-    """Where a grid's table starts, judged from its first rows."""
-
-    score: float = 0
-    header: Row | None = None
-    first_line: int = 1
-    width: int = 0
-    span: int = 0
-    """The header's cells, with any unnamed ones at its end."""
-    sample: tuple[Row, ...] = ()
-
-    @classmethod
-    def of(cls, head: Mapping[int, Row], header_score: HeaderScore) -> "Shape":
-        """From rows by their line."""
-        rows = {line: cells for line, row in head.items() if (cells := trimmed(row))}
-        if not rows:
-            return cls()
-        line = max(rows, key=lambda line: header_score(rows[line]))
-        score = header_score(rows[line])
-        if score < 1:
-            widths = Counter(map(len, rows.values()))
-            score, width = 0, max(widths, key=lambda width: (widths[width], width))
-            # Only a lone cell is surely a title; other odd rows are rejected in the open.
-            line = next(line for line, cells in rows.items() if len(cells) >= min(2, width))
-            # A check-in has a digit in its time, and a place in its coordinates.
-            if width < 3 or len(rows[line]) != width or re.search(r"\d", "".join(rows[line])):
-                return cls(0, None, line, width, width, _padded(rows, line, width))
-        header = rows[line]
-        return cls(score, header, line + 1, len(header), len(head[line]), _padded(rows, line + 1, len(header)))
+def find_table(label: str, head: Mapping[int, Row], header_score: HeaderScore) -> Table:
+    """Where a grid's table starts, judged from its first rows by their line. It has no width if they are empty."""
+    rows = {line: cells for line, row in head.items() if (cells := trimmed(row))}
+    if not rows:
+        return Table(label, None, [])
+    line = max(rows, key=lambda line: header_score(rows[line]))
+    width, is_header = len(rows[line]), header_score(rows[line]) >= 1
+    if not is_header:
+        widths = Counter(map(len, rows.values()))
+        width = max(widths, key=lambda width: (widths[width], width))
+        # Only a lone cell is surely a title; other odd rows are rejected in the open.
+        line = next(line for line, cells in rows.items() if len(cells) >= min(2, width))
+        # A check-in has a digit in its time, and a place in its coordinates.
+        is_header = len(rows[line]) == width >= 3 and not re.search(r"\d", "".join(rows[line]))
+    sample = [(cells + [""] * width)[:width] for at, cells in rows.items() if at >= line + is_header]
+    return Table(label, rows[line] if is_header else None, sample, first_line=line + is_header)
 
 
 def trimmed(row: Row) -> Row:
@@ -131,7 +116,3 @@ def trimmed(row: Row) -> Row:
     while cells and not cells[-1]:
         cells.pop()
     return cells
-
-
-def _padded(rows: Mapping[int, Row], first_line: int, width: int) -> tuple[Row, ...]:
-    return tuple((cells + [""] * width)[:width] for line, cells in rows.items() if line >= first_line)

@@ -17,7 +17,7 @@ from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 from recbole_poi.errors import UserError
 from recbole_poi.sources.archives import RawFile
 from recbole_poi.sources.layouts import Layout
-from recbole_poi.sources.tables.base import HEAD_ROWS, HeaderScore, Positions, Reading, Shape, Table, trimmed
+from recbole_poi.sources.tables.base import HEAD_ROWS, HeaderScore, Positions, Reading, Row, Table, find_table, trimmed
 
 HEAD_BYTES = 1 << 16
 _BLOCK_CHARACTERS = 1 << 19
@@ -29,31 +29,34 @@ def text_table(file: RawFile, start: bytes, reading: Reading, header_score: Head
     head = start.decode(reading.codec, errors="replace")
     if len(start) == HEAD_BYTES:
         head = head[: max(head.rfind("\n"), head.rfind("\r")) + 1]
-    shapes = {delimiter: _shape(head, delimiter, header_score) for delimiter in reading.delimiters}
-    delimiter = max(shapes, key=lambda option: (shapes[option].score, shapes[option].width > 1))
-    shape = shapes[delimiter]
-    top = "".join(shape.header or (shape.sample[0][:1] if shape.sample else []))
+    heads = {delimiter: _first_rows(head, delimiter) for delimiter in reading.delimiters}
+    tables = {delimiter: find_table(str(file), rows, header_score) for delimiter, rows in heads.items()}
+    delimiter = max(tables, key=lambda option: (header_score(tables[option].header or []), tables[option].width > 1))
+    table = tables[delimiter]
+    # A header may end in unnamed columns.
+    span = len(heads[delimiter][table.first_line - 1]) if table.header else table.width
+    top = "".join(table.header or table.column(0)[:1])
     if head.count("\0") > len(head) / 10 or ("\ufffd" in top and "\ufffd".encode() not in start):
         raise reading.undecodable(file, 1)
-    if not shape.width:
+    if not table.width:
         raise UserError(f"{file} is empty{'' if len(start) < HEAD_BYTES else ', or starts with no table'}.")
 
     def blocks(positions: Positions, layout: Layout) -> Iterator[pa.Table]:
         # A spreadsheet that saves a published file again adds a byte-order mark, or quotes, of its own.
         encoding = reading.encoding or ("utf-8" if start.startswith(codecs.BOM_UTF8) else layout.encoding)
-        quoted = layout.quoted or delimiter != "\t" or '"\t"' in head or head.count('\t"') > len(shape.sample) // 2
+        quoted = layout.quoted or delimiter != "\t" or '"\t"' in head or head.count('\t"') > len(table.sample) // 2
         for line, content in _whole_rows(file, replace(reading, encoding=encoding), delimiter, quoted):
-            rows = _parse(content, line, shape, delimiter, quoted)
+            rows = _parse(content, line, table.width, span, delimiter, quoted)
             columns = {name: pc.utf8_trim_whitespace(rows[at]) for name, at in positions.items()}
             block = pa.table(columns | {"line": rows["line"], "ragged": rows["ragged"]})
-            yield block.filter(pc.greater_equal(block["line"], shape.first_line)) if line < shape.first_line else block
+            yield block.filter(pc.greater_equal(block["line"], table.first_line)) if line < table.first_line else block
 
-    return Table(str(file), shape.header, list(shape.sample), blocks)
+    return replace(table, raw_blocks=blocks)
 
 
-def _shape(head: str, delimiter: str, header_score: HeaderScore) -> Shape:
+def _first_rows(head: str, delimiter: str) -> dict[int, Row]:
     reader = csv.reader(io.StringIO(head, newline=""), delimiter=delimiter, skipinitialspace=True)
-    return Shape.of(dict(islice(((reader.line_num, row) for row in reader if row), HEAD_ROWS)), header_score)
+    return dict(islice(((reader.line_num, row) for row in reader if row), HEAD_ROWS))
 
 
 def _whole_rows(file: RawFile, reading: Reading, delimiter: str, quoted: bool) -> Iterator[tuple[int, bytes]]:
@@ -83,9 +86,9 @@ def _whole_rows(file: RawFile, reading: Reading, delimiter: str, quoted: bool) -
             raise reading.undecodable(file, line + before) from error
 
 
-def _parse(content: bytes, first_line: int, shape: Shape, delimiter: str, quoted: bool) -> pa.Table:
+def _parse(content: bytes, first_line: int, width: int, span: int, delimiter: str, quoted: bool) -> pa.Table:
     """Every cell, with each row's `line` and `ragged`."""
-    names, odd = [str(at) for at in range(shape.span)], {}
+    names, odd = [str(at) for at in range(span)], {}
 
     def set_aside(row: "pa.csv.InvalidRow") -> str:
         odd[row.number - 1] = row.text
@@ -112,8 +115,8 @@ def _parse(content: bytes, first_line: int, shape: Shape, delimiter: str, quoted
     if odd:  # Some of these only have separators to spare at their end, or are spaces.
         split = partial(csv.reader, delimiter=delimiter, quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE)
         cells = [next(split([text[: csv.field_size_limit()]])) for text in odd.values()]
-        ragged[list(odd)] = [bool(used := len(trimmed(row))) and not used <= shape.width <= len(row) for row in cells]
-        columns = [[row[at] if at < len(row) else "" for row in cells] for at in range(shape.span)]
+        ragged[list(odd)] = [bool(used := len(trimmed(row))) and not used <= width <= len(row) for row in cells]
+        columns = [[row[at] if at < len(row) else "" for row in cells] for at in range(span)]
         order = np.append(regular, list(odd)).argsort()
         rows = pa.concat_tables([rows, pa.table(columns, schema=rows.schema)]).take(order)
     lines = first_line + np.arange(count) + breaks.cumsum() - breaks

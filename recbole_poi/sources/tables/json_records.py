@@ -24,9 +24,8 @@ _decode = json.JSONDecoder(parse_int=str, parse_float=str).decode
 
 def json_table(file: RawFile, reading: Reading, header_score: HeaderScore) -> Table:
     def blocks(positions: Positions, _: Layout) -> Iterator[pa.Table]:
-        rows = (
-            (line, *(record.get(keys[at]) for at in positions.values())) for line, record in _records(file, reading)
-        )
+        wanted = [keys[at] for at in positions.values()]
+        rows = ((line, *map(record.get, wanted)) for line, record in _records(file, reading))
         while block := list(islice(rows, _BLOCK_ROWS)):
             frame = pd.DataFrame(block, dtype=object)
             yield frame_block(frame, {name: at for at, name in enumerate(positions, 1)}, frame[0].to_numpy(np.int64))

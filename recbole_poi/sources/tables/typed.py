@@ -16,7 +16,7 @@ from recbole_poi.errors import UserError, did_you_mean
 from recbole_poi.sources.archives import RawFile, refuse_past_limit
 from recbole_poi.sources.cells import cell_as_text, column_as_text
 from recbole_poi.sources.layouts import Layout
-from recbole_poi.sources.tables.base import HEAD_ROWS, HeaderScore, Positions, Reading, Row, Shape, Table
+from recbole_poi.sources.tables.base import HEAD_ROWS, HeaderScore, Positions, Reading, Row, Table, find_table
 
 _BYTES_PER_ROW = 60  # A typical check-in as text: how a Parquet file's rows count towards the size limit.
 
@@ -87,27 +87,27 @@ def workbook_table(file: RawFile, reading: Reading, header_score: HeaderScore) -
             raise UserError(f"{file}: the sheet {title} is damaged ({error}). Save the workbook again.") from error
 
     def blocks(positions: Positions, _: Layout) -> Iterator[pa.Table]:
-        body = [row[: shape.width] for row in islice(rows(title), shape.first_line - 1, None)]
-        frame = pd.DataFrame(body, dtype=object).reindex(columns=range(shape.width))
-        yield frame_block(frame, positions, np.arange(len(frame)) + shape.first_line)
+        body = [row[: table.width] for row in islice(rows(title), table.first_line - 1, None)]
+        frame = pd.DataFrame(body, dtype=object).reindex(columns=range(table.width))
+        yield frame_block(frame, positions, np.arange(len(frame)) + table.first_line)
 
     heads = {sheet.title: dict(enumerate(islice(rows(sheet.title), HEAD_ROWS), 1)) for sheet in book.worksheets}
-    shapes = {title: shape for title, head in heads.items() if (shape := Shape.of(head, header_score)).width}
-    title = _choose_sheet(file, shapes, reading.sheet)
-    shape = shapes[title]
-    return Table(str(file), shape.header, list(shape.sample), blocks)
+    tables = {title: find_table(str(file), head, header_score) for title, head in heads.items()}
+    title = _choose_sheet(file, tables, reading.sheet, header_score)
+    table = tables[title]
+    return replace(table, raw_blocks=blocks)
 
 
-def _choose_sheet(file: RawFile, shapes: Mapping[str, Shape], wanted: str | None) -> str:
-    if not shapes:
+def _choose_sheet(file: RawFile, tables: Mapping[str, Table], wanted: str | None, header_score: HeaderScore) -> str:
+    if not (tables := {title: table for title, table in tables.items() if table.width}):
         raise UserError(f"{file} is empty.")
     if wanted is not None:
-        if wanted not in shapes:
-            raise UserError(f"{file} has no sheet {wanted}.{did_you_mean(wanted, shapes)} It has: {', '.join(shapes)}.")
+        if wanted not in tables:
+            raise UserError(f"{file} has no sheet {wanted}.{did_you_mean(wanted, tables)} It has: {', '.join(tables)}.")
         return wanted
     # A sheet with three known names outranks one with two, and any table outranks a sheet of notes.
-    rank = {title: (min(shape.score, 1.5), shape.width > 1) for title, shape in shapes.items()}
-    candidates = [title for title in shapes if rank[title] == max(rank.values())]
+    rank = {title: (min(header_score(table.header or []), 1.5), table.width > 1) for title, table in tables.items()}
+    candidates = [title for title in tables if rank[title] == max(rank.values())]
     if len(candidates) > 1:
         raise UserError(
             f"{file} has tables on several sheets: {', '.join(candidates)}. Name the check-ins' sheet with --sheet; "
