@@ -110,8 +110,8 @@ class SavedModel:
 
     def progress_on(self, corpus: Corpus) -> Progress:
         """Its weights, to be tested on `corpus`."""
-        stored, order = self.corpus.complete, list(corpus.complete.fields)  # a file keeps its fields in another
-        fields = dict.fromkeys(name for name in order if name in stored.fields) | stored.fields
+        stored = self.corpus.complete  # a file keeps its fields in another order
+        fields = {name: stored.fields[name] for name in corpus.complete.fields if name in stored.fields} | stored.fields
         trained_on = replace(self.corpus, complete=Timelines(stored.offsets, fields))
         if corpus.fingerprint != trained_on.fingerprint or self.fit_on == "all":
             raise UserError(f"{self.folder} was trained on other data, on another split, or on the test part too.")

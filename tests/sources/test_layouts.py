@@ -1,6 +1,7 @@
 import csv
 import datetime as dt
 import io
+import json
 import tempfile
 from pathlib import Path
 
@@ -11,8 +12,8 @@ from hypothesis import strategies as st
 
 from recbole_poi.errors import UserError
 from recbole_poi.sources.convert import convert
-from recbole_poi.sources.formats import FORMATS
-from recbole_poi.sources.named import DATASETS
+from recbole_poi.sources.layouts import FORMATS
+from recbole_poi.sources.public.named import DATASETS
 from tests.sources.samples import NOON, rows
 
 TOKYO_OFFSET = 540
@@ -47,6 +48,26 @@ def tsmc2014(visits, places, **style):
 def tsmc2014_kaggle(visits, places):
     header = "userId,venueId,venueCategoryId,venueCategory,latitude,longitude,timezoneOffset,utcTimestamp"
     return tsmc2014(visits, places, header=header, delimiter=",")
+
+
+def www2019(visits, places):
+    return {
+        "dataset_TIST2015_Checkins.txt": text([(u, p, spelt(t, TSMC), 540) for u, p, t in visits]),
+        "dataset_TIST2015_POIs.txt": text([(p, *place, "Bar", "JP") for p, place in places.items()]),
+    }
+
+
+def yelp(visits, places):
+    def lines(records):
+        return "".join(json.dumps(record) + "\n" for record in records)
+
+    fixed = {"review_id": "r", "stars": None, "useful": 0, "text": "Two\nlines"}
+    reviews = [{**fixed, "user_id": u, "business_id": p, "date": spelt(t, "%Y-%m-%d %H:%M:%S")} for u, p, t in visits]
+    businesses = [{"business_id": p, "latitude": y, "longitude": x, "hours": None} for p, (y, x) in places.items()]
+    return {
+        "yelp_academic_dataset_review.json": lines(reviews),
+        "yelp_academic_dataset_business.json": lines(businesses),
+    }
 
 
 def vldb17(visits, places):
@@ -90,7 +111,8 @@ def table(visits, places):
     return {"a.csv": text([(u, p, t * 1000, *places[p]) for u, p, t in visits], "userId,place_id,ts,lat,lng", ";")}
 
 
-WRITERS = [ntu, snap, tsmc2014, tsmc2014_kaggle, vldb17, getnext, recbole_foursquare, recbole_gowalla, libcity, table]
+WRITERS = [ntu, snap, tsmc2014, tsmc2014_kaggle, www2019, vldb17, getnext, yelp]
+WRITERS += [recbole_foursquare, recbole_gowalla, libcity, table]
 
 ids = st.text("0179", min_size=1, max_size=19)
 minutes = st.integers(NOON // 60, NOON // 60 + 10**6).filter(lambda minute: minute % 1440)
@@ -119,12 +141,12 @@ def test_a_table_written_in_any_layout_reads_back_the_same(writer, drawn, insist
     layout = writer.__name__.split("_")[0]
     user, poi, offset = ("USER_", "LOC_", ()) if writer is ntu else ("", "", (TOKYO_OFFSET,))
     with tempfile.TemporaryDirectory() as folder:
-        summary = convert_files(writer(visits, places), Path(folder), format=layout if insist else None)
+        summary = convert_files(files := writer(visits, places), Path(folder), format=layout if insist else None)
         assert summary.format == layout
         in_order = sorted(visits, key=lambda visit: (visit[0], visit[2]))
         assert rows(summary) == [(user + u, poi + p, t, *offset) for u, p, t in in_order]
-        visited = sorted({p for _, p, _ in visits})
-        assert [row[:3] for row in rows(summary, "item")] == [(poi + p, *places[p]) for p in visited]
+        known = places if len(files) > 1 else {p for _, p, _ in visits}
+        assert [row[:3] for row in rows(summary, "item")] == [(poi + p, *places[p]) for p in sorted(known)]
 
 
 def test_every_format_is_tested_and_none_is_a_datasets_name():
@@ -184,7 +206,7 @@ def test_vldb17s_other_files_are_found_and_its_split_goes_by_pairs(tmp_path):
     }
     summary = convert_files(files, tmp_path, **split)
     assert (summary.rows_kept, summary.parts) == (5, {"train": 2, "valid": 1, "test": 1})
-    assert (rows(summary, "net"), rows(summary, "item")[0][3]) == ([("7", "8")], "40")
+    assert (rows(summary, "net"), rows(summary, "item")[0][3]) == ([("7", "8")], "40, 41")
 
 
 def test_a_published_split_is_kept_row_for_row(converted, write):
@@ -201,3 +223,45 @@ def test_a_split_without_validation_takes_it_from_the_end_of_training(converted,
     assert any("no validation part" in note for note in summary.notes)
     with pytest.raises(UserError, match="given twice"):
         converted(train=train, test=train)
+
+
+TWO_USERS = [*VISITS, ("8", "1", NOON)]
+
+
+@pytest.mark.parametrize(
+    ("checkins", "edges"),
+    [
+        ("Gowalla_totalCheckins.txt", "Gowalla_edges.txt"),
+        ("loc-brightkite_totalCheckins.txt", "loc-brightkite_edges.txt"),
+        ("Gowalla_totalCheckins.txt", "loc-gowalla_edges.txt.gz"),
+        ("nyc.tsv", "nyc_edges.txt"),
+    ],
+)
+def test_snaps_edges_are_found_under_each_naming(tmp_path, checkins, edges):
+    files = {checkins: snap(TWO_USERS, PLACES)["a.txt"], edges: "7\t8\n8\t7\n", "Another_edges.txt": "8\t9\n"}
+    assert rows(convert_files(files, tmp_path), "net") == [("7", "8"), ("8", "7")]
+
+
+def test_only_libcitys_links_between_users_are_friendships(tmp_path):
+    files = libcity(TWO_USERS, PLACES) | {"a.rel": "rel_id,type,origin_id,destination_id\n0,usr,7,8\n1,geo,8,7\n"}
+    assert rows(convert_files(files, tmp_path), "net") == [("7", "8")]
+
+
+def test_the_global_foursquare_folder_gives_categories_and_the_earlier_friendships(converted, write):
+    checkins, pois = www2019(TWO_USERS, PLACES).values()
+    write(checkins, "dataset_WWW_Checkins_anonymized.txt")
+    write(pois.replace("139.7\tBar", '139.7\t"Bar'), "raw_POIs.txt")
+    write("8\t7\n", "dataset_WWW_friendship_new.txt")
+    summary = converted(write("7\t8\n", "dataset_WWW_friendship_old.txt").parent)
+    assert (rows(summary, "net"), rows(summary, "item")[2]) == ([("7", "8")], ("3", 35.8, 139.7, '"Bar'))
+
+
+def test_only_a_published_split_keeps_its_trajectory_ids(converted, write):
+    parts = {"train": VISITS[:2], "valid": VISITS[2:3], "test": VISITS[3:]}
+    files = {
+        part: write(getnext(v, PLACES)["a.csv"].replace(",1\r", f",7_{part}\r"), part) for part, v in parts.items()
+    }
+    summary = converted(**files)
+    assert [row[-1] for row in rows(summary)] == ["7_train", "7_train", "7_valid", "7_test"]
+    assert rows(summary, "test.inter") == [("7", "1", NOON + 120, 540, "7_test")]
+    assert rows(converted(files["test"])) == [("7", "1", NOON + 120, 540)]
