@@ -4,11 +4,16 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
+from recbole_poi.text import printable_lines
+
 _MOST_LINES, _HALF_A_LINE = 50, 250
 
 
 class UserError(Exception):
     """Bad input or settings. The message says what, where and what to do."""
+
+    def __str__(self) -> str:
+        return printable_lines(super().__str__())  # it may quote a file, and ends in a terminal
 
 
 class Problems(list[str]):

@@ -21,6 +21,10 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
+def printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
+
+
 def category_pattern(names: Iterable[str]) -> re.Pattern[str]:
     """Finds any of these categories, whole, in a list such as `bars, nightlife`. Search in `casefold()` text.
 

@@ -82,6 +82,17 @@ def test_saved_lists_hold_the_datas_ids_and_give_the_reported_figure(flags, plan
     assert len(first.merge(checkins, on=["user", "position", "poi"])) / len(first) == pytest.approx(reported["hit@1"])
 
 
+def test_a_row_of_saved_lists_is_one_line_whatever_its_ids_hold(tmp_path):
+    ids = ["a\tb", "two\nlines", "\x1b[2J", "a\u2028b", "NA", "100%20"]
+    rows = [(user, poi, 1_700_000_000 + 9000 * step, 1, 2) for user in ids for step, poi in enumerate(ids * 3)]
+    frame = pd.DataFrame(rows, columns=["user", "poi", "time", "latitude", "longitude"])
+    recbole_poi.convert(frame, "odd", data_path=tmp_path, timezone="UTC")
+    recbole_poi.run("OwnVisits", "odd", data_path=tmp_path, output=tmp_path / "out", save_lists=True, report=False)
+    lines = (tmp_path / "out/OwnVisits-2020/lists-next.tsv").read_text().splitlines()[1:]
+    users, _, _, pois, _ = zip(*(line.split("\t") for line in lines), strict=True)
+    assert set(users) == set(pois) == {"a%09b", "two%0Alines", "%1B[2J", "a%E2%80%A8b", "NA", "100%20"}
+
+
 def test_a_saved_split_gives_the_same_figures_as_a_given_one(planted, tmp_path):
     first = recbole_poi.run(
         "EASE", **planted, min_user_checkins=20, save_split=True, output=tmp_path / "a", report=False

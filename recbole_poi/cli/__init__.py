@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from recbole_poi.errors import UserError
+from recbole_poi.text import printable_lines
 
 COMMANDS = {
     "run": "train and test models on a dataset",
@@ -19,6 +20,11 @@ COMMANDS = {
     "report": "write the report of finished runs, joining several",
     "list": "show the models, datasets and formats",
 }
+
+
+class _PrintableFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable_lines(super().format(record))
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -38,6 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     log = logging.getLogger("recbole_poi")
     handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_PrintableFormatter())
     log.addHandler(handler)
     log.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)  # one voice under torchrun
     log.propagate = False

@@ -4,6 +4,8 @@ from argparse import ArgumentParser
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from recbole_poi.text import printable
+
 
 def main(parser: ArgumentParser, argv: Sequence[str]) -> int:
     parser.add_argument("--data_path", type=Path, default=Path("dataset_atomic"), help="where your own datasets are")
@@ -25,4 +27,4 @@ def main(parser: ArgumentParser, argv: Sequence[str]) -> int:
 
 
 def _print(title: str, rows: Mapping[str, str]) -> None:
-    print(title, *(f"  {name:<16} {text}" for name, text in rows.items()), sep="\n", end="\n\n")
+    print(title, *(printable(f"  {name:<16} {text}") for name, text in rows.items()), sep="\n", end="\n\n")

@@ -14,7 +14,7 @@ from recbole_poi.errors import UserError
 from recbole_poi.files import whole_file
 from recbole_poi.privacy import MIN_VISITORS
 from recbole_poi.settings.files import parse_value, task_names
-from recbole_poi.text import printable
+from recbole_poi.text import printable, printable_lines
 
 _FORMATS = ("csv", "json", "geojson", "parquet")
 _TABLE_ENDINGS = (".txt", ".csv", ".tsv", ".xlsx", ".parquet")  # a mistyped file must not pass for an id
@@ -80,7 +80,7 @@ class _Terminal(io.StringIO):
     """Standard output, where escape codes in ids and names would be obeyed."""
 
     def write(self, text: str) -> int:
-        return sys.stdout.write("\n".join(map(printable, text.split("\n"))))
+        return sys.stdout.write(printable_lines(text))
 
 
 def _format_of(output: Path | None) -> str:

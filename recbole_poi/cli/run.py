@@ -7,6 +7,7 @@ from typing import Any
 
 from recbole_poi.cli.properties import parse_properties, true_or_false
 from recbole_poi.errors import UserError
+from recbole_poi.text import printable
 
 
 def main(parser: ArgumentParser, argv: Sequence[str]) -> int:
@@ -33,9 +34,9 @@ def main(parser: ArgumentParser, argv: Sequence[str]) -> int:
         from recbole_poi.report.console import print_results
 
         print_results(results)
-        print(f"Results and saved models: {results.output}")
+        print(printable(f"Results and saved models: {results.output}"))
         if (page := results.output / "report.html").exists():
-            print(f"Report: {page}")
+            print(printable(f"Report: {page}"))
     return exit_status(results.failures)
 
 

@@ -4,6 +4,7 @@ from argparse import SUPPRESS, ArgumentParser
 from collections.abc import Sequence
 
 from recbole_poi.cli.properties import parse_properties
+from recbole_poi.text import printable
 
 
 def main(parser: ArgumentParser, argv: Sequence[str]) -> int:
@@ -30,6 +31,6 @@ def main(parser: ArgumentParser, argv: Sequence[str]) -> int:
     states = ", ".join(f"{count} {state}" for state, count in tuning.trials["state"].value_counts().items())
     before = "" if tuning.default_value is None else f" (the defaults: {tuning.default_value:.4f})"
     print(f"Trials: {states}", f"Best {tuning.objective}: {tuning.value:.4f}{before}", sep="\n")
-    print(*(f"  {key}: {value}" for key, value in tuning.best.items()), sep="\n")
-    print(f"Use it with: --config_files={tuning.output / 'best.yaml'}")
+    print(*(printable(f"  {key}: {value}") for key, value in tuning.best.items()), sep="\n")
+    print(printable(f"Use it with: --config_files={tuning.output / 'best.yaml'}"))
     return 0

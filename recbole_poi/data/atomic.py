@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from recbole_poi.errors import UserError, did_you_mean
-from recbole_poi.settings.schema import DataSettings
+from recbole_poi.settings.schema import RunSettings
 from recbole_poi.sources.archives import RawFile
 from recbole_poi.sources.atomic import FIELD, check_header, unescape
 from recbole_poi.sources.cells import TEXT, is_missing, text_series, to_numbers
@@ -51,6 +51,12 @@ class AtomicFile:
         if missing.any():
             raise UserError(f"{self.path}, row {missing.to_numpy().argmax() + 1}: {name} has no value.")
 
+    def keep(self, wanted: np.ndarray) -> None:
+        """Only these rows, and only the ids that they hold."""
+        self.rows = self.rows[wanted].reset_index(drop=True)
+        for name in self.rows.select_dtypes("category"):
+            self.rows[name] = self.rows[name].cat.remove_unused_categories()
+
     def count_in_seconds(self, name: str) -> None:
         """For milliseconds, or dates such as 20250601. Smaller numbers count steps, and stay as they are."""
         typical = self.rows[name].median()
@@ -70,7 +76,7 @@ class AtomicFile:
 
 
 def read_atomic(
-    path: Path, source: str, settings: DataSettings, escaped: bool, text: Iterable[str], numbers: Iterable[str] = ()
+    path: Path, source: str, settings: RunSettings, escaped: bool, text: Iterable[str], numbers: Iterable[str] = ()
 ) -> AtomicFile:
     """Load the named columns where they exist, and those that `load_col` adds for this `source`."""
     reading = Reading(settings.encoding, None, math.inf, settings.field_separator, "the property `encoding`")
@@ -80,7 +86,8 @@ def read_atomic(
     asked = (settings.load_col or {}).get(source, [])  # type: ignore[call-overload]
     for name in set() if asked == "*" else set(asked) - set(declared):
         log.warning("load_col names %s, which %s doesn't have.%s", name, path, did_you_mean(name, declared))
-    types = {name: kind for name, kind in declared.items() if asked == "*" or name in asked}
+    filtered = settings.val_interval or {}
+    types = {name: kind for name, kind in declared.items() if asked == "*" or name in (*asked, *filtered)}
     types |= dict.fromkeys(text, "token") | dict.fromkeys(numbers, "float")
     positions = {name: header.index(name) for name in types if name in declared}
     for name in [name for name in types if name not in declared and name in _ROLES]:

@@ -1,12 +1,39 @@
-"""Which check-ins count: double taps go, then rare POIs and users. Rows are ordered by user, then time."""
+"""Which check-ins count: unwanted values go, then double taps, then rare POIs and users."""
 
 import numpy as np
+import pandas as pd
 
+from recbole_poi.errors import UserError, did_you_mean
 from recbole_poi.settings.schema import ProtocolSettings
 
 
+def has_wanted_values(checkins: pd.DataFrame, sides: dict[str, pd.DataFrame], settings: ProtocolSettings) -> np.ndarray:
+    """True for the check-ins that pass `val_interval`. `sides` are the POIs' and users' tables, by their id field."""
+    wanted = np.ones(len(checkins), dtype=bool)
+    for field, rule in (settings.val_interval or {}).items():
+        found = [_obeys(checkins[field], rule)] if field in checkins else []
+        for id_field, table in sides.items():
+            if field in table:
+                found.append(checkins[id_field].isin(table.index[_obeys(table[field], rule)]).to_numpy())
+        if not found:
+            known = [*checkins, *(name for table in sides.values() for name in table)]
+            raise UserError(f"val_interval names {field}, which the data doesn't have.{did_you_mean(field, known)}")
+        wanted &= np.logical_and.reduce(found)
+    return wanted
+
+
+def _obeys(values: pd.Series, rule: str | list[str]) -> np.ndarray:
+    if pd.api.types.is_numeric_dtype(values) != isinstance(rule, str):
+        kind = 'numbers: write an interval, such as "[3,inf)"' if isinstance(rule, list) else "text: write a list"
+        raise UserError(f"val_interval: {values.name} holds {kind}.")
+    return _within(values.to_numpy(), rule) if isinstance(rule, str) else values.isin(rule).to_numpy()
+
+
 def double_taps(user: np.ndarray, poi: np.ndarray, time: np.ndarray, repeat_seconds: float) -> np.ndarray:
-    """True where a check-in comes soon enough after its user's previous one at that POI, kept or not."""
+    """True where a check-in comes soon enough after its user's previous one at that POI, kept or not.
+
+    Rows are ordered by user, then time.
+    """
     taps = np.zeros(len(user), dtype=bool)
     if repeat_seconds and len(user):
         soon = (np.diff(user) == 0) & (np.abs(np.diff(time)) <= repeat_seconds)

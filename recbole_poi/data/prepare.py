@@ -12,7 +12,7 @@ from torch import Tensor
 from recbole_poi.data.atomic import AtomicFile, read_atomic
 from recbole_poi.data.corpus import Corpus, Feature
 from recbole_poi.data.features import as_text, encode
-from recbole_poi.data.filtering import double_taps, passes_filter
+from recbole_poi.data.filtering import double_taps, has_wanted_values, passes_filter
 from recbole_poi.data.splits import TEST, TRAIN, VALID, assign_parts, split_hint, thin
 from recbole_poi.data.timelines import Timelines
 from recbole_poi.errors import UserError
@@ -48,6 +48,13 @@ def prepare(source: Path | pd.DataFrame, settings: RunSettings) -> Corpus:
         raise UserError(f"split: global needs dates, and a day in {folder.name} is only a label. Use split: user.")
     checkins, given_parts = files.checkins()
     items, users = files.side("item", settings.ITEM_ID_FIELD), files.side("user", settings.USER_ID_FIELD)
+    if settings.val_interval:
+        sides = {settings.ITEM_ID_FIELD: items, settings.USER_ID_FIELD: users}
+        wanted = has_wanted_values(checkins.rows, {key: file.rows for key, file in sides.items() if file}, settings)
+        if not wanted.any():
+            raise UserError(f"No check-in of {folder.name} passes val_interval: {settings.val_interval}.")
+        checkins.keep(wanted)
+        given_parts = None if given_parts is None else given_parts[wanted]
     user_column, poi_column = (checkins.rows[field].array for field in (settings.USER_ID_FIELD, settings.ITEM_ID_FIELD))
 
     user_rank = user_column.categories.argsort().argsort()

@@ -7,21 +7,30 @@ import pandas as pd
 
 from recbole_poi.data.corpus import Corpus
 from recbole_poi.evaluation.evaluator import Evaluation
-from recbole_poi.sources.atomic import PARTS, CheckinData, write_atomic
+from recbole_poi.sources.atomic import PARTS, CheckinData, escape, write_atomic
+from recbole_poi.sources.cells import TEXT, matches
 from recbole_poi.sources.manifest import Manifest
+
+_BREAKS_A_ROW = "[\\x00-\\x1f\\x7f\x85\u2028\u2029]"
 
 
 def write_lists(path: Path, evaluation: Evaluation, corpus: Corpus) -> None:
     queries, lists = evaluation.eval_set.queries, evaluation.lists
     row, place = lists.poi.nonzero().unbind(1)
     table = {
-        "user": corpus.user_ids[queries.user.cpu()[row].numpy()],
+        "user": _on_one_line(corpus.user_ids)[queries.user.cpu()[row].numpy()],
         "position": queries.history.lengths.cpu()[row].numpy(),
         "rank": place.numpy() + 1,
-        "poi": corpus.pois["id"].to_numpy()[lists.poi[row, place].numpy()],
+        "poi": _on_one_line(corpus.pois["id"].to_numpy())[lists.poi[row, place].numpy()],
         "score": lists.score[row, place].numpy(),
     }
     pd.DataFrame(table).to_csv(path, sep="\t", index=False, lineterminator="\n")
+
+
+def _on_one_line(ids: np.ndarray) -> np.ndarray:
+    """An id with a control character is written as in atomic files. Others stay as they are."""
+    text = pd.Series(ids, dtype=TEXT)
+    return np.where(matches(text, _BREAKS_A_ROW), escape(text), ids)
 
 
 def write_split(folder: Path, corpus: Corpus) -> None:

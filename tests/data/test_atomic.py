@@ -129,3 +129,40 @@ def test_a_few_pois_without_coordinates_are_placed_by_training_checkins_alone(fi
 def test_a_faulty_file_is_named_with_its_fault(files, written, message):
     with pytest.raises(UserError, match=message):
         prepared(**files(**written))
+
+
+RATED = "user_id:token\titem_id:token\ttimestamp:float\tstars:float\n" + "".join(
+    f"{'uv'[step % 2]}\t{'abc'[step % 3]}\t{step}000\t{step % 5 + 1}\n" for step in range(30)
+)
+KINDS = "item_id:token\tkind:token\tprice:float\na\tbar\t1\nb\tgym\t\nc\tbar\t3\n"
+
+
+@pytest.mark.parametrize(
+    ("rule", "steps"),
+    [
+        ({"stars": "[3,inf)"}, [step for step in range(30) if step % 5 >= 2]),
+        ({"stars": "[1,2);(4,5]"}, [step for step in range(30) if step % 5 in (0, 4)]),
+        ({"timestamp": "[10000,inf)", "kind": ["bar"]}, [step for step in range(10, 30) if step % 3 != 1]),
+        ({"price": "[0,2]"}, range(0, 30, 3)),
+        ({"age": "[18,inf)"}, range(1, 30, 2)),
+        ({"user_id": ["u"]}, range(0, 30, 2)),
+    ],
+)
+def test_val_interval_keeps_the_checkins_whose_own_pois_and_users_values_pass(files, rule, steps):
+    written = files(inter=RATED, item=KINDS, user="user_id:token\tage:float\nu\t17\nv\t18\n")
+    corpus = prepared(**written, val_interval=rule, min_user_checkins=1)
+    assert sorted(corpus.complete.time.tolist()) == [step * 1000 for step in steps]
+
+
+@pytest.mark.parametrize(
+    ("rule", "message"),
+    [
+        ({"timestamps": "[3,inf)"}, "doesn't have. Did you mean timestamp"),
+        ({"stars": ["5"]}, "stars holds numbers: write an interval"),
+        ({"kind": "[3,inf)"}, "kind holds text: write a list"),
+        ({"stars": "[6,inf)"}, "No check-in of mine passes"),
+    ],
+)
+def test_a_val_interval_that_fits_no_data_is_refused(files, rule, message):
+    with pytest.raises(UserError, match=message):
+        prepared(**files(inter=RATED, item=KINDS), val_interval=rule)
