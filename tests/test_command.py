@@ -87,7 +87,7 @@ def test_a_row_of_saved_lists_is_one_line_whatever_its_ids_hold(tmp_path):
     rows = [(user, poi, 1_700_000_000 + 9000 * step, 1, 2) for user in ids for step, poi in enumerate(ids * 3)]
     frame = pd.DataFrame(rows, columns=["user", "poi", "time", "latitude", "longitude"])
     recbole_poi.convert(frame, "odd", data_path=tmp_path, timezone="UTC")
-    recbole_poi.run("OwnVisits", "odd", data_path=tmp_path, output=tmp_path / "out", save_lists=True, report=False)
+    recbole_poi.run("OwnVisits", "odd", data_path=tmp_path, output=tmp_path / "out", save_lists=True, topk=6)
     lines = (tmp_path / "out/OwnVisits-2020/lists-next.tsv").read_text().splitlines()[1:]
     users, _, _, pois, _ = zip(*(line.split("\t") for line in lines), strict=True)
     assert set(users) == set(pois) == {"a%09b", "two%0Alines", "%1B[2J", "a%E2%80%A8b", "NA", "100%20"}
