@@ -20,7 +20,10 @@ def main(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
 
 def _add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "files", nargs="*", metavar="FILE", help="check-ins: text, Parquet or xlsx; plain, gzipped or zipped"
+        "files",
+        nargs="*",
+        metavar="FILE",
+        help="check-ins: text, JSON lines, Parquet or xlsx; plain, gzipped or zipped",
     )
     parser.add_argument("--name", required=True, help="the dataset's name, for `run --dataset`")
     parser.add_argument("--data_path", default="dataset_atomic", metavar="DIR", help="default: %(default)s")
@@ -30,12 +33,12 @@ def _add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--format", help=f"insist on a layout: {', '.join(FORMATS)}")
     add("--columns", metavar="ROLE:COLUMN,...", help="such as user:uid,poi:id,time:at,latitude:y,longitude:x")
     add("--time_format", metavar="F", help="day_first, month_first, seconds, milliseconds, or a strptime pattern")
-    add("--timezone", metavar="ZONE", help="of times without a zone, such as UTC; default: local to the POI")
+    add("--timezone", metavar="ZONE", help="the clock of times without a zone or marked Z: UTC, local, Asia/Tokyo")
     add("--encoding", help="such as cp1252; default: UTF-8, or the layout's own")
     add("--sheet", help="the workbook's sheet that holds the check-ins")
 
     add = parser.add_argument_group("other tables").add_argument
-    add("--pois", metavar="FILE", help="POIs with their coordinates, categories or names")
+    add("--pois", metavar="FILE", help="POIs with coordinates, categories or names: a table or GeoJSON")
     add("--poi_columns", metavar="ROLE:COLUMN,...", help="as --columns, for the POI table")
     add("--poi_encoding", metavar="ENCODING", help="as --encoding, where the POI table's differs")
     add("--visibility", metavar="public", help="the POI table lists businesses: show them however few have been there")

@@ -15,7 +15,7 @@ from recbole_poi.errors import UserError, did_you_mean
 MAX_GIGABYTES = 2.0
 ZIP_MAGIC = b"PK\x03\x04"
 _GZIP_MAGIC = b"\x1f\x8b"
-_BLOCK = 1 << 22
+_BLOCK = 1 << 20
 _MAX_RATIO = 100  # Check-ins pack to a third or a tenth.
 
 

@@ -56,7 +56,7 @@ class Places:
         latitude, longitude = self._commonest_spots()
         pois = pd.DataFrame({"poi": self.ids, "latitude": latitude, "longitude": longitude})
         cells, usable = self._rows.cells, self._rows.usable
-        if "name" in cells and _follows_the_user(self._user[usable], self.of_row[usable], cells["name"][usable]):
+        if "name" in cells and self._is_a_persons(cells["name"]):
             cells = cells.drop(columns="name")
             self._contents.column_names.pop("name", None)
             self._contents.remarks.append("The name column follows the user and not the POI, so it was left out.")
@@ -74,6 +74,17 @@ class Places:
 
     def commonest_listed(self, table: pd.DataFrame, role: str) -> pd.Series:
         return commonest_text(self.ids.get_indexer(table["poi"]), table[role], np.ones(len(table), bool), len(self.ids))
+
+    def _is_a_persons(self, name: pd.Series) -> bool:
+        """Whether it stays the same across a user's POIs more than across a POI's users, or is never a listed one."""
+        seen = pd.DataFrame({"user": self._user, "poi": self.of_row, "name": pd.factorize(name)[0]})
+        seen = seen[self._rows.usable & (name != "").to_numpy(bool)].drop_duplicates(["user", "poi"])
+        repeats = {
+            role: (seen.duplicated([role, "name"]).sum(), seen.duplicated(role).sum()) for role in ("user", "poi")
+        }
+        by_user, by_poi = (same / cases if cases else 0.5 for same, cases in repeats.values())
+        unlisted = any(not name.isin(table["name"]).any() for table in self._listings if "name" in table)
+        return by_user - by_poi > 0.25 or (unlisted and by_user >= by_poi)
 
     def _commonest_spots(self) -> np.ndarray:
         located = self._rows.usable & np.isfinite(self._row_spots[0])
@@ -137,18 +148,6 @@ def look_swapped(pois: pd.DataFrame) -> bool:
         for order in (spots, spots[::-1])
     )
     return as_given <= 0.1 * spots.shape[1] < swapped / 9
-
-
-def _follows_the_user(user: np.ndarray, poi: np.ndarray, name: pd.Series) -> bool:
-    """Whether a name stays the same across one user's POIs more often than across one POI's users."""
-    seen = pd.DataFrame({"user": user, "poi": poi, "name": pd.factorize(name)[0]})[(name != "").to_numpy(bool)]
-    seen = seen.drop_duplicates(["user", "poi"])
-
-    def steadiness(role: str) -> float:
-        repeats = seen.duplicated(role).sum()
-        return float(seen.duplicated([role, "name"]).sum() / repeats) if repeats else 0.5
-
-    return steadiness("user") > steadiness("poi") and steadiness("user") + 1 - steadiness("poi") > 1.25
 
 
 def _spots(cells: pd.DataFrame) -> np.ndarray:

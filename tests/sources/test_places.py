@@ -27,6 +27,12 @@ def test_a_name_that_follows_the_user_never_names_a_poi(converted, visits, colum
     assert "name" not in summary.columns and any("follows the user" in note for note in summary.notes)
 
 
+def test_reviewers_names_do_not_fill_the_gaps_of_a_poi_table(converted):
+    pois = pd.DataFrame({"poi": ["a", "b"], "name": ["Bar", None]})
+    summary = converted(named([("u", "a", "Ursula"), ("v", "b", "Victor")]), pois=pois)
+    assert [row[3] for row in rows(summary, "item")] == ["Bar", ""]
+
+
 @pytest.mark.parametrize(
     ("visits", "names"),
     [

@@ -17,6 +17,7 @@ __all__ = ["HeaderScore", "Reading", "Source", "Table", "open_table"]
 
 Source: TypeAlias = RawFile | pd.DataFrame
 
+_JSON = r'((#|//|```).*\n)*\s*(\{\s*["}]|\[\s*[{\["\]])'  # also after a comment, to say what is wrong
 _UNREAD_KINDS = {
     rb"\xd0\xcf\x11\xe0": "an old or password-protected Excel file. Save it as xlsx or CSV",
     rb"Rar!|7z\xbc\xaf|.{257}ustar\W": "a RAR, 7z or tar archive. Unpack it first",
@@ -39,7 +40,7 @@ def open_table(source: Source, reading: Reading, header_score: HeaderScore) -> T
         table = parquet_table(source, reading)
     elif start.startswith(ZIP_MAGIC):
         table = workbook_table(source, reading, header_score)
-    elif re.match(r'\s*(\{\s*["}]|\[\s*[{\["\]])', start.decode(reading.codec, errors="replace")):
+    elif re.match(_JSON, start.decode(reading.codec, errors="replace")):
         table = json_table(source, reading, header_score)
     else:
         table = text_table(source, start, reading, header_score)

@@ -54,7 +54,7 @@ def _records(file: RawFile, reading: Reading) -> Iterator[tuple[int, dict[str, A
                 is_collection = value.get("type") == "FeatureCollection"
                 for number, record in enumerate(value["features"], 1) if is_collection else [(line, value)]:
                     if record.get("type") == "Feature":
-                        record = {key: record.get(key) for key in ("id", "geometry")} | (record["properties"] or {})
+                        record = {key: record.get(key) for key in ("id", "geometry")} | (record.get("properties") or {})
                     yield number, _flattened(record)
         except UnicodeError as error:
             before = error.object.count(b"\n", 0, error.start) if isinstance(error, UnicodeDecodeError) else 0

@@ -46,7 +46,8 @@ def parquet_table(file: RawFile, reading: Reading) -> Table:
                 parquet = pyarrow.parquet.ParquetFile(stream)
                 about = parquet.metadata
                 unpacked = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
-                refuse_past_limit(file, max(unpacked, about.num_rows * _BYTES_PER_ROW), reading.max_gigabytes)
+                size = max(unpacked, about.num_rows * _BYTES_PER_ROW)
+                refuse_past_limit(file, size, reading.max_gigabytes, packed=file.path.stat().st_size)
                 head = islice(parquet.iter_batches(HEAD_ROWS), 1)
                 table = parquet.read(columns) if columns else pa.Table.from_batches(head, parquet.schema_arrow)
             except pa.ArrowException as error:
