@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -104,6 +105,7 @@ def parse_times(text: pa.Array | pa.ChunkedArray, time_format: str | None, locat
     return _written_times(text, time_format, locate)
 
 
+@lru_cache(4096)
 def parse_offset(text: str) -> float:
     """Minutes ahead of UTC for `Z`, `+08:00`, `-0400` or `UTC+8`; NaN for anything else."""
     if not re.fullmatch(_ZONE, text, re.IGNORECASE):
@@ -194,6 +196,7 @@ def _split_moments(text: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, np.ndarr
     return pc.coalesce(pc.binary_join_element_wise(date, year, nothing), text), seconds, offset
 
 
+@lru_cache(4096)
 def _hour_and_minute(clock: str) -> float:
     """Seconds into the day, for `18:30` or `6:30P`; 0 for nothing."""
     hour, minute = map(int, re.findall(r"\d+", clock) or (0, 0))
@@ -208,6 +211,7 @@ def _second(text: str) -> float:
     return second if second < 61 else math.nan
 
 
+@lru_cache(4096)
 def _midnight(date: str, order: str) -> float:
     """For `2012-04-03`, `20120403`, `3/4/12` or `Tue, 3rd April 2012`. A month's name settles the order."""
     with suppress(ValueError):

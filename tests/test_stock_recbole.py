@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 
-from recbole_poi.sources.public.named import ensure_dataset
+from recbole_poi.sources.named import ensure_dataset
 from tests.docs import code_blocks
 
 pytestmark = pytest.mark.skipif(np.__version__ >= "2", reason="stock RecBole needs numpy 1; see `make test-oldest`")

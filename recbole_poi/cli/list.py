@@ -13,7 +13,7 @@ def main(parser: ArgumentParser, argv: Sequence[str]) -> int:
 
     from recbole_poi.settings.registry import model_names, packaged_model, refused_models
     from recbole_poi.sources.layouts import FORMATS
-    from recbole_poi.sources.public.named import DATASETS, local_datasets
+    from recbole_poi.sources.named import DATASETS, local_datasets
 
     entries = [packaged_model(name) for name in model_names()]
     ours = [entry for entry in entries if entry.summary]

@@ -8,7 +8,7 @@ from tempfile import gettempdir
 from filelock import FileLock
 
 from recbole_poi.settings.schema import DataSettings
-from recbole_poi.sources.public.named import ensure_dataset
+from recbole_poi.sources.named import ensure_dataset
 
 
 def dataset_folder(name: str, settings: DataSettings) -> Path:

@@ -15,7 +15,7 @@ from recbole_poi.settings.registry import COUNTING_MODELS, ModelEntry, model_nam
 from recbole_poi.settings.schema import RunSettings, TrainingSettings
 from recbole_poi.settings.variants import chosen_for, find_entry, parents_in
 from recbole_poi.sources.manifest import read_manifest
-from recbole_poi.sources.public.named import DATASETS, local_datasets
+from recbole_poi.sources.named import DATASETS, local_datasets
 
 log = logging.getLogger(__name__)
 

@@ -143,12 +143,10 @@ def _fits(layout: Layout, table: Table) -> bool:
         return is_atomic(table)
     if table.header:
         return bool(layout.signature) and all(_has(table, name) for name in layout.signature)
-    if table.width != len(layout.cells) or table.file is None:
+    if table.file is None or not layout.fits_rows(table.sample):
         return False
     # Anybody's file may have VLDB17's three columns, and only that collection's times are to be shifted.
-    if layout is VLDB17 and table.sample[0][2][-2:] != ".0" and "pois" not in Inputs([table.file]).companions(layout):
-        return False
-    return sum(all(map(re.fullmatch, layout.cells.values(), row)) for row in table.sample) >= len(table.sample) / 2
+    return layout is not VLDB17 or table.sample[0][2][-2:] == ".0" or "pois" in Inputs([table.file]).companions(layout)
 
 
 def _layout_columns(layout: Layout, table: Table) -> Columns:

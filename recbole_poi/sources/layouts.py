@@ -1,5 +1,6 @@
 """Published layouts, as data: what marks each, which column is which, and what its times mean."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -41,6 +42,11 @@ class Layout:
     hours_behind: int = 0  # for Unix times that are known to be off
     calendar: bool = True
     note: str = ""
+
+    def fits_rows(self, sample: list[list[str]]) -> bool:
+        """Whether half of these rows without a header are such as it has."""
+        fitting = (len(row) == len(self.cells) and all(map(re.fullmatch, self.cells.values(), row)) for row in sample)
+        return sum(fitting) >= len(sample) / 2 > 0
 
 
 TABLE = Layout("table")

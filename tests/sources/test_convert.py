@@ -155,7 +155,7 @@ def test_escape_codes_in_a_header_do_not_reach_the_terminal(converted):
 
 def test_names_load_without_pandas_and_converting_without_torch():
     script = (
-        "import sys, recbole_poi.sources.public.named, recbole_poi.cli.convert; print('pandas' in sys.modules);"
+        "import sys, recbole_poi.sources.named, recbole_poi.cli.convert; print('pandas' in sys.modules);"
         "import recbole_poi.sources.convert; print('torch' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["False", "False"]

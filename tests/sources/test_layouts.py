@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from recbole_poi.errors import UserError
 from recbole_poi.sources.convert import convert
 from recbole_poi.sources.layouts import FORMATS
-from recbole_poi.sources.public.named import DATASETS
+from recbole_poi.sources.named import DATASETS
 from tests.sources.samples import NOON, rows
 
 TOKYO_OFFSET = 540

@@ -14,8 +14,8 @@ import requests
 from recbole_poi.errors import UserError
 from recbole_poi.sources.convert import convert
 from recbole_poi.sources.manifest import read_manifest
+from recbole_poi.sources.named import DATASETS, ensure_dataset
 from recbole_poi.sources.public.catalogue import Download
-from recbole_poi.sources.public.named import DATASETS, ensure_dataset
 from tests.sources.samples import HEADER, good_rows
 
 ROOT = Path(__file__).parents[2]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from recbole_poi.errors import UserError
 from recbole_poi.sources.archives import RawFile, expand
-from recbole_poi.sources.contents import Choices, choose_layout
+from recbole_poi.sources.layouts import LAYOUTS
 from recbole_poi.sources.public.catalogue import DATASETS, Download, is_as_published, pick_upstream
 from recbole_poi.sources.suggestions import mostly
 from recbole_poi.sources.tables import Reading, open_table
@@ -69,7 +69,8 @@ def _checkins_in(name: str, path: Path) -> RawFile:
     if file is None:
         raise UserError(f"{path} holds no {dataset.member}")
     # Without a checksum, only the content tells the data from an error page.
-    if choose_layout(open_table(file, Reading(), lambda row: 0), Choices()).name != dataset.layout:
+    sample = open_table(file, Reading(), lambda row: 0).sample
+    if not any(layout.name == dataset.layout and layout.fits_rows(sample) for layout in LAYOUTS):
         raise UserError(f"{file} is not in the {dataset.layout} layout")
     if not is_as_published(dataset, file):
         raise UserError(f"{file} doesn't have the published checksum")
