@@ -72,10 +72,12 @@ class Checkins:
         if self._times.dates_alone:
             contents.notes.append("Times are dates without hours, so the order within a day is the file's.")
         if swapped := look_swapped(pois):
-            contents.notes.append(
-                "Nearly all POIs lie at sea or in Antarctica, and would lie on land with latitude and longitude "
-                "swapped. If they are swapped, convert again with --columns."
-            )
+            finding = "Nearly all POIs lie at sea or in Antarctica, but on land with latitude and longitude swapped."
+            if "latitude" not in {*contents.choices.columns, *contents.choices.poi_columns} and not contents.origin:
+                raise UserError(
+                    f"{finding} Say which is which, with --columns=latitude:COLUMN,longitude:COLUMN or --poi_columns."
+                )
+            contents.notes.append(finding)
         visited = np.bincount(poi, minlength=len(pois)) > 0
         local = zones_at(pois["latitude"].where(visited).to_numpy(), pois["longitude"].to_numpy())[poi]
         # Without the POIs' true zones the hours say nothing, and this converter's own files were checked when made.

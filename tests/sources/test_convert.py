@@ -52,8 +52,12 @@ def test_too_many_bad_rows_stop_the_conversion_and_leave_the_last_one(converted)
     assert converted(text + good_rows(1)).rows_rejected == 1
 
 
-def test_swapped_coordinates_that_stay_in_range_get_a_warning(converted):
-    assert any("swapped" in note for note in converted(table(NOON, place="-74.0,40.72")).notes)
+def test_swapped_coordinates_that_stay_in_range_stop_it_until_the_columns_are_named(converted):
+    text = table(NOON, place="-74.0,40.72")
+    with pytest.raises(UserError, match="Say which is which"):
+        converted(text)
+    assert converted(text, columns="latitude:lon,longitude:lat").notes == []
+    assert "swapped" in converted(text, columns="latitude:lat,longitude:lon").notes[0]
     assert converted(table(NOON)).notes == []
 
 
