@@ -14,6 +14,7 @@ from benchmarks.collected import Collected
 from recbole_poi.files import write_text
 from recbole_poi.report.comparison import figure_cells, label_cells, split_of
 from recbole_poi.report.markup import markdown_table, markdown_text
+from recbole_poi.report.table import UNTESTED as NOT_TESTED
 from recbole_poi.report.table import WORSE, Cell, Section
 from recbole_poi.settings.papers import read_paper
 from recbole_poi.settings.schema import ProtocolSettings
@@ -37,7 +38,8 @@ from `results/` ([how](experiments.md#the-results-page)); don't edit it.
 - A figure is the mean over seeds, ± the standard deviation where there are several.
 - **Bold** is the best of its column. {WORSE} is below it with p < 0.05, by a
   [paired test over users](experiments.md#significance). The test takes the trained models as given, so with one seed
-  a small gap may still be that seed's luck.
+  a small gap may still be that seed's luck. {NOT_TESTED} is not tested against the best, however large the gap: the
+  two were [collected apart](experiments.md#the-results-page).
 - *knows* is `history` if the model reads the query's history, and `training` if it knows only its training data.
 - The figures compare default settings. No model had the full search that `tune` can give it."""
 

@@ -9,12 +9,9 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-import torch
-from safetensors.torch import load_file
 
 import recbole_poi
 from recbole_poi.cli import main
-from recbole_poi.training.saved import load_model
 from tests.building import LIFTED
 
 FORMAT_1 = Path(__file__).parent / "format-1"
@@ -37,16 +34,17 @@ def test_a_saved_model_still_gives_its_lists(model):
     pd.testing.assert_frame_equal(table[list(expected)], expected, atol=1e-4)
 
 
-def test_habitrank_keeps_its_weights_under_the_crowds_thresholds():
-    """In a city of twelve, the thresholds change most crowd features. The habits still lead."""
-    scoring = load_model(FOLDERS["HabitRank"]).ranker("next").model.state_dict()
-    stored = load_file(FOLDERS["HabitRank"] / "weights.safetensors")
-    torch.testing.assert_close({f"1/{name}": weights for name, weights in scoring.items()}, stored, rtol=0, atol=0)
+def test_habitrank_is_fitted_again_on_its_own_data(tmp_path, caplog):
+    settings = {"data_path": shutil.copytree(FORMAT_1 / "atomic", tmp_path / "atomic"), "demo_users": 12, "topk": 10}
+    recbole_poi.run("HabitRank", "demo", output=tmp_path / "new", split="user", report=False, hidden_size=8, **settings)
+    described = shutil.copytree(FOLDERS["HabitRank"], tmp_path / "old") / "model.json"
+    described.write_text(described.read_text().replace('"passes": 3', '"passes": null'))  # as by default
+    old, new = (recbole_poi.load(each, **LIFTED) for each in (tmp_path / "old", tmp_path / "new/HabitRank-2020"))
+    assert caplog.text.count("fitted again") == 1
+    table = old.recommend(k=3, task="next")
     expected = pd.read_csv(FORMAT_1 / "HabitRank.expected.csv", dtype={"user": "str", "poi": "str"})
-    table = recbole_poi.load(FOLDERS["HabitRank"], **LIFTED).recommend(k=3, task="next")
-    both = table.merge(expected, on=["user", "poi"])
-    assert len(both) > len(expected) * 2 / 3
-    assert both["score_x"].corr(both["score_y"]) > 0.9
+    assert len(table.merge(expected, on=["user", "poi"])) > len(expected) * 2 / 3
+    pd.testing.assert_frame_equal(table, new.recommend(k=3, task="next"))
 
 
 @pytest.mark.parametrize("model", ["SGANet", "HabitRank", "BPR"])

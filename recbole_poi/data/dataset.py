@@ -43,13 +43,14 @@ class POIDataset(TrainingData, Dataset):
         position, user = self.timelines.position, self.timelines.user
         test = position >= corpus.valid_end[user]
         parts = position < corpus.ends(fit_on)[user], (position >= corpus.train_end[user]) & ~test, test
-        return [self._part(self.timelines.select(rows)) for rows in parts]
+        return [self.part(self.timelines.select(rows)) for rows in parts]
 
     def require_split(self) -> None:
         if self.corpus is not None:
             raise UserError("This dataset holds the test part too. Build the model from train_data.dataset.")
 
-    def _part(self, timelines: Timelines) -> "POIDataset":
+    def part(self, timelines: Timelines) -> "POIDataset":
+        """The same users and POIs, with only these check-ins."""
         part = copy(self)
         for cached in ("histories", "visitors"):
             part.__dict__.pop(cached, None)

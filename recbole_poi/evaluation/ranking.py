@@ -122,7 +122,7 @@ class Ranker:
         masked.index_fill_(1, (~eligibility.if_unvisited).nonzero()[:, 0], -torch.inf)
         if eligibility.new_only:
             masked[history.rows, history.flat()] = -torch.inf
-        pois, scores = (values[owner] for values in _best_of_rows(masked, k))
+        pois, scores = (values[owner] for values in best_of_rows(masked, k))
         if eligibility.new_only or eligibility.known[1:].all():
             return pois, scores
 
@@ -168,7 +168,7 @@ class _NoHistory:
         raise UserError(f"{self.model} reads a query's history, so its class must say `reads_history = True`.")
 
 
-def _best_of_rows(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
+def best_of_rows(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
     """The top k of each row, equal scores in order of POI number."""
     if scores.size(1) <= k:
         scores = torch.nn.functional.pad(scores, (0, k + 1 - scores.size(1)), value=-torch.inf)

@@ -72,6 +72,7 @@ def fit_and_test(config: Config, corpus: Corpus, checkpoints: Path, on_epoch: On
         "approximation": entry.approximation,
         "reads_history": first.trainer.hooks.reads_history,
         "needs_trained_user": first.trainer.hooks.needs_trained_user,
+        "pretrained_on_this_data": first.trainer.hooks.has_learnt_from(corpus.name),
         "device": config["device"].type,
         "seconds": time.perf_counter() - started,
         "best_epoch": {task: progress.best_epoch[task] for task in config["tasks"]},

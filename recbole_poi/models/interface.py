@@ -44,6 +44,7 @@ class POIModel:
     Settings: type[BaseModel] = Checked  # its own keys
     input_type = InputType.POINTWISE
     reads_history = False  # else it is given only the user, and is scored once for each
+    reads_query_time = False  # whatever `query_time` was in training, so that serving tells it the time
     needs_trained_user = True  # then OwnVisits answers for users without training data
     learns_pois = True  # it has weights per POI, so serving doesn't tell it of visits to other people's homes
     training_rows: Rows = "checkin"
@@ -51,9 +52,9 @@ class POIModel:
     uses_labels = True  # if it is pointwise, it gets sampled negatives and `label`
     loss_names: Sequence[str] = ()  # in the log, of a tuple of losses
     training_keys: Collection[str] = ()  # of the gradient trainer's keys, those that `fit_epoch` obeys too
-    runs_on_recbole_data = (
-        False  # its constructor calls `training_data`, and its methods `training_batch` and `batch_of`
-    )
+    oldest_weights_format = 1  # a folder of an earlier format is fitted again, by `fit_epoch`, as it is loaded
+    # Its constructor calls `training_data`, and its methods `training_batch` and `batch_of`.
+    runs_on_recbole_data = False
 
     ITEM_ID: str
 
@@ -113,6 +114,10 @@ class POIModel:
     def adopt_places(self, places: Places) -> None:
         """Optional, in serving: from now on, also read and rank these POIs that it never trained on."""
         raise NotImplementedError
+
+    def has_learnt_from(self, dataset: str) -> bool:
+        """Of pretrained weights: may they have seen this dataset's test part? Its table then says so."""
+        return False
 
     def explain(self, batch: Batch, pois: Tensor) -> list[list[str]]:
         """A few words on each of `pois`, which is [queries, k]."""

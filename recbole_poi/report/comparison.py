@@ -151,6 +151,11 @@ def _caveats(board: Leaderboard) -> Iterator[str]:
     settings = board.settings
     if board.results.dataset["simulated"]:
         yield "The data is simulated: these figures say nothing about real people."
+    if seen := [model for model in board.runs if board.was_pretrained_on_this_data(model)]:
+        yield (
+            f"Not a fair test of {', '.join(seen)}: the pretrained weights learnt from this dataset, "
+            "or from one that overlaps it."
+        )
     if settings["train_fraction"] < 1:
         yield f"{THINNED} {settings['train_fraction']:.0%} of the training check-ins."
     yield from (f"{task}: {variant}." for task in board.tasks if (variant := TASKS[task].variant(settings)))

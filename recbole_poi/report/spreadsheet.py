@@ -43,6 +43,7 @@ def _row(board: Leaderboard, task: str, model: str) -> dict[str, Any]:
         "status": "ok",
         "knows": board.knows(model),
         "approximation": board.approximates(model),
+        "pretrained_on_this_data": board.was_pretrained_on_this_data(model),
         "seeds": " ".join(map(str, board.seeds(model))),
     }
     row |= {name: board.fact(model, task, name) for name in ("queries", "sampled_from", "fallback_share")}

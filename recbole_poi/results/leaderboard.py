@@ -98,6 +98,9 @@ class Leaderboard:
     def knows(self, model: str) -> str:
         return "history" if self.runs[model][0]["reads_history"] else "training"
 
+    def was_pretrained_on_this_data(self, model: str) -> bool:
+        return self.runs[model][0].get("pretrained_on_this_data", False)
+
     def approximates(self, model: str) -> bool:
         return self.runs[model][0]["approximation"]
 

@@ -2,23 +2,25 @@
 
 import datetime as dt
 import math
+import time
 from contextlib import suppress
 
 import numpy as np
 
 from recbole_poi.data.corpus import Corpus
+from recbole_poi.data.timelines import DAY
 from recbole_poi.serving.catalogue import Catalogue
 from recbole_poi.serving.request import BadRequest
 from recbole_poi.sources.zones import zones_at
 from recbole_poi.times import UNIX_SECONDS, parse_time
 
 _LARGEST_COUNT = 1e19
+_LIVE_FOR = 30 * DAY  # after its latest check-in
 
 
 class Clock:
     def __init__(self, corpus: Corpus, catalogue: Catalogue) -> None:
-        time = corpus.complete.time
-        self.latest = float(time.max())
+        self.latest = float(corpus.complete.time.max())
         # Atomic files may count time in any way, and a request's numbers are then taken as they are.
         self.unix = UNIX_SECONDS[0] <= self.latest < UNIX_SECONDS[1] and corpus.calendar
         self.zoned = corpus.calendar and catalogue.located
@@ -26,6 +28,12 @@ class Clock:
         self.keeps_offsets = bool(corpus.complete.fields["utc_offset"].any())
         self._coordinates = corpus.coordinates
         self._zones: dict[int, dt.tzinfo] = {}
+        self._busiest = int(corpus.complete.poi.bincount().argmax())
+
+    def present(self, sent: np.ndarray | None) -> float | None:
+        """The coming whole minute, if the data is live: a stored check-in, or one of these times, is recent."""
+        now, times = time.time(), np.append(self.latest, [] if sent is None else sent)
+        return math.ceil(now / 60) * 60.0 if self.unix and (abs(times - now) < _LIVE_FOR).any() else None
 
     def date(self, seconds: float) -> dt.datetime | None:
         return dt.datetime.fromtimestamp(seconds, dt.UTC) if self.unix else None
@@ -35,6 +43,16 @@ class Clock:
         if missing := list(set(numbers) - self._zones.keys()):
             self._zones.update(zip(missing, self.zones_at(self._coordinates[missing]), strict=True))
         return [self._zones[poi] for poi in numbers]
+
+    def zones_of_askers(self, near: tuple[float, float] | None, last_pois: np.ndarray) -> list[dt.tzinfo]:
+        """That of `near`, or else of each one's last check-in, or else of the busiest POI."""
+        if near is not None:
+            return self.zones_at(np.array([near])) * len(last_pois)
+        return self.zones_of(np.where(last_pois > 0, last_pois, self._busiest))
+
+    def local(self, seconds: float, near: tuple[float, float] | None) -> float:
+        """On the local clock of somebody without a history."""
+        return seconds + 60 * self.offset(seconds, self.zones_of_askers(near, np.zeros(1, int))[0])
 
     def zones_at(self, coordinates: np.ndarray) -> list[dt.tzinfo]:
         if not self.zoned:

@@ -36,8 +36,13 @@ class HistoryStore:
         self._offsets, self._repeat_seconds, self._clock = complete.offsets, repeat_seconds, clock
         self._fields = {name: values.numpy() for name, values in complete.fields.items()}
 
-    def serve(self, users: np.ndarray, sent: Columns | None, options: Options) -> ServedHistories:
-        """`users` are numbers, 0 for a stranger. `sent` has `row`, `poi`, `time` and `utc_offset`, ordered by row."""
+    def serve(
+        self, users: np.ndarray, sent: Columns | None, options: Options, present: float | None
+    ) -> ServedHistories:
+        """`users` are numbers, 0 for a stranger. `sent` has `row`, `poi`, `time` and `utc_offset`, ordered by row.
+
+        `present` stands in for a missing `at`, and cuts nothing: a phone's clock may run ahead.
+        """
         numbers = torch.from_numpy(users)
         row, index = (each.numpy() for each in expand_ranges(self._offsets[numbers], self._offsets[numbers + 1]))
         checkins = {"row": row} | _take(self._fields, index)
@@ -50,6 +55,8 @@ class HistoryStore:
         at = self._at(checkins if untimed is None else _joined(checkins, untimed), len(users), options)
         if at is not None:
             checkins = _take(checkins, checkins["time"] < at[checkins["row"]])
+        elif present is not None:
+            at = np.fmax(present, _last(checkins, "time", len(users), np.nan) + 1)
         taps = double_taps(checkins["row"], checkins["poi"], checkins["time"], self._repeat_seconds)
         checkins = _take(checkins, ~taps) if taps.any() else checkins
         if untimed is not None:
@@ -65,13 +72,9 @@ class HistoryStore:
         }
 
     def _at(self, checkins: Columns, size: int, options: Options) -> np.ndarray | None:
-        """Without a zone, the time is local to `near`, or else to each user's last check-in."""
         if options.at is None:
             return None
-        if options.near is not None:
-            zones = self._clock.zones_at(np.array([options.near])) * size
-        else:
-            zones = self._clock.zones_of(_last(checkins, "poi", size, 0))
+        zones = self._clock.zones_of_askers(options.near, _last(checkins, "poi", size, 0))
         seconds = {zone: self._clock.read_at(options.at, zone) for zone in set(zones)}
         return np.array([seconds[zone] for zone in zones])
 

@@ -51,7 +51,8 @@ class Rankers:
         ranker, history = self._ranker(task), served.histories()
         # To the model, a user whom the filter removed is a stranger.
         user = torch.from_numpy(np.where(users < self.dataset.user_num, users, 0))
-        timed = served.at is not None and TASKS[task].has_target_time and self._saved.values["query_time"]
+        reads_time = ranker.hooks.reads_query_time or self._saved.values["query_time"]
+        timed = served.at is not None and TASKS[task].has_target_time and reads_time
         told = self._filter.told(user, history) if ranker.hooks.learns_pois else None
         queries = Queries(TASKS[task], user, history, torch.from_numpy(served.at) if timed else None, told)
         lists = ranker.top_k(queries, k, new_only, allowed)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import compress
 from pathlib import Path
 from threading import Lock
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,7 @@ from recbole_poi.serving.histories import Columns, HistoryStore
 from recbole_poi.serving.rankers import Rankers
 from recbole_poi.serving.request import BadRequest, Ids, Options, checked
 from recbole_poi.serving.sent import Sent, read_sent
+from recbole_poi.serving.strangers import Popularity
 from recbole_poi.serving.visibility import Rule, Visibility
 from recbole_poi.settings.schema import TaskName
 from recbole_poi.training.saved import SavedModel, load_model
@@ -42,6 +43,13 @@ OneOrMoreIds = str | int | Iterable[str | int]
 
 class _ForUsers(Options):
     users: Ids | None = None
+
+
+class _Asked(NamedTuple):
+    task: TaskName
+    options: Options
+    allowed: Tensor | None  # by the filters
+    present: float | None  # where the data is live
 
 
 @dataclass(frozen=True)
@@ -89,6 +97,7 @@ class Recommender:
         self._store = HistoryStore(corpus.complete, saved.values["repeat_seconds"], self.clock)
         self.visibility = Visibility(corpus, rule, saved.values["private_categories"])
         self._rankers = Rankers(saved, self.visibility, self.default_task)
+        self._popularity = Popularity(self._rankers.dataset, self.catalogue.coordinates, self.visibility.shown)
         self._one_at_a_time = Lock()
         trained_on = self._rankers.dataset.timelines
         self.trained_checkins = len(trained_on)
@@ -178,7 +187,7 @@ class Recommender:
         senders = set() if checkins is None else set(checkins["row"].tolist())
         strangers = [user for row, user in enumerate(users) if user not in self.user_numbers and row not in senders]
         strangers = [user for user in strangers if user != ANONYMOUS]
-        notes += _note("Unknown users without a history, who get the most visited POIs", strangers)
+        notes += _note("Unknown users without a history, who get popular POIs", strangers)
         # A hidden place is answered exactly as an unknown one, so that guessing ids tells nothing.
         unknown = {"history": left_out}
         for name, given in (("candidates", options.candidates), ("exclude", options.exclude)):
@@ -192,10 +201,11 @@ class Recommender:
             with self._one_at_a_time:
                 untrained = self.catalogue.ids[pois[self._rankers.untrained(task, pois)]]
             notes += _note(f"Candidates that {self.name} saw no visit to in training", untrained.tolist())
-        if self._wants_time and TASKS[task].has_target_time and options.at is None:
+        present = self.clock.present(None if checkins is None else checkins["time"])
+        if self._wants_time and TASKS[task].has_target_time and options.at is None and present is None:
             notes.append(f"{self.name} was trained with query_time. Give `at`, or it takes the last check-in's time.")
         unknown_pois = list(dict.fromkeys(poi for ids in unknown.values() for poi in ids))
-        batches = self._batches(users, checkins, task, allowed, options)
+        batches = self._batches(users, checkins, _Asked(task, options, allowed, present))
         # The note mustn't depend on which hidden places pass the filters, or a shrinking circle would find a home.
         if self.visibility.hides_any and (options.candidates is None or unknown.get("candidates")):
             batches = self._noting_short_lists(batches, len(users) * options.k, notes)
@@ -231,10 +241,8 @@ class Recommender:
                 "visitors, are hidden from whoever hasn't been there. See min_visitors and private_categories."
             )
 
-    def _batches(
-        self, users: list[str], sent: Columns | None, task: TaskName, allowed: Tensor | None, options: Options
-    ) -> Iterator[Columns]:
-        k = min(options.k, len(self.catalogue) - 1)
+    def _batches(self, users: list[str], sent: Columns | None, asked: _Asked) -> Iterator[Columns]:
+        k = min(asked.options.k, len(self.catalogue) - 1)
         size = max(1, min(_MOST_USERS, _MOST_ROWS // k))
         for start in range(0, max(1, len(users)), size):  # an empty answer has its columns too
             theirs = None
@@ -242,15 +250,19 @@ class Recommender:
                 rows = slice(*np.searchsorted(sent["row"], [start, start + size]))
                 theirs = {name: values[rows] for name, values in sent.items()} | {"row": sent["row"][rows] - start}
             with self._one_at_a_time:
-                batch = self._batch(users[start : start + size], theirs, task, k, allowed, options)
+                batch = self._batch(users[start : start + size], theirs, k, asked)
             yield batch
 
-    def _batch(
-        self, users: list[str], sent: Columns | None, task: TaskName, k: int, allowed: Tensor | None, options: Options
-    ) -> Columns:
+    def _batch(self, users: list[str], sent: Columns | None, k: int, asked: _Asked) -> Columns:
+        task, options, allowed, present = asked
         numbers = np.array([self.user_numbers.get(user, 0) for user in users], dtype=np.int64)
-        served = self._store.serve(numbers, sent, options)
+        served = self._store.serve(numbers, sent, options, present)
         ranked, history = self._rankers.top_k(task, numbers, served, k, options.new_only, allowed)
+        strangers = (history.lengths == 0).numpy()
+        if strangers.any() and (served.at is not None or options.near is not None):
+            clock = None if served.at is None else self.clock.local(served.at[strangers][0], options.near)
+            popular = self._popularity.top_k(k, clock, options.near, allowed)
+            ranked.poi[strangers], ranked.score[strangers], ranked.reason[strangers] = popular
         row, place = ranked.poi.nonzero()
         poi = ranked.poi[row, place]
         coordinates, rows, pois = self.catalogue.coordinates, torch.from_numpy(row), torch.from_numpy(poi)

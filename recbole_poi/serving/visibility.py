@@ -1,5 +1,7 @@
 """Which places a user may learn of, and which of their visits a model may be told. See docs/privacy.md."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from pydantic import NonNegativeInt
@@ -30,7 +32,9 @@ class Visibility:
         self.hides_any = not self.shown[1:].all()
         self.private = torch.tensor(private_places(corpus.pois, categories))
         # No flag can take out of HabitRank's crowd rule what it was trained and tested with.
-        self.places = corpus.places(True, [*categories, *(HOMES if of_the_run is None else of_the_run)])
+        places = corpus.places(True, [*categories, *(HOMES if of_the_run is None else of_the_run)])
+        estimated = torch.tensor(corpus.pois[["latitude", "longitude"]].isna().any(axis=1).to_numpy())
+        self.places = replace(places, visitors=torch.from_numpy(visitors), estimated=estimated)
 
     def shown_to_each(self, users: np.ndarray, pois: np.ndarray) -> np.ndarray:
         """For each pair of numbers. 0 is a stranger, or an unknown POI."""

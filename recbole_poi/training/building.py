@@ -1,12 +1,14 @@
 """From a model's name to its class, and to an untrained model."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from recbole.utils import ModelType, init_seed
+from torch import Tensor
 
 from recbole_poi.data.dataset import POIDataset
 from recbole_poi.errors import UserError
-from recbole_poi.models.interface import traits_of
+from recbole_poi.models.interface import hooks_of, traits_of
 from recbole_poi.settings.config import Config, ModelName
 from recbole_poi.settings.registry import ModelEntry, find_model
 
@@ -27,6 +29,12 @@ def fitting_of(entry: ModelEntry) -> str:
     fitting = traits_of(model_class).fitting
     # RecBole's traditional models fit in their constructor, and have a loss only for form's sake.
     return "direct" if entry.packaged and model_class.type == ModelType.TRADITIONAL else fitting
+
+
+def fit_directly(model: Any, dataset: POIDataset, epoch: int) -> Mapping[str, Tensor | float]:
+    """Seeded, since no gradients are shared and every process must fit the same."""
+    init_seed((dataset.config["seed"] + epoch) % 2**32, dataset.config["reproducibility"])
+    return hooks_of(model).fit_epoch(dataset, epoch) or {}
 
 
 def build_model(config: Config, dataset: POIDataset) -> Any:

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import logging
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,17 +27,20 @@ from recbole_poi.data.tasks import TASKS
 from recbole_poi.data.timelines import Timelines
 from recbole_poi.errors import UserError
 from recbole_poi.evaluation.ranking import Ranker
+from recbole_poi.models.interface import hooks_of
 from recbole_poi.settings.config import Config
 from recbole_poi.settings.files import overall_defaults
 from recbole_poi.settings.model_plan import ModelPlan
 from recbole_poi.settings.registry import ModelEntry, find_model, known_model
 from recbole_poi.settings.schema import RunSettings, TaskName, TrainingSettings
 from recbole_poi.sources.manifest import file_sha256
-from recbole_poi.training.building import build_model
+from recbole_poi.training.building import build_model, fit_directly
 from recbole_poi.training.progress import Progress
-from recbole_poi.training.state import State, restore, write_tensors
+from recbole_poi.training.state import State, restore, snapshot, write_tensors
 
-FORMAT_VERSION = 1
+log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 2
 _FILES = ("weights.safetensors", "checkins.safetensors", "users.parquet", "pois.parquet")
 _CORPUS_TENSORS = ("kept", "train_end", "valid_end", "cold", "friendships")
 
@@ -54,6 +58,7 @@ class _Dataset(BaseModel):
 class _Description(BaseModel):
     """model.json."""
 
+    format_version: int
     model: str
     packaged_model: str | None
     own_class: str | None
@@ -121,18 +126,34 @@ class SavedModel:
 
     def ranker(self, task: TaskName, places: Places | None = None, shown: Tensor | None = None) -> Ranker:
         """A new copy of the model, with that task's weights."""
-        try:
-            with _callers_random_state():
-                config = Config(ModelPlan(self.entry, self.values), self.corpus.name)
-                dataset = POIDataset(config, self.corpus).build(self.fit_on)[0]
-                model = build_model(config, dataset)
-        except ValidationError as error:
-            raise _damaged(self.folder, f"in model.json, {_first_fault(error)}") from error
+        with _callers_random_state():
+            model, dataset = self._untrained()
         try:
             restore(model, self.states.get(self.best_epoch[task], {}))
         except RuntimeError as error:
             raise UserError(f"The weights in {self.folder} don't fit {type(model).__name__}: {error}") from error
         return Ranker(model, dataset, places, shown)
+
+    def fitted_again(self) -> "SavedModel":
+        """On the same data, with the same settings and seed. The folder stays as it is."""
+        log.warning(
+            "%s holds an earlier %s, which is fitted again at every load. Train it anew.", self.folder, self.name
+        )
+        # In format 1, HabitRank stored the general values of these keys, and ignored them.
+        unused = {key: value for key, value in self.entry.defaults.items() if key in ("epochs", "learner")}
+        saved = replace(self, values=self.values | unused)
+        with _callers_random_state():
+            model, dataset = saved._untrained()
+            fit_directly(model, dataset, 1)
+        return replace(saved, states=dict.fromkeys(self.best_epoch.values(), snapshot(model)))
+
+    def _untrained(self) -> tuple[Any, POIDataset]:
+        try:
+            config = Config(ModelPlan(self.entry, self.values), self.corpus.name)
+            dataset = POIDataset(config, self.corpus).build(self.fit_on)[0]
+            return build_model(config, dataset), dataset
+        except ValidationError as error:
+            raise _damaged(self.folder, f"in model.json, {_first_fault(error)}") from error
 
 
 def load_model(
@@ -155,7 +176,9 @@ def load_model(
     except OSError as error:
         raise UserError(f"Can't read {error.filename or folder}: {error.strerror}.") from error
     entry = replace(entry, name=description.model)
-    return SavedModel(folder, entry, values, corpus, description.fit_on, description.best_epoch, states)
+    saved = SavedModel(folder, entry, values, corpus, description.fit_on, description.best_epoch, states)
+    outdated = description.format_version < hooks_of(entry.load_class()).oldest_weights_format
+    return saved.fitted_again() if outdated else saved
 
 
 def _description(folder: Path) -> _Description:

@@ -29,6 +29,7 @@ from recbole_poi.evaluation.ranking import Ranker
 from recbole_poi.files import whole_folder
 from recbole_poi.models.interface import Losses, forget_caches, hooks_of
 from recbole_poi.settings.config import Config
+from recbole_poi.training.building import fit_directly
 from recbole_poi.training.checkpoint import load_checkpoint, save_checkpoint
 from recbole_poi.training.optimization import Optimization, steady_arithmetic
 from recbole_poi.training.progress import Progress
@@ -242,7 +243,5 @@ class DirectTrainer(POITrainer):
         return []
 
     def _steps(self, train_data: TrainLoader, epoch: int) -> Iterator[Losses]:
-        # Every process must fit the same, since no gradients are shared.
-        init_seed((self.config["seed"] + epoch) % 2**32, self.config["reproducibility"])
-        losses = self.hooks.fit_epoch(train_data.dataset, epoch) or {}
+        losses = fit_directly(self.model, train_data.dataset, epoch)
         yield {name: torch.as_tensor(value) for name, value in losses.items()}

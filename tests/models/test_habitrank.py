@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from recbole_poi.data.timelines import DAY, HOUR, Timelines
 from recbole_poi.errors import UserError
 from recbole_poi.evaluation.ranking import Ranker
 from recbole_poi.geo import haversine_km
-from recbole_poi.models.habitrank import training
+from recbole_poi.models.habitrank import category_use, customs, training
 from recbole_poi.models.habitrank.candidates import CandidateRules, draw
 from recbole_poi.models.habitrank.features import GROUP_OF, GROUPS, N_OWN, NAMES, describe
 from recbole_poi.models.habitrank.loops import best
@@ -25,6 +26,7 @@ pytestmark = pytest.mark.xdist_group("HabitRank")  # one worker compiles its loo
 
 MONDAY = 1_699_833_600  # midnight, UTC
 FEW = {"visited_candidates": 4, "new_candidates": 6}
+POOLED = {*customs.ROW.names, *category_use.ROW.names}  # over a category or the city
 ALL_TRAINING = {"split": "last", "min_user_checkins": 1, "topk": 1}
 # A street that runs north, a POI every 111 m.
 STREET = [(f"p{spot}", 48 + spot / 1000, 11, "bar" if spot % 2 else "gym") for spot in range(1, 10)]
@@ -59,7 +61,7 @@ def described(model, queries, training=False):
     everything = np.arange(model.n_items) > 0
     rules = CandidateRules(everything, everything, model.by_popularity, 99, 99, 99, training)
     drawn = draw(queries, model.crowd, model.catalogue, rules)
-    return drawn, describe(queries, model.crowd, model.catalogue, drawn)
+    return drawn, describe(queries, model.crowd, model.catalogue, model.customs, drawn)
 
 
 def facts(fit, queries):
@@ -100,7 +102,7 @@ def test_features_match_a_case_worked_by_hand(tmp_path):
 def test_a_training_cut_is_described_as_if_the_user_had_no_later_checkins(tmp_path):
     others = walk("bob", [1, 4, 4, 2, 5], step=HOUR), walk("cy", [2, 1, 4, 2]), walk("dee", [1, 4, 2])
     whole = untrained("HabitRank", **street(tmp_path, walk("ann", [1, 2, 1, 4, 4, 6, 2]), *others))
-    cuts = training.cut(whole.dataset.timelines, 99, also_timed=False)
+    cuts = training.cut(whole.dataset.timelines, 99)
     cut = next(one for one in cuts.split(1) if one.user[0] == 1 and one.stop[0] - one.start[0] == 3)
     in_training, learnt = described(whole.model, cut, training=True)
 
@@ -108,7 +110,8 @@ def test_a_training_cut_is_described_as_if_the_user_had_no_later_checkins(tmp_pa
     scored = facts(ended, training_queries(ended)[:1])
     assert sorted(in_training.poi) == [1, 2, 4, 5, 10]  # not 6, where only ann will go
     for poi, values in zip(in_training.poi, learnt.values.tolist(), strict=True):
-        assert dict(zip(NAMES, values, strict=True)) == scored[poi]
+        differing = {name for name, value in zip(NAMES, values, strict=True) if value != scored[poi][name]}
+        assert differing <= set(customs.ROW.names)  # rates of the whole city, which name no place
 
 
 @pytest.mark.parametrize(
@@ -155,10 +158,10 @@ def test_a_further_visitor_changes_none_of_a_pois_own_features_and_lowers_none_o
         for name, more in (("fewer", []), ("more", [walk("dee", visits)]))
     )
     assert after["visitors"] == before["visitors"] + 1
-    assert all(after[name] == before[name] for name in NAMES[:N_OWN])
+    assert all(after[name] == before[name] for name in set(NAMES[:N_OWN]) - POOLED)
     # The walks' shares are left out where the newcomer is a similar user, who takes weight from the others.
     counts = [name for name, group in zip(NAMES, GROUP_OF, strict=True) if group == "popularity" or 1 not in visits]
-    assert all(after[name] >= before[name] for name in counts)
+    assert all(after[name] >= before[name] for name in set(counts) - POOLED)
 
 
 @pytest.mark.parametrize("task", TASKS)
@@ -229,12 +232,13 @@ def test_told_the_time_it_picks_the_place_of_that_hour(tmp_path):
             (f"u{user}", f"p{spots[late]}", MONDAY + 3 * day * DAY + (8 + 12 * late) * HOUR)
             for day, late in enumerate(random.integers(2, size=30))
         ]
-    hits = {}
+    hits, weights = {}, {}
     for told in (False, True):
         fitted = trained("HabitRank", **street(tmp_path, people) | {"split": "user", "query_time": told})
-        hits[told] = fitted.trainer.progress.best_figures["next"]["hit@1"]
+        hits[told], weights[told] = fitted.trainer.progress.best_figures["next"]["hit@1"], fitted.model.state_dict()
     assert hits[False] < 0.7
     assert hits[True] > 0.95
+    torch.testing.assert_close(weights[False], weights[True])  # both heads are always learnt
 
 
 def test_reasons_state_what_is_so(tmp_path):
@@ -243,15 +247,58 @@ def test_reasons_state_what_is_so(tmp_path):
     history = [2, 1, 2, 3, 1, 2, 1]
     assert reasons(fit, one_query("next", history, at=MONDAY + 9 * DAY + 10 * HOUR), [2, 3, 4, 0, 6]) == [
         "visited 3 times, usually at this hour",
-        "visited once, last 4 check-ins ago",
-        "others often go there next, popular with similar users",
+        "visited once, 4 check-ins ago",
+        "others often go there next, popular with people of similar taste",
         "",
-        "about 560 m from the last place, of a category often visited",
+        "about 560 m from the latest place, a favourite kind of place",
     ]
     evening = one_query("next", history, at=MONDAY + 9 * DAY + 20 * HOUR)
-    assert reasons(fit, evening, [2]) == ["visited 3 times, twice right after the last place"]
-    assert reasons(fit, one_query("new", [1], user=1), [8]) == ["not visited yet"]  # and not "by a friend"
-    assert reasons(fit, one_query("new", [1]), [9]) == ["not visited yet"]
+    assert reasons(fit, evening, [2, 1]) == [
+        "visited 3 times, twice straight from the latest place",
+        "visited 3 times, including the latest check-in",
+    ]
+    assert reasons(fit, one_query("new", [1], user=1), [8]) == ["not tried yet"]  # and not "by a friend"
+
+
+def test_a_category_is_described_by_what_three_other_people_do_there(tmp_path):
+    """Bars (odd) follow gyms (even) in the evening, and nobody returns to one."""
+    times = [MONDAY + hour * HOUR for hour in (8, 20, 32, 44, 900, 901)]
+    routines = {"ann": [2, 1, 2, 3], "bob": [4, 3, 4, 5], "cy": [6, 5, 6, 7]}
+    people = [
+        [(user, f"p{spot}", at) for spot, at in zip([*spots, 9, 9], times, strict=True)]
+        for user, spots in routines.items()
+    ]
+    fit = untrained("HabitRank", **street(tmp_path, *people))
+    evening = {"times": [MONDAY + 8 * HOUR], "at": MONDAY + 20 * HOUR}
+    found = facts(fit, one_query("next", [2], **evening))
+    bar, gym = found[3], found[4]
+    assert bar["kind_busy_now"] > 1 > gym["kind_busy_now"]
+    assert bar["kind_follows"] > 1 > gym["kind_follows"]
+    assert (bar["kind_returns"], gym["kind_returns"]) == pytest.approx((30 / 18 / 16, (3 + 30 / 18) / 13))
+    assert (bar["kind_variety"], gym["kind_variety"]) == (1, 0)
+    to_one_of_the_three = facts(fit, one_query("next", [2], user=1, **evening))[3]
+    assert not any(to_one_of_the_three[name] for name in category_use.FEATURES["category"])
+
+
+@given(st.lists(st.lists(st.integers(1, 4), max_size=30), min_size=1, max_size=4))
+def test_the_chance_of_a_return_is_what_counting_every_cut_gives(routines):
+    cases, hits = np.zeros((2, len(customs.VISITS), len(customs.STEPS_SINCE)))
+    for routine in routines:
+        for stop in range(1, len(routine)):
+            for poi in set(history := routine[:stop]):
+                cell = (
+                    (history.count(poi) >= customs.VISITS).sum() - 1,
+                    (history[::-1].index(poi) >= customs.STEPS_SINCE).sum() - 1,
+                )
+                cases[cell] += 1
+                hits[cell] += routine[stop] == poi
+    lengths = [len(routine) for routine in routines]
+    crowd = SimpleNamespace(
+        user=np.repeat(range(len(routines)), lengths), start=np.cumsum([0, *lengths]), visitors=range(5)
+    )
+    crowd.poi = np.array([poi for routine in routines for poi in routine], int)
+    found = customs.customs_of(crowd, SimpleNamespace(point=np.zeros((5, 4)), located=np.ones(5, bool)))
+    assert found.chance == pytest.approx((hits + 6 / (2 + customs.STEPS_SINCE)) / (cases + 20))
 
 
 @pytest.mark.parametrize("group", GROUPS)

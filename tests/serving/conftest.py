@@ -48,7 +48,7 @@ def every_model(tmp_path_factory):
     dataset = residents.write_city(root / "atomic")
     settings = {name: quick(name)[name] | {"epochs": 1, "eval_step": 0} for name in MODELS}
     settings |= {"data_path": str(dataset.parent), "topk": 10, "metrics": "hit", "save_lists": True, "report": False}
-    recbole_poi.run(MODELS, "planted", output=root / "run", split="user", **settings)
+    recbole_poi.run(MODELS, "planted", output=root / "run", split="user", query_time=True, **settings)
     (dataset / "planted.inter").rename(root / "checkins.tsv")
     shutil.rmtree(root / "atomic")
     return root / "run"

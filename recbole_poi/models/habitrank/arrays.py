@@ -14,6 +14,7 @@ from recbole_poi.data.corpus import Places
 from recbole_poi.data.dataset import POIDataset
 from recbole_poi.data.timelines import DAY, HOUR, Histories, pair_keys
 from recbole_poi.geo import cartesian_km
+from recbole_poi.models.habitrank.clock import at_weekend
 
 _VISITED_NEIGHBOURS, _UNVISITED_NEIGHBOURS = 32, 8
 
@@ -39,6 +40,7 @@ class Crowd(NamedTuple):
     poi: np.ndarray
     time: np.ndarray
     hour: np.ndarray  # local, 0..23
+    weekend: np.ndarray
     weight: np.ndarray  # n visits of one user to one POI weigh sqrt(n) together, so that no regular is the crowd
     # The same check-ins, by POI and time.
     arrivals_start: np.ndarray
@@ -56,6 +58,10 @@ class Crowd(NamedTuple):
     regulars: np.ndarray  # visitors who came back
     by_hour: np.ndarray  # [POIs, 24], weights
     likeness: np.ndarray  # [users, 2]; scratch, as in POIArrays
+    # By category; category_use.py fills them in.
+    kind_tally: np.ndarray = np.zeros((0, 0))
+    kind_moves: np.ndarray = np.zeros(0, np.int64)  # sorted keys of the pairs of categories that follow each other
+    kind_move_tally: np.ndarray = np.zeros((0, 2))  # each pair's weight and people
 
     def widened(self, n_pois: int) -> "Crowd":
         """With further POIs, which nobody has visited."""
@@ -118,11 +124,12 @@ def make_crowd(dataset: POIDataset) -> Crowd:
     n_pois = dataset.item_num
     timelines, visits, n_users = dataset.timelines, dataset.visits, dataset.user_num
     user, poi, time = timelines.user.numpy(), timelines.poi.numpy(), timelines.time.numpy()
-    hour = (local_clock(time, timelines.fields["utc_offset"].numpy()) % DAY // HOUR).astype(np.int8) % 24
+    clock = local_clock(time, timelines.fields["utc_offset"].numpy())
     pair = torch.searchsorted(pair_keys(visits.row, visits.poi), pair_keys(timelines.user, timelines.poi)).numpy()
     visitor, place, times, latest = (values.numpy() for values in visits)
     # Multiples of a power of two, so that taking a user's share out of a sum leaves no trace of it.
     weight = np.ceil(256 / np.sqrt(times[pair])) / 256
+    hour = (clock % DAY // HOUR).astype(np.int8) % 24
     arrivals = np.lexsort((time, poi))
     by_user = np.lexsort((latest, visitor))
     by_poi = np.lexsort((time[timelines.offsets.numpy()[visitor] + latest], place))
@@ -134,6 +141,7 @@ def make_crowd(dataset: POIDataset) -> Crowd:
         poi=poi.astype(np.int32),
         time=np.ascontiguousarray(time),
         hour=hour,
+        weekend=at_weekend(clock),
         weight=weight.astype(np.float32),
         arrivals_start=_starts(poi, n_pois),
         arrivals=arrivals,

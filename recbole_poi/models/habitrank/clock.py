@@ -7,12 +7,11 @@ from recbole_poi.models.habitrank.loops import compiled
 
 _DAY_STARTS = 4 * HOUR  # a night out belongs to the evening before
 _SATURDAY = 2  # day 0 was a Thursday
-N_MOMENTS = 48
 
 
-def moment_of(clock: np.ndarray) -> np.ndarray:
-    """The hour of a working day, or 24 + the hour of a day at the weekend."""
-    return (clock // HOUR % 24 + 24 * ((clock // DAY - _SATURDAY) % 7 < 2)).astype(np.int64)
+@compiled
+def at_weekend(clock: float) -> bool:
+    return (clock // DAY - _SATURDAY) % 7 < 2
 
 
 @compiled

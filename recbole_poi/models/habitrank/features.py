@@ -1,17 +1,26 @@
 """All features of the drawn candidates, in one table."""
 
+from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from recbole_poi.models.habitrank import categories, geography, habits, popularity, routines, walks
+from recbole_poi.models.habitrank import (
+    categories,
+    category_use,
+    customs,
+    geography,
+    habits,
+    popularity,
+    routines,
+    walks,
+)
 from recbole_poi.models.habitrank.arrays import Crowd, POIArrays, QueryArrays
 from recbole_poi.models.habitrank.candidates import Candidates
-from recbole_poi.models.habitrank.clock import moment_of
 
-_OWN = (habits, routines, categories, geography)  # these read nobody's check-ins but the query's
+_OWN = (habits, routines, categories, category_use, geography, customs)  # none counts others' visits to one POI
 # A module's FEATURES maps group -> feature -> unit, and the network sees log(1 + feature / unit).
 _ALL = [
     (group, name, unit)
@@ -27,21 +36,20 @@ N_OWN = sum(len(module.ROW) for module in _OWN)
 class Features(NamedTuple):
     query: Tensor  # [pairs]
     values: Tensor  # [pairs, features], in the order of NAMES
-    category: Tensor  # [pairs]
-    last_category: Tensor  # [queries]
-    moment: Tensor  # [queries]
 
     def to(self, device: torch.device) -> "Features":
         return Features(*(values.to(device) for values in self))
 
 
-def describe(queries: QueryArrays, crowd: Crowd, catalogue: POIArrays, drawn: Candidates) -> Features:
-    blocks = []
+def describe(
+    queries: QueryArrays, crowd: Crowd, catalogue: POIArrays, city: customs.Customs, drawn: Candidates
+) -> Features:
+    blocks: dict[ModuleType, np.ndarray] = {}
     for module in (*_OWN, popularity):
-        blocks.append(np.zeros(len(drawn.poi), module.ROW))
-        module.describe(queries, crowd, catalogue, drawn.start, drawn.poi, blocks[-1])
-    values = np.hstack([rows.view(np.float32).reshape(-1, len(rows.dtype)) for rows in [*blocks, drawn.features]])
-    last = queries.stop - 1
-    moment = moment_of(queries.clock[last] + queries.now - queries.time[last])
-    parts = drawn.query, values, catalogue.category[drawn.poi], catalogue.category[queries.poi[last]], moment
-    return Features(*map(torch.from_numpy, parts))
+        if module is customs:
+            blocks[module] = customs.describe(city, blocks[habits], blocks[geography])
+        else:
+            blocks[module] = np.zeros(len(drawn.poi), module.ROW)
+            module.describe(queries, crowd, catalogue, drawn.start, drawn.poi, blocks[module])
+    tables = [each.view(np.float32).reshape(-1, each.itemsize // 4) for each in [*blocks.values(), drawn.features]]
+    return Features(torch.from_numpy(drawn.query), torch.from_numpy(np.hstack(tables)))

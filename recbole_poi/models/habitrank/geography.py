@@ -3,7 +3,8 @@
 import numpy as np
 
 from recbole_poi.models.habitrank.arrays import Crowd, POIArrays, QueryArrays
-from recbole_poi.models.habitrank.loops import UNKNOWN_KM, best, columns, compiled, squared_km
+from recbole_poi.models.habitrank.clock import hours_apart
+from recbole_poi.models.habitrank.loops import DEPTH, UNKNOWN_KM, bell, best, columns, compiled, squared_km
 
 FEATURES = {
     "geography": {
@@ -20,7 +21,11 @@ FEATURES = {
         "places_2km": 0.03,
         "lately_300m": 0.01,
         "lately_2km": 0.03,
+        "at_hour_500m": 0.01,
+        "at_hour_2km": 0.03,
         "usual_step_km": 0.1,
+        "last_step_km": 0.05,
+        "short_steps": 0.05,
         "last_from_favourite": 0.1,
     }
 }
@@ -40,6 +45,8 @@ def describe(
         history, own = queries.poi[queries.start[q] : queries.stop[q]], rows[start[q] : start[q + 1]]
         places, count = np.empty(len(history), np.int32), 0
         visits, lately = np.zeros(len(history), np.float32), np.zeros(len(history), np.float32)
+        at_hour, at_any_hour, end = np.zeros(len(history), np.float32), 0.5, queries.stop[q] - 1
+        clock_now = queries.clock[end] + queries.now[q] - queries.time[end]
         for age in range(len(history)):
             poi = history[-1 - age]
             if not slot[poi]:
@@ -47,6 +54,12 @@ def describe(
                 count += 1
             visits[slot[poi] - 1] += located[poi] / len(history)
             lately[slot[poi] - 1] += 4 / (4 + age) ** 2
+            # Where the target's time is hidden, the check-in before each is compared with the last.
+            step = end - age - (not queries.timed[q])
+            if age < DEPTH and step >= queries.start[q]:
+                alike = bell(hours_apart(queries.clock[step], clock_now) / 2)
+                at_hour[slot[poi] - 1] += alike
+                at_any_hour += alike
         kept, spots = best(visits, _PLACES), pois[start[q] : start[q + 1]].copy()
         favourite = places[kept[0]] if len(kept) else history[-1]
         for index, poi in enumerate(spots):
@@ -63,17 +76,21 @@ def describe(
         for age in range(len(trail)):
             trail[age] = history[-1 - age] if located[history[-1 - age]] else favourite
         _distances(point, trail, favourite, spots, own)
-        table = np.empty((5, len(kept)), np.float32)
+        table = np.empty((6, len(kept)), np.float32)
         for index, place in enumerate(kept):
             for axis in range(3):
                 table[axis, index] = point[places[place], axis]
             table[3, index], table[4, index] = visits[place], lately[place]
+            table[5, index] = at_hour[place] / at_any_hour
         _densities(table, catalogue, spots, own)
 
 
 @compiled
 def _distances(point: np.ndarray, trail: np.ndarray, favourite: int, pois: np.ndarray, rows: np.ndarray) -> None:
     last, second_last, usual = trail[0], trail[min(1, len(trail) - 1)], 0.0
+    short = 0.0
+    for age in range(1, len(trail)):
+        short += (trail[age - 1] != trail[age] and squared_km(point, trail[age - 1], trail[age]) < 0.3**2) / len(trail)
     for age in range(1, len(trail)):  # a mean of fourth roots, which one flight doesn't sway
         usual += squared_km(point, trail[age - 1], trail[age]) ** 0.125 / (len(trail) - 1)
     for index, row in enumerate(rows):
@@ -81,6 +98,7 @@ def _distances(point: np.ndarray, trail: np.ndarray, favourite: int, pois: np.nd
         row.km_from_second_last = np.sqrt(squared_km(point, second_last, pois[index]))
         row.km_from_favourite = np.sqrt(squared_km(point, favourite, pois[index]))
         row.last_from_favourite = np.sqrt(squared_km(point, favourite, last))
+        row.last_step_km, row.short_steps = np.sqrt(squared_km(point, last, second_last)), short
         row.usual_step_km, row.km_from_nearest = usual**4, UNKNOWN_KM
 
 
@@ -92,14 +110,14 @@ def _densities(table: np.ndarray, catalogue: POIArrays, pois: np.ndarray, rows: 
     for index, poi in enumerate(pois):
         x[index], y[index], z[index] = catalogue.point[poi, 0], catalogue.point[poi, 1], catalogue.point[poi, 2]
     squared, nearest = np.empty(count, np.float32), np.full(count, np.float32(1e9))
-    sums = np.zeros((9, count), np.float32)
+    sums = np.zeros((11, count), np.float32)
     for place in range(table.shape[1]):
         a, b, c, visits, lately = table[0, place], table[1, place], table[2, place], table[3, place], table[4, place]
         for index in range(count):
             squared[index] = (x[index] - a) ** 2 + (y[index] - b) ** 2 + (z[index] - c) ** 2
             nearest[index] = min(nearest[index], squared[index])
-        weights = (visits, visits, visits, visits, each, each, each, lately, lately)
-        for kernel, km in enumerate((0.1, 0.5, 2.0, 8.0, 0.1, 0.5, 2.0, 0.3, 2.0)):
+        weights = (visits, visits, visits, visits, each, each, each, lately, lately, table[5, place], table[5, place])
+        for kernel, km in enumerate((0.1, 0.5, 2.0, 8.0, 0.1, 0.5, 2.0, 0.3, 2.0, 0.5, 2.0)):
             weight, sharpness = weights[kernel], np.float32(1 / km**2)
             for index in range(count):
                 sums[kernel, index] += weight / (one + sharpness * squared[index])
@@ -109,3 +127,4 @@ def _densities(table: np.ndarray, catalogue: POIArrays, pois: np.ndarray, rows: 
             row.visits_100m, row.visits_500m, row.visits_2km = sums[0, index], sums[1, index], sums[2, index]
             row.visits_8km, row.places_100m, row.places_500m = sums[3, index], sums[4, index], sums[5, index]
             row.places_2km, row.lately_300m, row.lately_2km = sums[6, index], sums[7, index], sums[8, index]
+            row.at_hour_500m, row.at_hour_2km = sums[9, index], sums[10, index]

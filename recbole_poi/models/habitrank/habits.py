@@ -24,6 +24,7 @@ FEATURES = {
         "steps_since": 1.0,
         "hours_since": 1.0,
         "steps_since_first": 1.0,
+        "hours_since_first": 1.0,
     },
     "own_moves": {"after_last": 1.0, "after_last_two": 1.0},
     "hours": {"at_hour": 0.5},
@@ -35,11 +36,13 @@ FEATURES = {
         "exploring_from_here": 0.3,
         "staying": 0.03,
         "visits_to_last": 1.0,
-        "last_gap": 0.3,
+        "last_gap": 0.03,
         "moves_on_soon": 0.3,
+        "moves_on_at_once": 0.05,
         "checkins_today": 1.0,
+        "checkins_this_hour": 0.5,
         "span_days": 1.0,
-        "hours_waited": 0.1,
+        "hours_waited": 0.03,
     },
 }
 ROW = columns(FEATURES)
@@ -73,7 +76,7 @@ def _count(
             row.visited, row.days, row.steps_since, row.hours_since, row.is_last = 1, 1, age, hours, age == 0
         row.visits += 1
         row.share += 1 / length
-        row.steps_since_first = age
+        row.steps_since_first, row.hours_since_first = age, hours
         row.is_second_last += age == 1
         row.today += day == day_of(clock_now)
         row.in_last_1 += bell(age / 1.5)
@@ -97,13 +100,14 @@ def _context(
     """The same for every candidate."""
     length, today = len(history), day_of(clock[-1] + now - time[-1])
     distinct = stays = visits_to_last = checkins_today = 0
-    lately = lately_total = from_here = soon = alike_total = 0.0
+    lately = lately_total = from_here = soon = at_once = this_hour = alike_total = 0.0
     for step in range(length):
         distinct += novel[step]
         visits_to_last += history[step] == history[-1]
         stays += step > 0 and history[step] == history[step - 1]
     for step in range(max(0, length - DEPTH), length):
         checkins_today += day_of(clock[step]) == today
+        this_hour += bell((now - time[step]) / HOUR)
         lately += bell((length - 1 - step) / 15) * novel[step]
         lately_total += bell((length - 1 - step) / 15)
         if step:
@@ -111,11 +115,13 @@ def _context(
             alike *= 1.0 if history[step - 1] == history[-1] else 0.1
             from_here += alike * novel[step]
             soon += alike * (time[step] - time[step - 1] < 4 * HOUR)
+            at_once += alike * (time[step] - time[step - 1] < HOUR / 4)
             alike_total += alike
     for row in own:
         row.length, row.distinct, row.exploring, row.staying = length, distinct, distinct / length, stays / length
         row.exploring_lately, row.exploring_from_here = lately / lately_total, (from_here + 0.1) / (alike_total + 0.2)
         row.visits_to_last, row.checkins_today = visits_to_last, checkins_today
         row.moves_on_soon = (soon + 0.06) / (alike_total + 0.2)
+        row.moves_on_at_once, row.checkins_this_hour = (at_once + 0.01) / (alike_total + 0.2), this_hour
         row.last_gap = abs(time[-1] - time[max(0, length - 2)]) / HOUR
         row.span_days, row.hours_waited = abs(time[-1] - time[0]) / DAY, (now - time[-1]) / HOUR

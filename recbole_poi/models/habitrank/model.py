@@ -1,5 +1,7 @@
 """HabitRank as a RecBole model. docs/habitrank.md says how it works."""
 
+import math
+from collections.abc import Collection
 from typing import Annotated, Literal
 
 import numpy as np
@@ -17,6 +19,8 @@ from recbole_poi.errors import UserError
 from recbole_poi.models.habitrank import training
 from recbole_poi.models.habitrank.arrays import QueryArrays, make_crowd, poi_arrays, query_arrays
 from recbole_poi.models.habitrank.candidates import CandidateRules, draw
+from recbole_poi.models.habitrank.category_use import with_category_use
+from recbole_poi.models.habitrank.customs import customs_of
 from recbole_poi.models.habitrank.features import GROUPS, NAMES, describe
 from recbole_poi.models.habitrank.network import HEADS, Scorer
 from recbole_poi.models.habitrank.reasons import reason
@@ -27,6 +31,7 @@ from recbole_poi.settings.schema import Checked
 _POPULAR = 200  # of the most visited eligible POIs join every pool...
 _POPULAR_IF_FILTERED = 4000  # ...and more where a filter may shut out all that the walks find
 _QUERIES_AT_ONCE = 32
+_TRAINING_KEYS = ("epochs", "learner", "learning_rate", "momentum", "train_batch_size", "weight_decay")
 _PASSES, _FEWEST_STEPS, _MOST_PASSES = 3, 200, 8  # little data is gone through more often
 _AMPLE_STEPS = 600  # a pass of fewer decays the weights faster, up to tenfold, so as to hold them back as much
 
@@ -35,51 +40,68 @@ def _split(groups: object) -> object:
     return groups.replace(",", " ").split() if isinstance(groups, str) else groups
 
 
+class RankingSettings(Checked):
+    visited_candidates: PositiveInt  # per query, from its history
+    new_candidates: PositiveInt  # per query, from outside it
+    without_features: Annotated[list[Literal[GROUPS]], BeforeValidator(_split)]  # type: ignore[valid-type]
+
+
+class FittingSettings(RankingSettings):
+    max_train_queries: PositiveInt  # bounds the time and memory of a fit
+    passes: PositiveInt | None  # over the training queries
+    epochs: PositiveInt | None  # the same, by RecBole's name
+
+
 class HabitRank(GeneralPOIModel):
-    class Settings(Checked):
-        visited_candidates: PositiveInt  # per query, from its history
-        new_candidates: PositiveInt  # per query, from outside it
+    class Settings(FittingSettings):
         hidden_size: Annotated[int, Field(ge=2)]
-        max_train_queries: PositiveInt  # bounds the time and memory of a fit
-        passes: PositiveInt | None  # over the training queries
-        epochs: PositiveInt | None  # the same, by RecBole's name
-        without_features: Annotated[list[Literal[GROUPS]], BeforeValidator(_split)]  # type: ignore[valid-type]
 
     type = ModelType.TRADITIONAL
     reads_history = True
+    reads_query_time = True
     needs_trained_user = False
     learns_pois = False
-    training_keys = ("epochs", "learner", "learning_rate", "momentum", "train_batch_size", "weight_decay")
+    training_keys: Collection[str] = _TRAINING_KEYS
+    oldest_weights_format = 2
 
     def __init__(self, config: Config, dataset: POIDataset) -> None:
         super().__init__(config, dataset)
-        self.reads_time, self.batch_size = config["query_time"], config["train_batch_size"]
+        self.batch_size, self.learner, self.momentum = config["train_batch_size"], config["learner"], config["momentum"]
         self.learning_rate, self.weight_decay = config["learning_rate"], config["weight_decay"]
-        self.learner, self.momentum = config["learner"], config["momentum"]
-        self.scorer = Scorer(dataset.places.n_categories, self.settings.hidden_size, self.settings.without_features)
-        self.crowd = make_crowd(dataset)
-        self.adopt_places(dataset.places)
+        self.scorer = Scorer(self.hidden_size, self.settings.without_features)
+        places = dataset.places
+        self.crowd = with_category_use(make_crowd(dataset), places.category.numpy(), places.n_categories)
+        self.adopt_places(places)
+        self.customs = customs_of(self.crowd, self.catalogue)
+
+    @property
+    def hidden_size(self) -> int:
+        return self.settings.hidden_size
 
     def adopt_places(self, places: Places) -> None:
         """Take on further POIs, which have no visitors and may have no coordinates."""
         self.n_items = len(places)
         self.crowd = self.crowd.widened(len(places))
-        self.catalogue = poi_arrays(places, self.crowd.visitors, len(self.scorer.category))
+        self.catalogue = poi_arrays(places, self.crowd.visitors, len(self.crowd.kind_tally))
+        self._all_visitors = None if places.visitors is None else places.visitors.numpy()
+        self._surveyed = self.catalogue.located & (True if places.estimated is None else ~places.estimated.numpy())
         self.by_popularity = np.argsort(-self.crowd.visitors, kind="stable").astype(np.int32)
 
     def fit_epoch(self, dataset: POIDataset, epoch: int) -> dict[str, float]:
-        settings, known = self.settings, self.crowd.visitors > 0
-        if dataset.timelines.lengths.max() < 2:
+        if not (batches := self.training_batches(dataset, self.settings.max_train_queries)):
             raise UserError("HabitRank has nothing to learn from: no user has 2 training check-ins.")
-        cuts = training.cut(dataset.timelines, settings.max_train_queries, self.reads_time)
-        counts = settings.visited_candidates, settings.new_candidates
+        self.scorer.calibrate(training.sample_values(batches).to(self.device))
+        passes = max(_PASSES, min(_MOST_PASSES, _FEWEST_STEPS // len(batches)))
+        return self.learn(batches, passes, self.weight_decay * min(10, max(1, _AMPLE_STEPS / len(batches))))
+
+    def training_batches(self, dataset: POIDataset, most: int) -> list[training.TrainingBatch]:
+        known, counts = self.crowd.visitors > 0, (self.settings.visited_candidates, self.settings.new_candidates)
         rules = CandidateRules(known, known, self.by_popularity, _POPULAR, *counts, training=True)
-        batches = [
-            training.prepare(some, self.crowd, self.catalogue, rules, self.scorer)
-            for some in cuts.split(self.batch_size)
-        ]
-        passes = settings.passes or settings.epochs or max(_PASSES, min(_MOST_PASSES, _FEWEST_STEPS // len(batches)))
-        decay = self.weight_decay * min(10, max(1, _AMPLE_STEPS / len(batches)))
+        cuts = training.cut(dataset.timelines, most).split(self.batch_size)
+        return [training.prepare(some, self.crowd, self.catalogue, self.customs, rules, self.scorer) for some in cuts]
+
+    def learn(self, batches: list[training.TrainingBatch], usual_passes: int, decay: float) -> dict[str, float]:
+        passes = self.settings.passes or self.settings.epochs or usual_passes
         optimizer = build_optimizer(self.scorer.parameters(), self.learner, self.learning_rate, decay, self.momentum)
         return training.learn(self.scorer, batches, passes, optimizer)
 
@@ -91,7 +113,7 @@ class HabitRank(GeneralPOIModel):
         parts = []
         for number, some in enumerate(queries.split(_QUERIES_AT_ONCE)):
             drawn = draw(some, self.crowd, self.catalogue, rules)
-            pairs = describe(some, self.crowd, self.catalogue, drawn).to(self.device)
+            pairs = describe(some, self.crowd, self.catalogue, self.customs, drawn).to(self.device)
             # How a matrix product rounds depends on its size. In double precision, that never reaches a float32 score.
             pairs = pairs._replace(values=self.scorer.compress(pairs.values.double()))
             scores = self.scorer(pairs, slice(head, head + 1))[:, 0].float()
@@ -115,17 +137,23 @@ class HabitRank(GeneralPOIModel):
             chosen[listed], k = listed > 0, len(listed)
             drawn = draw(queries, self.crowd, self.catalogue, CandidateRules(chosen, chosen, listed, k, k, k))
             chosen[listed] = False
-            values = describe(queries, self.crowd, self.catalogue, drawn).values.tolist()
-            setting = batch.task or "next", queries.timed[0], self.catalogue.located[queries.poi[queries.stop[0] - 1]]
-            words = {
-                poi: reason(dict(zip(NAMES, facts, strict=True)), *setting)
-                for poi, facts in zip(drawn.poi, values, strict=True)
-            }
+            values = describe(queries, self.crowd, self.catalogue, self.customs, drawn).values.tolist()
+            history, words = queries.poi[queries.start[0] : queries.stop[0]], {}
+            exact = self._surveyed[history]
+            for poi, features in zip(drawn.poi, values, strict=True):
+                facts = dict(zip(NAMES, features, strict=True))
+                facts["all_visitors"] = 0 if self._all_visitors is None else self._all_visitors[poi]
+                facts |= {
+                    name: math.inf
+                    for name, known in (("km_from_last", exact[-1]), ("km_from_nearest", exact.all()))
+                    if not (known and self._surveyed[poi])
+                }
+                words[poi] = reason(facts, batch.task or "next", queries.timed[0])
             reasons.append([words.get(poi, "") for poi in listed])
         return reasons
 
     def _query_arrays(self, batch: Batch) -> QueryArrays:
-        time = batch.now if self.reads_time and batch.task == "next" and batch.query_time is not None else None
+        time = batch.now if batch.task == "next" and batch.query_time is not None else None
         user = batch[self.USER_ID]
         queries = query_arrays(torch.where((user > 0) & (user < self.n_users), user, 0), batch.history, time)
         # The compiled loops check no index.

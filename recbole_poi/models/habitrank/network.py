@@ -6,7 +6,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear, silu, softplus
 
-from recbole_poi.models.habitrank.clock import N_MOMENTS
 from recbole_poi.models.habitrank.features import GROUP_OF, N_OWN, NAMES, UNITS, Features
 
 HEADS = ("future", "new", "next", "next_at_time")
@@ -28,18 +27,14 @@ class Scorer(nn.Module):
     mean: Tensor
     spread: Tensor
 
-    def __init__(self, n_categories: int, hidden_size: int, without: Collection[str]) -> None:
+    def __init__(self, hidden_size: int, without: Collection[str]) -> None:
         super().__init__()
-        self.reads_moment, self.reads_category = "hours" not in without, "category" not in without and n_categories > 1
         self.register_buffer("units", torch.tensor(UNITS), persistent=False)
         self.register_buffer("prior", torch.tensor([_PRIOR.get(name, 0.0) for name in NAMES[:N_OWN]]), persistent=False)
         self.register_buffer("used", torch.tensor([group not in without for group in GROUP_OF]))
         self.register_buffer("mean", torch.zeros(len(NAMES)))
         self.register_buffer("spread", torch.ones(len(NAMES)))
         self.first = nn.Linear(N_OWN, hidden_size)
-        self.category = nn.Parameter(torch.zeros(n_categories, hidden_size))
-        self.last_category = nn.Parameter(torch.zeros(n_categories, hidden_size))
-        self.moment = nn.Parameter(torch.zeros(N_MOMENTS, hidden_size))
         self.second = nn.Linear(hidden_size, hidden_size // 2)
         # Per head: f, then the gates.
         self.head_weight = nn.Parameter(0.05 * torch.randn(len(HEADS), 1 + _N_CROWD, hidden_size // 2))
@@ -58,12 +53,7 @@ class Scorer(nn.Module):
         """[pairs, heads], from compressed values and in their precision."""
         values = (pairs.values - self.mean).mul_(self.used / self.spread)
         own, crowd, dtype = values[:, :N_OWN], values[:, N_OWN:], values.dtype
-        hidden = linear(own, self.first.weight.to(dtype))
-        context = self.first.bias + self.moment[pairs.moment] * self.reads_moment
-        if self.reads_category:
-            hidden = hidden + self.category.index_select(0, pairs.category)
-            context = context + self.last_category[pairs.last_category]
-        hidden = silu(hidden + context.to(dtype).index_select(0, pairs.query))
+        hidden = silu(linear(own, self.first.weight.to(dtype), self.first.bias.to(dtype)))
         hidden = silu(linear(hidden, self.second.weight.to(dtype), self.second.bias.to(dtype)))
 
         weight, bias = self.head_weight[heads].to(dtype), self.head_bias[heads].to(dtype)

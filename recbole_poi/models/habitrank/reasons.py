@@ -5,38 +5,39 @@ from collections.abc import Mapping
 from recbole_poi.privacy import MIN_VISITORS
 
 Facts = Mapping[str, float]
+"""The features, with infinity for a distance that isn't known, and `all_visitors`: those of every part of the data."""
 
 
-def reason(facts: Facts, task: str, timed: bool, last_located: bool) -> str:
+def reason(facts: Facts, task: str, timed: bool) -> str:
     """`timed` says that the query's "now" is the asker's, and not just the time of the last check-in."""
-    clauses = _of_a_habit(facts, task, timed) if facts["visits"] else _of_a_discovery(facts, task, last_located)
-    return ", ".join([words for words, holds in clauses if holds][:2])
+    clauses = _of_a_habit(facts, task, timed) if facts["visits"] else _of_a_discovery(facts, task)
+    return ", ".join([words for words, holds in clauses if holds][:2]) or "not tried yet"
 
 
 def _of_a_habit(facts: Facts, task: str, timed: bool) -> list[tuple[str, bool]]:
     visits, since, moves = facts["visits"], facts["steps_since"], facts["after_last"]
+    latest = "most recently " * (visits > 1)
     return [
         (f"visited {_times(visits)}", True),
         ("usually at this hour", timed and facts["at_hour"] >= 2 and facts["at_hour"] > visits / 2),
-        (f"{_times(moves)} right after the last place", task == "next" and moves >= 2 and since > 0),
-        ("the last place", since == 0),
-        (f"last {since + 1:.0f} check-ins ago", since < 10),
+        (f"{_times(moves)} straight from the latest place", task == "next" and moves >= 2 and since > 0),
+        (f"{'including' if visits > 1 else 'at'} the latest check-in", since == 0),
+        (f"{latest}{since + 1:.0f} check-ins ago", 0 < since < 10),
         (f"on {facts['days']:,.0f} different days", facts["days"] >= 3),
     ]
 
 
-def _of_a_discovery(facts: Facts, task: str, last_located: bool) -> list[tuple[str, bool]]:
-    visitors, km = facts["visitors"], facts["km_from_last"]
-    metres, walkable = max(10, round(km * 100) * 10), task == "next" and last_located and km < 1
+def _of_a_discovery(facts: Facts, task: str) -> list[tuple[str, bool]]:
+    km = facts["km_from_last"]
+    metres, walkable = max(10, round(min(km, 1) * 100) * 10), task == "next" and km < 1
     return [
         ("others often go there next", task == "next" and facts["followed"] >= 2 and facts["followed_share"] >= 0.05),
         ("visited by friends", facts["friends"] >= MIN_VISITORS),
-        ("popular with similar users", facts["alike"] >= 0.15),
-        (f"about {metres} m from the last place", walkable),
-        ("of a category often visited", facts["kind_share"] >= 0.1 and facts["kind_share"] * facts["length"] > 2.5),
-        ("near a visited place", facts["km_from_nearest"] < 0.3 and not walkable),
-        (f"visited by {visitors:,.0f} other people", visitors > 0),
-        ("not visited yet", visitors == 0),
+        ("popular with people of similar taste", facts["alike"] >= 0.15),
+        (f"about {metres} m from the latest place", walkable),
+        ("a favourite kind of place", facts["kind_share"] >= 0.1 and facts["kind_share"] * facts["length"] > 2.5),
+        ("close to a familiar place", facts["km_from_nearest"] < 0.3 and not walkable),
+        (f"visited by {facts['all_visitors']:,.0f} people", facts["all_visitors"] >= MIN_VISITORS),
     ]
 
 

@@ -15,10 +15,13 @@ FEATURES = {
         "before_last": 0.05,
         "after_last_at_hour": 0.05,
         "after_like_gap": 0.03,
+        "after_second_last": 0.05,
     },
     "hours": {
         "at_hour_share": 0.03,
         "near_hour_share": 0.03,
+        "at_minute_share": 0.03,
+        "at_hour_lately": 0.03,
         "at_hour_of_week": 0.03,
         "on_weekday": 0.03,
         "after_hour": 0.03,
@@ -69,6 +72,8 @@ def _vote(
         if time[step] < now:
             apart, vote.on_weekday = hours_apart(clock[step], clock_now), weekdays_alike(day, today)
             vote.at_hour_share, vote.near_hour_share = bell(apart / 1.2), bell(apart / 4)
+            vote.at_minute_share = bell(apart / 0.35) * (0.3 + vote.on_weekday)
+            vote.at_hour_lately = bell(apart / 1.5) * bell((today - day) / 8)
             vote.at_hour_of_week = bell(apart / 2) * vote.on_weekday
         if not step:
             continue
@@ -78,6 +83,7 @@ def _vote(
         vote.after_hour_of_week = vote.after_hour * weekdays_alike(day_before, last_day)
         vote.after_last_share, vote.after_last_at_hour = before == last, (before == last) * (0.05 + vote.after_hour)
         vote.soon_after_last = last == before or last == history[max(0, step - 2)] or last == history[max(0, step - 3)]
+        vote.after_second_last = step > 1 and history[step - 2] == history[-2]
         vote.after_nearby = 1 / (1 + squared_km(point, before, last) / 0.25)
         vote.after_like_gap = (0.1 + vote.after_nearby) * min(gap, waited) / max(gap, waited)
         vote.opens_day = day != day_before

@@ -9,39 +9,44 @@ from torch import Tensor
 from recbole_poi.data.timelines import Timelines, expand_ranges, is_among, pair_keys
 from recbole_poi.models.habitrank.arrays import Crowd, POIArrays, QueryArrays, local_clock
 from recbole_poi.models.habitrank.candidates import CandidateRules, draw
+from recbole_poi.models.habitrank.customs import Customs
 from recbole_poi.models.habitrank.features import Features, describe
 from recbole_poi.models.habitrank.network import Scorer
 
 _HORIZON = 0.25  # the future that is learnt is this share of the history's length...
 _SHORTEST_HORIZON, _LONGEST_HORIZON = 5, 200  # ...within these numbers of check-ins
 _ALWAYS_KEPT, _LEAST_CHANCE = 8, 0.1  # wrong candidates further down the cheap order are sampled
+_TIMED_CHANCE = 0.5  # and more thinly when the cut is asked again with its target's time
+
+
+class Asked(NamedTuple):
+    """Cuts with a sample of their candidates."""
+
+    pairs: Features  # with compressed values, in half precision
+    is_next: Tensor  # [pairs]
+    stands_for: Tensor  # how many candidates this one represents, after sampling
 
 
 class TrainingBatch(NamedTuple):
-    """One batch of cuts."""
-
-    pairs: Features  # with compressed values, in half precision
-    visited: Tensor  # [pairs]
-    is_next: Tensor
+    untimed: Asked
+    timed: Asked  # the same cuts, told the target's time
+    visited: Tensor  # [untimed pairs]
     is_ahead: Tensor  # among the check-ins within the horizon
-    stands_for: Tensor  # how many candidates this one represents, after sampling
-    timed: Tensor  # [queries]
-    weight: Tensor  # [queries], in `future` and `new`, which query_arrays a heavy user no more often than a light one
+    weight: Tensor  # [cuts], in `future` and `new`, which ask a heavy user no more often than a light one
 
 
-def cut(timelines: Timelines, most: int, also_timed: bool) -> QueryArrays:
-    """Up to `most` queries, in random order. With `also_timed`, half of them know their target's time."""
+def cut(timelines: Timelines, most: int) -> QueryArrays:
+    """Up to `most` queries, in random order."""
     targets = (timelines.position > 0).nonzero()[:, 0]
-    chosen = torch.randperm(len(targets) * (1 + also_timed))[:most]
-    stop, timed, time = targets[chosen % len(targets)], chosen >= len(targets), timelines.time
-    user, now = timelines.user[stop], torch.where(timed, time[stop].maximum(time[stop - 1]), time[stop - 1])
-    parts = user, timelines.offsets[user], stop, now, timed, timelines.poi.int(), time
+    stop, time = targets[torch.randperm(len(targets))[:most]], timelines.time
+    user, timed = timelines.user[stop], torch.zeros_like(stop, dtype=torch.bool)
+    parts = user, timelines.offsets[user], stop, time[stop - 1], timed, timelines.poi.int(), time
     clock = local_clock(time.numpy(), timelines.fields["utc_offset"].numpy())
     return QueryArrays._make([*(values.contiguous().numpy() for values in parts), clock])
 
 
 def prepare(
-    queries: QueryArrays, crowd: Crowd, catalogue: POIArrays, rules: CandidateRules, scorer: Scorer
+    queries: QueryArrays, crowd: Crowd, catalogue: POIArrays, city: Customs, rules: CandidateRules, scorer: Scorer
 ) -> TrainingBatch:
     """The truth is never slipped in among the candidates, so that they are what they will be in scoring."""
     drawn = draw(queries, crowd, catalogue, rules)
@@ -53,33 +58,44 @@ def prepare(
     is_ahead = is_among(pair_keys(torch.from_numpy(query), torch.from_numpy(drawn.poi)), truth).numpy()
     is_next = drawn.poi == queries.poi[queries.stop][query]
 
-    chance = np.where(is_ahead, 1, np.clip(_ALWAYS_KEPT / (1.0 + drawn.rank), _LEAST_CHANCE, 1)).astype(np.float32)
-    kept = torch.rand(len(chance)).numpy() < chance
-    pairs = describe(queries, crowd, catalogue, drawn.only(kept))
-    pairs = pairs._replace(values=scorer.compress(pairs.values.to(scorer.units.device)).half().cpu())
+    def sampled(asked: QueryArrays, chance: np.ndarray) -> tuple[Asked, np.ndarray]:
+        kept = torch.rand(len(chance)).numpy() < chance
+        pairs = describe(asked, crowd, catalogue, city, drawn.only(kept))
+        pairs = pairs._replace(values=scorer.compress(pairs.values.to(scorer.units.device)).half().cpu())
+        return Asked(pairs, torch.from_numpy(is_next[kept]), torch.from_numpy(1 / chance[kept]).float()), kept
+
+    chance = np.clip(_ALWAYS_KEPT / (1.0 + drawn.rank), _LEAST_CHANCE, 1)
+    untimed, kept = sampled(queries, np.where(is_ahead, 1, chance))
+    told = queries._replace(now=np.maximum(queries.now, queries.time[queries.stop]), timed=~queries.timed)
+    found = np.bincount(query, is_next, len(reach)) > 0
+    timed, _ = sampled(told, np.where(is_next, 1, chance * np.where(drawn.visited, 1, _TIMED_CHANCE)) * found[query])
     weight = ((reach - queries.stop) / horizon / np.sqrt(end - queries.start)).astype(np.float32)
-    parts = drawn.visited[kept], is_next[kept], is_ahead[kept], 1 / chance[kept], queries.timed, weight
-    return TrainingBatch(pairs, *map(torch.from_numpy, parts))
+    return TrainingBatch(untimed, timed, *map(torch.from_numpy, (drawn.visited[kept], is_ahead[kept], weight)))
 
 
 def losses(scorer: Scorer, batch: TrainingBatch) -> dict[str, Tensor]:
     """`future` asks of each candidate whether it lies ahead; `new` and `next` are softmaxes over a query's own."""
-    device = scorer.units.device
-    pairs = batch.pairs.to(device)
-    visited, is_next, is_ahead, stands_for, timed, weight = (values.to(device) for values in batch[1:])
-    query, count = pairs.query, len(timed)
-    scores = scorer(pairs._replace(values=pairs.values.float()), slice(4 if batch.timed.any() else 3))
-    future, new, untimed, at_time = scores[:, 0], scores[:, 1], scores[:, 2], scores[:, -1]
-    weight = (weight / weight.mean() * ~timed)[query]
+    device, count = scorer.units.device, len(batch.weight)
+
+    def scored(asked: Asked, heads: slice) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """The last of the heads is one of `next`, and its loss comes last."""
+        pairs, stands_for = asked.pairs.to(device), asked.stands_for.to(device)
+        scores = scorer(pairs._replace(values=pairs.values.float()), heads)
+        following = _log_softmax(scores[:, -1], stands_for, pairs.query, count)
+        return scores, pairs.query, stands_for, -(following * asked.is_next.to(device)).sum() / count
+
+    scores, query, stands_for, untimed = scored(batch.untimed, slice(3))
+    visited, is_ahead, weight = (values.to(device) for values in batch[2:])
+    future, new, weight = scores[:, 0], scores[:, 1], (weight / weight.mean())[query]
     # Few candidates lie ahead, so the logits start out low.
     errors = torch.nn.functional.binary_cross_entropy_with_logits(future - 3, is_ahead.float(), reduction="none")
-    following = _log_softmax(torch.where(timed[query], at_time, untimed), stands_for, query, count)
     discovered = _log_softmax(new[~visited], stands_for[~visited], query[~visited], count)
-    # A cut has one next check-in and many ahead; the factors bring the three losses to about one size.
+    # A cut has one next check-in and many ahead; the factors bring the losses to about one size.
     return {
         "future": 0.25 * (errors * stands_for * weight).sum() / count,
         "new": -0.3 * (discovered * (is_ahead * weight)[~visited]).sum() / count,
-        "next": -(following * is_next).sum() / count,
+        "next": untimed,
+        "next_at_time": 0.7 * scored(batch.timed, slice(3, 4))[-1],
     }
 
 
@@ -91,11 +107,16 @@ def _log_softmax(scores: Tensor, weights: Tensor, query: Tensor, count: int) -> 
     return scores - totals.index_select(0, query).log()
 
 
+def sample_values(batches: list[TrainingBatch], most: int = 64) -> Tensor:
+    """Compressed features, to standardise by."""
+    some = batches[:: -(-len(batches) // most)]
+    return torch.cat([asked.pairs.values for batch in some for asked in batch[:2]]).float()
+
+
 def learn(
     scorer: Scorer, batches: list[TrainingBatch], passes: int, optimizer: torch.optim.Optimizer
 ) -> dict[str, float]:
     """With a rate that falls to nothing. Gives the last pass's mean losses."""
-    scorer.calibrate(torch.cat([batch.pairs.values for batch in batches[:64]]).to(scorer.units))
     steps = passes * len(batches)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: min((step + 1) / 20, 1 - step / steps))
     for _ in range(passes):

@@ -1,0 +1,126 @@
+"""What the weights learn from: cuts of each set's training part, whole and in altered copies."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import accumulate
+from pathlib import Path
+from zlib import crc32
+
+import numpy as np
+import torch
+from recbole.utils import init_seed
+from torch import Tensor
+
+from recbole_poi import Config, create_dataset
+from recbole_poi.data.dataset import POIDataset
+from recbole_poi.data.timelines import DAY, HOUR, Timelines, pair_keys
+from recbole_poi.models.habitrank import HabitRank
+from recbole_poi.models.habitrank.features import Features
+from recbole_poi.models.habitrank.training import Asked, TrainingBatch
+
+BATCH_SIZE = 32  # a step takes several batches, so that it mixes sets
+COPIES, CUTS_PER_COPY, CUTS_OF_THE_WHOLE = 40, 768, 6_000
+_FILTERS = [(1, 0), (1, 0), (1, 10), (4, 0), (8, 0)]  # a POI's fewest users and fewest check-ins
+
+
+@cache
+def batches_of(name: str, data_path: Path) -> list[TrainingBatch]:
+    batches = []
+    parts = {limits: _training_part(name, data_path, *limits) for limits in set(_FILTERS)}
+    for number in range(COPIES + 1):
+        init_seed(crc32(f"{name} {number}".encode()), reproducibility=True)
+        dataset = _altered(parts[random.choice(_FILTERS)]) if number else parts[_FILTERS[0]]
+        cuts = CUTS_PER_COPY if number else CUTS_OF_THE_WHOLE
+        batches += HabitRank(dataset.config, dataset).training_batches(dataset, cuts)
+    return batches
+
+
+def _training_part(name: str, data_path: Path, min_poi_users: int, min_poi_checkins: int) -> POIDataset:
+    properties = {
+        "data_path": str(data_path),
+        "split": "user",
+        "min_poi_users": min_poi_users,
+        "item_inter_num_interval": f"[{min_poi_checkins},inf)",
+        "min_user_checkins": 3,
+        "train_batch_size": BATCH_SIZE,
+        "use_gpu": False,
+    }
+    return create_dataset(Config("HabitRank", name, config_dict=properties)).build()[0]
+
+
+def _altered(dataset: POIDataset) -> POIDataset:
+    """Four sources are too few to show how cities and services differ, so each copy is changed at random."""
+    timelines, places = dataset.timelines, dataset.places
+    for chance, kept in _THINNINGS:
+        if random.random() < chance:
+            timelines = timelines.select(kept(timelines))
+    if random.random() < 0.08:
+        local, offset = timelines.time + 60 * timelines.fields["utc_offset"], timelines.fields["utc_offset"]
+        dates = {"time": (local / DAY).floor() * DAY, "utc_offset": torch.zeros_like(offset)}
+        timelines = Timelines(timelines.offsets, timelines.fields | dates)
+    if random.random() < 0.15:
+        places = replace(places, category=torch.zeros_like(places.category), n_categories=1)
+    altered = dataset.part(timelines)
+    altered.places = replace(places, coordinates=None) if random.random() < 0.08 else places
+    altered.friendships = dataset.friendships[: 0 if random.random() < 0.3 else None]
+    return altered
+
+
+def _few_users(timelines: Timelines) -> Tensor:
+    present = (timelines.lengths > 0).nonzero()[:, 0]
+    return torch.isin(timelines.user, present[torch.randperm(len(present))[: random.choice([4, 15, 50, 150, 400])]])
+
+
+def _few_checkins(timelines: Timelines) -> Tensor:
+    return torch.rand(len(timelines)) < random.uniform(0.1, 0.6)
+
+
+def _short_timelines(timelines: Timelines) -> Tensor:
+    return timelines.position < torch.randint(3, random.choice([10, 30, 60]), timelines.lengths.shape)[timelines.user]
+
+
+def _few_revisits(timelines: Timelines) -> Tensor:
+    """As on a service where people collect places."""
+    first = np.unique(pair_keys(timelines.user, timelines.poi).numpy(), return_index=True)[1]
+    return (torch.rand(len(timelines)) < random.uniform(0.03, 0.5)).index_fill_(0, torch.from_numpy(first), True)
+
+
+def _outings(timelines: Timelines) -> Tensor:
+    """Mostly check-ins that come in quick succession."""
+    soon = (timelines.time - timelines.time.roll(1) < 3 * HOUR) & (timelines.position > 0)
+    return soon | soon.roll(-1) | (torch.rand(len(timelines)) < 0.15)
+
+
+def _no_stays(timelines: Timelines) -> Tensor:
+    """As in files that merge consecutive check-ins at one place."""
+    return (timelines.position == 0) | (timelines.poi != timelines.poi.roll(1))
+
+
+_THINNINGS = [
+    (0.25, _few_users),
+    (0.15, _few_checkins),
+    (0.25, _outings),
+    (0.3, _few_revisits),
+    (0.2, _short_timelines),
+    (0.3, _no_stays),
+]
+
+
+def mixed(batches: list[TrainingBatch], together: int) -> list[TrainingBatch]:
+    """In random order, and joined into larger ones."""
+    return [_joined([batches[i] for i in some]) for some in torch.randperm(len(batches)).split(together)]
+
+
+def _joined(batches: list[TrainingBatch]) -> TrainingBatch:
+    firsts = [0, *accumulate(len(batch.weight) for batch in batches[:-1])]
+
+    def asked(parts: Sequence[Asked]) -> Asked:
+        pairs = [each.pairs._replace(query=each.pairs.query + first) for each, first in zip(parts, firsts, strict=True)]
+        _, *labels = zip(*parts, strict=True)
+        return Asked(Features(*map(torch.cat, zip(*pairs, strict=True))), *map(torch.cat, labels))
+
+    untimed, timed, visited, is_ahead, weights = zip(*batches, strict=True)
+    weight = torch.cat([each / each.mean() for each in weights])
+    return TrainingBatch(asked(untimed), asked(timed), torch.cat(visited), torch.cat(is_ahead), weight)

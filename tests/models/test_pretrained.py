@@ -1,0 +1,83 @@
+"""The shipped weights, on made-up data that they have never seen."""
+
+import re
+
+import pandas as pd
+import pytest
+import torch
+from safetensors.torch import load_file
+
+import recbole_poi
+from pretraining.sets import SETS
+from recbole_poi.data.timelines import DAY, HOUR
+from recbole_poi.models.habitrank.network import Scorer
+from recbole_poi.models.habitrank.pretrained import HIDDEN_SIZE, SHIPPED, weights_file
+from tests.building import trained, training_queries
+from tests.cities import write_dataset
+
+pytestmark = pytest.mark.xdist_group("HabitRank")
+
+START = 1_699_833_600
+
+
+def test_the_file_is_small_and_holds_only_the_network():
+    assert SHIPPED.stat().st_size < 1_000_000
+    assert {name: each.shape for name, each in load_file(SHIPPED).items()} == {
+        name: each.shape for name, each in Scorer(HIDDEN_SIZE, []).state_dict().items()
+    }
+
+
+def test_pretrained_fits_nothing_and_beats_counting_and_finetuned_moves_on_from_it(planted):
+    frozen, tuned, counting = (
+        trained(name, **planted) for name in ("HabitRank-Pretrained", "HabitRank-Finetuned", "OwnVisits")
+    )
+    torch.testing.assert_close(frozen.model.scorer.state_dict(), load_file(SHIPPED), rtol=0, atol=0)
+    assert torch.equal(tuned.model.scorer.mean, frozen.model.scorer.mean)
+    mrr = [fit.trainer.progress.best_figures["next"]["mrr@10"] for fit in (counting, frozen, tuned)]
+    assert mrr[0] < mrr[1] < mrr[2]
+
+
+@pytest.mark.parametrize("model", ["HabitRank-Pretrained", "HabitRank-Finetuned"])
+@pytest.mark.parametrize("columns", [0, 3, 4], ids=["no coordinates", "no categories", "both"])
+@pytest.mark.parametrize("step", [DAY, 7 * HOUR], ids=["dates", "hours"])
+def test_a_town_of_fifty_checkins_gets_its_habits_first(tmp_path, model, columns, step):
+    visits = [
+        (user, f"p{poi}", START + n * step)
+        for user in range(5)
+        for n, poi in enumerate([user, 5, user, 6, user, user + 7, user, 5, user, user])
+    ]
+    pois = [(f"p{poi}", 48 + poi / 100, 11, "ab"[poi % 2])[:columns] for poi in range(12)] if columns else None
+    write_dataset(tmp_path, "town", visits, pois)
+    fit = trained(model, dataset="town", data_path=str(tmp_path), split="last", topk=1)
+    first = fit.ranker.top_k(training_queries(fit), 1).poi[:, 0]
+    assert fit.dataset.id2token("item_id", first.numpy()).tolist() == [f"p{user}" for user in range(5)]
+
+
+def test_a_table_says_when_the_weights_have_learnt_from_its_data(planted, tmp_path):
+    (tmp_path / "mine.safetensors").write_bytes(weights_file(Scorer(HIDDEN_SIZE, []), ["planted"]))
+    for name, weights in (("seen", str(tmp_path / "mine.safetensors")), ("unseen", None)):
+        recbole_poi.run("HabitRank-Pretrained", **planted, output=tmp_path / name, pretrained_weights=weights)
+        said = "Not a fair test of HabitRank-Pretrained" in (tmp_path / name / "results.md").read_text()
+        rows = pd.read_csv(tmp_path / name / "results.csv")
+        assert said == (name == "seen")
+        assert set(rows["model"][rows["pretrained_on_this_data"]]) == ({"HabitRank-Pretrained"} if said else set())
+    (tmp_path / "mine.safetensors").unlink()
+    assert len(recbole_poi.load(tmp_path / "seen/HabitRank-Pretrained-2020").recommend(k=1))
+
+
+def test_the_shipped_weights_name_all_that_they_learnt_from(planted):
+    model = trained("HabitRank-Pretrained", **planted).model
+    assert all(map(model.has_learnt_from, [*SETS, "gowalla", "gowalla-snap", "foursquare-nyc"]))
+    assert not any(map(model.has_learnt_from, ["demo", "brightkite"]))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [(None, "can't be read"), (b"text", "can't be read"), (weights_file(Scorer(8, []), []), "another release")],
+    ids=["missing", "text", "another size"],
+)
+def test_other_weights_are_refused_with_the_cause(planted, tmp_path, content, message):
+    if content:
+        (tmp_path / "weights").write_bytes(content)
+    with pytest.raises(recbole_poi.UserError, match=re.escape(message)):
+        trained("HabitRank-Pretrained", **planted, pretrained_weights=str(tmp_path / "weights"))
