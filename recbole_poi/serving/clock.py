@@ -10,7 +10,7 @@ import numpy as np
 from recbole_poi.data.corpus import Corpus
 from recbole_poi.data.timelines import DAY
 from recbole_poi.serving.catalogue import Catalogue
-from recbole_poi.serving.request import BadRequest
+from recbole_poi.serving.request import BadRequest, Options
 from recbole_poi.sources.zones import zones_at
 from recbole_poi.times import UNIX_SECONDS, parse_time
 
@@ -50,9 +50,11 @@ class Clock:
             return self.zones_at(np.array([near])) * len(last_pois)
         return self.zones_of(np.where(last_pois > 0, last_pois, self._busiest))
 
-    def local(self, seconds: float, near: tuple[float, float] | None) -> float:
-        """On the local clock of somebody without a history."""
-        return seconds + 60 * self.offset(seconds, self.zones_of_askers(near, np.zeros(1, int))[0])
+    def of_a_stranger(self, options: Options, present: float | None) -> float | None:
+        """The time of the request, if known, on the local clock of somebody without a history."""
+        (zone,) = self.zones_of_askers(options.near, np.zeros(1, int))
+        seconds = present if options.at is None else self.read_at(options.at, zone)
+        return None if seconds is None else seconds + 60 * self.offset(seconds, zone)
 
     def zones_at(self, coordinates: np.ndarray) -> list[dt.tzinfo]:
         if not self.zoned:

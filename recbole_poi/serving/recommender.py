@@ -260,8 +260,7 @@ class Recommender:
         ranked, history = self._rankers.top_k(task, numbers, served, k, options.new_only, allowed)
         strangers = (history.lengths == 0).numpy()
         if strangers.any() and (served.at is not None or options.near is not None):
-            clock = None if served.at is None else self.clock.local(served.at[strangers][0], options.near)
-            popular = self._popularity.top_k(k, clock, options.near, allowed)
+            popular = self._popularity.top_k(k, self.clock.of_a_stranger(options, present), options.near, allowed)
             ranked.poi[strangers], ranked.score[strangers], ranked.reason[strangers] = popular
         row, place = ranked.poi.nonzero()
         poi = ranked.poi[row, place]

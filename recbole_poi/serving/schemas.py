@@ -22,7 +22,7 @@ class Asking(Options):
 
 
 class ForUser(Asking):
-    user: Id = Field(min_length=1, description="An unknown user gets the most visited POIs.")
+    user: Id = Field(min_length=1, description="An unknown user gets popular POIs.")
 
 
 class ForHistory(Asking):

@@ -36,7 +36,7 @@ def test_a_home_gives_nothing_away_and_is_listed_to_nobody_else(every_model, nam
     own = {(resident, home) for resident, (home, _, _) in HOMES.items()} | set(GUESTS.items())
     assert set(zip(listed["user"], listed["poi"], strict=True)) == own
 
-    if run["reads_history"] and name not in ("HabitRank", "OwnVisits"):  # those two have no weights per POI
+    if run["reads_history"] and not name.startswith(("HabitRank", "OwnVisits")):  # those have no weights per POI
         for guest, home in GUESTS.items():
             before, after, told = (
                 each.recommend(guest, task="next", k=30, at=at, exclude=HOME_IDS)["score"].tolist()
@@ -52,7 +52,7 @@ def test_habitranks_crowd_tells_a_guest_nothing_of_their_host(habitrank, guest):
     assert table.set_index("poi")["visited"][GUESTS[guest]]
     routines = table[table["poi"].str.startswith("d")]
     assert len(routines) >= 5
-    assert not routines["reason"].str.contains("similar users|go there next").any()
+    assert not routines["reason"].str.contains("similar taste|go there next").any()
 
 
 def test_no_filter_finds_a_home_and_no_note_tells_that_one_is_near(habitrank):

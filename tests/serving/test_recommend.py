@@ -72,7 +72,9 @@ def test_integers_stand_for_their_digits(mtpr):
 )
 def test_filters_apply_before_the_list_is_cut(request, model, filters, passes):
     loaded, users = request.getfixturevalue(model), ["007", "u3", "brief", "nobody"]
-    everything = loaded.recommend(users, k=ALL)
+    # For somebody without a history, `near` also orders the list.
+    unbounded = {"near": filters["near"], "within_km": 1e9} if "near" in filters else {}
+    everything = loaded.recommend(users, k=ALL, **unbounded)
     expected = everything[passes(everything)].groupby("user").head(4)
     filtered = loaded.recommend(users, k=4, **filters)
     assert filtered[["user", "poi", "score"]].values.tolist() == expected[["user", "poi", "score"]].values.tolist()
