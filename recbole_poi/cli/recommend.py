@@ -64,12 +64,12 @@ def _with_files(values: list[str] | None, known: Container[str], role: str) -> l
 def _ids_in(path: str, role: str) -> list[str]:
     from recbole_poi.sources.inputs import one_source
     from recbole_poi.sources.roles import CHECKIN_NAMES, header_score, named_like
-    from recbole_poi.sources.tables import Reading, open_table
+    from recbole_poi.sources.tables import FileOptions, open_table
 
     if Path(path).is_file() and not Path(path).stat().st_size:
         return []
     names = {role: (*CHECKIN_NAMES[role], "id")}
-    table = open_table(one_source(path), Reading(delimiters="\t,;"), header_score(names, enough=1))
+    table = open_table(one_source(path), FileOptions(delimiters="\t,;"), header_score(names, enough=1))
     columns = [0] if table.width == 1 else named_like(table.header or [], names[role])
     if len(columns) != 1 or (rows := table.read({role: columns[0]}))["ragged"].any():
         raise UserError(f"The file {path} must hold one id on each line, or be a table with one column called {role}.")

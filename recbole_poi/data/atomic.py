@@ -18,7 +18,7 @@ from recbole_poi.sources.atomic import FIELD, check_header, unescape
 from recbole_poi.sources.cells import TEXT, is_missing, text_series, to_numbers
 from recbole_poi.sources.layouts import RECBOLE
 from recbole_poi.sources.roles import CHECKIN_NAMES, named_like
-from recbole_poi.sources.tables import Reading, Table, open_table
+from recbole_poi.sources.tables import FileOptions, InputTable, open_table
 from recbole_poi.text import TOKEN_SEPARATOR
 from recbole_poi.times import UNIX_SECONDS, parse_times
 
@@ -79,7 +79,7 @@ def read_atomic(
     path: Path, source: str, settings: RunSettings, escaped: bool, text: Iterable[str], numbers: Iterable[str] = ()
 ) -> AtomicFile:
     """Load the named columns where they exist, and those that `load_col` adds for this `source`."""
-    reading = Reading(settings.encoding, None, math.inf, settings.field_separator, "the property `encoding`")
+    reading = FileOptions(settings.encoding, None, math.inf, settings.field_separator, "the property `encoding`")
     table = open_table(RawFile(path), reading, lambda row: float(any(re.fullmatch(FIELD, cell) for cell in row)))
     declared = _declared_types(table)
     header, notes = list(declared), check_header(table) if source == "inter" else []
@@ -114,7 +114,7 @@ def read_atomic(
     return AtomicFile(path, rows, types, header, notes)
 
 
-def _read_columns(table: Table, positions: dict[str, int], types: dict[str, str]) -> pd.DataFrame:
+def _read_columns(table: InputTable, positions: dict[str, int], types: dict[str, str]) -> pd.DataFrame:
     """Typed block by block, so that a large file is never in memory as text."""
     typed = []
     for block in table.blocks({f"_{name}": at for name, at in positions.items()}, RECBOLE):
@@ -138,7 +138,7 @@ def _numbers(block: pa.Table, name: str, label: str) -> np.ndarray:
     return numbers
 
 
-def _declared_types(table: Table) -> dict[str, str]:
+def _declared_types(table: InputTable) -> dict[str, str]:
     declared: dict[str, str] = {}
     for cell in table.header or table.sample[0]:
         if not (parts := re.fullmatch(FIELD, cell)):

@@ -24,7 +24,7 @@ from recbole_poi.serving.clock import Clock
 from recbole_poi.serving.histories import Columns, HistoryStore
 from recbole_poi.serving.rankers import Rankers
 from recbole_poi.serving.request import BadRequest, Ids, Options, checked
-from recbole_poi.serving.sent import Sent, read_sent
+from recbole_poi.serving.sent import SentHistory, read_sent
 from recbole_poi.serving.strangers import Popularity
 from recbole_poi.serving.visibility import Rule, Visibility
 from recbole_poi.settings.schema import TaskName
@@ -173,7 +173,7 @@ class Recommender:
             "notes": answer.notes,
         }
 
-    def answer(self, users: list[str] | None, sent: Sent | None, options: Options) -> Answer:
+    def answer(self, users: list[str] | None, sent: SentHistory | None, options: Options) -> Answer:
         """For a request that is already checked. Logs nothing."""
         task, allowed = options.task or self.default_task, self.catalogue.allowed(options)
         if options.at is not None:
@@ -211,7 +211,7 @@ class Recommender:
             batches = self._noting_short_lists(batches, len(users) * options.k, notes)
         return Answer(task, batches, strangers, unknown_pois, notes)
 
-    def _assign(self, sent: Sent, users: list[str], numbers: np.ndarray) -> tuple[Columns, list[str], list[str]]:
+    def _assign(self, sent: SentHistory, users: list[str], numbers: np.ndarray) -> tuple[Columns, list[str], list[str]]:
         """The sent check-ins that count, each with the position of its user; the POIs left out; and a note."""
         if sent.users is None and len(users) > 1:
             raise BadRequest("history", "it needs a user column, since several users are asked for.")

@@ -18,13 +18,13 @@ from recbole_poi.sources.contents import Choices, Contents
 from recbole_poi.sources.inputs import Given, Inputs, one_source
 from recbole_poi.sources.roles import CHECKIN_NAMES, POI_NAMES, parse_columns
 from recbole_poi.sources.rows import Rows
-from recbole_poi.sources.tables import Reading
+from recbole_poi.sources.tables import FileOptions
 from recbole_poi.sources.zones import parse_zone
 from recbole_poi.times import check_time_format
 
 
 @dataclass(frozen=True)
-class Sent:
+class SentHistory:
     users: list[str] | None  # of each check-in; None if the history doesn't say whose it is
     poi: np.ndarray  # 0 for an unknown POI
     time: np.ndarray  # NaN throughout for a history without times
@@ -40,7 +40,7 @@ class _Records(Strict):
     history: list[_Record]
 
 
-def read_sent(history: Any, catalogue: Catalogue, clock: Clock, **reading: Any) -> Sent:
+def read_sent(history: Any, catalogue: Catalogue, clock: Clock, **reading: Any) -> SentHistory:
     """From a path, a DataFrame, a dict of columns, or a list of POI ids or records. `reading` is for the tables."""
     if isinstance(history, Mapping):
         try:
@@ -62,14 +62,14 @@ def read_sent(history: Any, catalogue: Catalogue, clock: Clock, **reading: Any) 
     return from_records(records, catalogue, clock, _all_or_none([record.user for record in records], "user"))
 
 
-def from_records(records: list[Any], catalogue: Catalogue, clock: Clock, users: list[str] | None = None) -> Sent:
+def from_records(records: list[Any], catalogue: Catalogue, clock: Clock, users: list[str] | None = None) -> SentHistory:
     ids = [record.poi for record in records]
     pois = catalogue.numbers(ids)
     moments = np.full((len(ids), 2), np.nan)
     if times := _all_or_none([record.time for record in records], "time"):
         for row, (time, zone) in enumerate(zip(times, clock.zones_of(pois), strict=True)):
             moments[row] = clock.read(time, zone, f"history.{row}.time")
-    return Sent(users, pois, moments[:, 0], moments[:, 1], _unknown(ids, pois))
+    return SentHistory(users, pois, moments[:, 0], moments[:, 1], _unknown(ids, pois))
 
 
 def _from_table(
@@ -80,10 +80,10 @@ def _from_table(
     time_format: str | None = None,
     timezone: str | None = None,
     encoding: str | None = None,
-) -> Sent:
+) -> SentHistory:
     """By the converter's rules, but no row may be rejected: a history with a hole in it is another history."""
     chosen = {**parse_columns(columns, CHECKIN_NAMES), **dict.fromkeys(set(POI_NAMES) - {"poi"}, "")}
-    choices = Choices(Reading(encoding), None, chosen, check_time_format(time_format), parse_zone(timezone))
+    choices = Choices(FileOptions(encoding), None, chosen, check_time_format(time_format), parse_zone(timezone))
     contents = Contents(Inputs([one_source(history)]), choices, ["poi"], enough=1)
     rows = Rows(contents.tables, contents.roles, contents.layout)
     times = RowTimes(rows, contents) if "time" in rows.cells else None
@@ -99,7 +99,7 @@ def _from_table(
         )
         order = order[time[order].argsort(kind="stable")]
     users = None if users is None else users.iloc[order].tolist()
-    return Sent(users, pois[order], time[order], offset[order] * clock.keeps_offsets, _unknown(ids, pois))
+    return SentHistory(users, pois[order], time[order], offset[order] * clock.keeps_offsets, _unknown(ids, pois))
 
 
 def _all_or_none(values: list[Any], field: str) -> list[Any] | None:

@@ -14,7 +14,7 @@ from recbole_poi.errors import UserError
 from recbole_poi.files import whole_folder
 from recbole_poi.sources.cells import TEXT, rewritten
 from recbole_poi.sources.manifest import Manifest, file_sha256, manifest_path, read_manifest
-from recbole_poi.sources.tables import Table
+from recbole_poi.sources.tables import InputTable
 
 PARTS = ("train", "valid", "test")
 
@@ -59,16 +59,16 @@ class CheckinData:
     """source, target."""
 
 
-def is_atomic(table: Table) -> bool:
+def is_atomic(table: InputTable) -> bool:
     return bool(table.header) and all(re.fullmatch(FIELD, name) for name in table.header or [])
 
 
-def manifest_of(table: Table) -> Manifest | None:
+def manifest_of(table: InputTable) -> Manifest | None:
     """Only this package's own atomic files have one, and only their tokens are escaped."""
     return read_manifest(table.file.path.resolve().parent) if table.file and is_atomic(table) else None
 
 
-def check_header(table: Table) -> list[str]:
+def check_header(table: InputTable) -> list[str]:
     """What a run should say of an .inter file whose rows are not quite check-ins."""
     header = " ".join(table.header or [])
     if (lists := re.search(r"\w+_list(?=:token_seq)", header)) and not re.search("(?i)time", header):

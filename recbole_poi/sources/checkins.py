@@ -9,8 +9,8 @@ from recbole_poi.sources.cells import is_missing, to_numbers
 from recbole_poi.sources.clock import RowTimes
 from recbole_poi.sources.companions import given_parts, read_friends, read_listings
 from recbole_poi.sources.contents import Contents
-from recbole_poi.sources.cuts import Box, Cut
-from recbole_poi.sources.places import Places, look_swapped
+from recbole_poi.sources.cuts import BoundingBox, Cut
+from recbole_poi.sources.places import POIListing, look_swapped
 from recbole_poi.sources.rows import Rows
 from recbole_poi.sources.zones import filled_zones, offsets_at, zones_at
 from recbole_poi.times import DAY
@@ -30,7 +30,7 @@ class Checkins:
             raise UserError(f"{contents.tables[0].label} has a header but no check-ins.")
         self._times = RowTimes(self.rows, contents)
         self._user, self._user_ids = pd.factorize(self.rows.cells["user"], sort=True)
-        self._places = Places(self.rows, self._user, self._listings, contents)
+        self._places = POIListing(self.rows, self._user, self._listings, contents)
         self.rows.release_text()
 
     def dataset(self, cut: Cut) -> CheckinData:
@@ -43,7 +43,9 @@ class Checkins:
         if not in_period.any():
             days = np.sort(self._times.written.clock[self.rows.usable] // DAY).astype(int).astype("datetime64[D]")
             period = f", from {days[0]} to {days[-1]}" if contents.layout.calendar else ""
-            raise UserError(f"No check-in is inside the cut ({cut}). The data spans {Box.around(pois)}{period}.")
+            raise UserError(
+                f"No check-in is inside the cut ({cut}). The data spans {BoundingBox.around(pois)}{period}."
+            )
         rows, utc, offset = rows[in_period], utc[in_period], offset[in_period]
 
         order = self._timeline_order(rows, utc)

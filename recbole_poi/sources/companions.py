@@ -11,7 +11,7 @@ from recbole_poi.sources.contents import Contents
 from recbole_poi.sources.layouts import TABLE
 from recbole_poi.sources.roles import header_score, named_like
 from recbole_poi.sources.rows import read_cells
-from recbole_poi.sources.tables import Source, Table, open_table
+from recbole_poi.sources.tables import InputTable, Source, open_table
 
 _HELD_OUT_PERCENT = 10
 _FRIEND_NAMES = {
@@ -99,7 +99,7 @@ def _pairs(source: Source, contents: Contents, first: str, second: str) -> pd.Da
     return _columns(open_table(source, contents.side_reading, lambda row: 0), {first: 0, second: 1})
 
 
-def _columns(table: Table, positions: dict[str, int]) -> pd.DataFrame:
+def _columns(table: InputTable, positions: dict[str, int]) -> pd.DataFrame:
     if table.width < 2:
         raise UserError(f"{table.label} needs two columns: {' and '.join(positions)}.")
     return read_cells(table, positions, TABLE)[list(positions)]

@@ -12,7 +12,7 @@ from recbole_poi.sources.atomic import check_header, is_atomic, manifest_of
 from recbole_poi.sources.inputs import Inputs
 from recbole_poi.sources.layouts import FORMATS, LAYOUTS, LIBCITY, NTU, RECBOLE, TABLE, VLDB17, Layout
 from recbole_poi.sources.roles import CHECKIN_NAMES, COORDINATES, POI_NAMES, Columns, assign_roles, header_score
-from recbole_poi.sources.tables import Reading, Table, open_table
+from recbole_poi.sources.tables import FileOptions, InputTable, open_table
 from recbole_poi.sources.zones import LOCAL
 
 # In a .dyna's path or its .geo's header. LibCity's Foursquare converter writes local times with a Z, and no offsets.
@@ -23,7 +23,7 @@ _LIBCITY_FOURSQUARE = r"(?i)foursquare_(nyc|tky)\w*\.dyna|venue_category_id.*ven
 class Choices:
     """The user's say in what the files hold."""
 
-    reading: Reading = field(default_factory=Reading)
+    reading: FileOptions = field(default_factory=FileOptions)
     format: str | None = None
     columns: Columns = field(default_factory=dict)
     time_format: str | None = None
@@ -91,7 +91,7 @@ class Contents:
             raise UserError(f"The {first.name} layout fixes its times. To read them otherwise, add --format=table.")
         return first
 
-    def _open_pois(self) -> tuple[Table | None, Columns, Columns]:
+    def _open_pois(self) -> tuple[InputTable | None, Columns, Columns]:
         """An entry of --columns holds for whichever of the two tables has a column of that name."""
         choices, given = self.choices, self.choices.columns
         if "pois" not in self.companions:
@@ -121,7 +121,7 @@ def check_format(name: str | None) -> str | None:
     return name
 
 
-def choose_layout(table: Table, choices: Choices) -> Layout:
+def choose_layout(table: InputTable, choices: Choices) -> Layout:
     """The layout that --format insists on, or else the one that the content shows."""
     format = choices.format
     if format == TABLE.name or (not format and not table.header and {"user", "poi", "time"} <= set(choices.columns)):
@@ -138,7 +138,7 @@ def choose_layout(table: Table, choices: Choices) -> Layout:
     )
 
 
-def _fits(layout: Layout, table: Table) -> bool:
+def _fits(layout: Layout, table: InputTable) -> bool:
     if layout is RECBOLE:
         return is_atomic(table)
     if table.header:
@@ -149,14 +149,14 @@ def _fits(layout: Layout, table: Table) -> bool:
     return layout is not VLDB17 or table.sample[0][2][-2:] == ".0" or "pois" in Inputs([table.file]).companions(layout)
 
 
-def _layout_columns(layout: Layout, table: Table) -> Columns:
+def _layout_columns(layout: Layout, table: InputTable) -> Columns:
     """What --columns would have to say about this table."""
     if table.header is None:
         return _numbered(list(layout.cells) or ["poi"] * (table.width == 1))
     return {role: name for role, names in layout.columns.items() for name in names if _has(table, name)}
 
 
-def _usual_poi_columns(layout: Layout, table: Table) -> Columns:
+def _usual_poi_columns(layout: Layout, table: InputTable) -> Columns:
     if table.header is None:
         options = [layout.poi_cells, ("poi", *COORDINATES)]
         return _numbered(next((cells for cells in options if len(cells) == table.width), ()))
@@ -166,7 +166,7 @@ def _usual_poi_columns(layout: Layout, table: Table) -> Columns:
     return {"poi": table.header[ids[0]]} if ids and not roles.named_like(table.header, POI_NAMES["poi"][:1]) else {}
 
 
-def _has(table: Table, name: str) -> bool:
+def _has(table: InputTable, name: str) -> bool:
     return roles.plain_name(name) in map(roles.plain_name, table.header or [])
 
 

@@ -20,7 +20,7 @@ from recbole_poi.sources.public.downloads import download
 from recbole_poi.sources.roles import CHECKIN_NAMES, COORDINATES, POI_NAMES, parse_columns
 from recbole_poi.sources.rows import Rows
 from recbole_poi.sources.summary import Summary
-from recbole_poi.sources.tables import Reading
+from recbole_poi.sources.tables import FileOptions
 from recbole_poi.sources.zones import parse_zone
 from recbole_poi.times import check_time_format
 
@@ -67,7 +67,7 @@ def convert(
         raise UserError(f"--visibility={visibility}: its only value is {PUBLIC}, for a --pois file of businesses.")
     cut = Cut(bbox, since=since, until=until)
     choices = Choices(
-        Reading(encoding, sheet, max_gigabytes),
+        FileOptions(encoding, sheet, max_gigabytes),
         check_format(format),
         parse_columns(columns, CHECKIN_NAMES),
         check_time_format(time_format),

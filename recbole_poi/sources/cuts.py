@@ -14,14 +14,14 @@ from recbole_poi.times import DAY, parse_time
 Moment = str | float | dt.date
 
 
-class Box(NamedTuple):
+class BoundingBox(NamedTuple):
     south: float
     west: float
     north: float
     east: float
 
     @classmethod
-    def parse(cls, given: str | Sequence[float]) -> "Box":
+    def parse(cls, given: str | Sequence[float]) -> "BoundingBox":
         usage = f"--bbox={given}: give SOUTH,WEST,NORTH,EAST in degrees, such as --bbox=40.5,-74.3,40.9,-73.7."
         try:
             box = cls(*map(float, given.strip("[]() ").split(",") if isinstance(given, str) else given))
@@ -34,7 +34,7 @@ class Box(NamedTuple):
         return box
 
     @classmethod
-    def around(cls, pois: pd.DataFrame) -> "Box":
+    def around(cls, pois: pd.DataFrame) -> "BoundingBox":
         spots = pois[["latitude", "longitude"]]
         return cls(*spots.min().tolist(), *spots.max().tolist())
 
@@ -50,7 +50,7 @@ class Box(NamedTuple):
 class Cut:
     def __init__(self, bbox: str | Sequence[float] | None = None, **ends: Moment | None) -> None:
         """`ends` are `since` and `until`."""
-        self.box = None if bbox is None else Box.parse(bbox)
+        self.box = None if bbox is None else BoundingBox.parse(bbox)
         self.ends = {end: cell_as_text(given) for end, given in ends.items() if given is not None}
         for end, text in self.ends.items():
             if np.isnan(parse_time(text)[0]):

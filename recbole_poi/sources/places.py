@@ -17,7 +17,7 @@ _FAR_KM = 2
 _KM_PER_DEGREE = 111
 
 
-class Places:
+class POIListing:
     """Every POI that is visited or listed. Locates the rows when made, and rejects those with faulty coordinates."""
 
     def __init__(self, rows: Rows, user: np.ndarray, listings: Sequence[pd.DataFrame], contents: Contents) -> None:

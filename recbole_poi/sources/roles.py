@@ -6,7 +6,7 @@ from itertools import combinations
 
 from recbole_poi.errors import UserError, did_you_mean
 from recbole_poi.sources.suggestions import columns_that_fit, holds_points, mostly
-from recbole_poi.sources.tables import HeaderScore, Table
+from recbole_poi.sources.tables import HeaderScore, InputTable
 
 Columns = Mapping[str, str]
 Names = Mapping[str, tuple[str, ...]]
@@ -89,7 +89,7 @@ def named_like(header: Sequence[str], patterns: Sequence[str], taken: Collection
     return next(filter(None, found), [])
 
 
-def find_column(table: Table, column: str) -> int | None:
+def find_column(table: InputTable, column: str) -> int | None:
     """The position of a column given by name, or by number from 1."""
     for spell in (str, plain_name):
         found = [at for at, name in enumerate(table.header or []) if spell(name) and spell(name) == spell(column)]
@@ -101,7 +101,7 @@ def find_column(table: Table, column: str) -> int | None:
 
 
 def assign_roles(
-    table: Table, names: Names, columns: Columns, required: Collection[str], flag: str = "--columns"
+    table: InputTable, names: Names, columns: Columns, required: Collection[str], flag: str = "--columns"
 ) -> dict[str, int]:
     """The position of each role's column."""
     header = table.header or []
@@ -135,7 +135,7 @@ def has_coordinates(roles: Collection[str]) -> bool:
     return set(COORDINATES) <= set(roles) or "lat_lon" in roles or "lon_lat" in roles
 
 
-def _missing(table: Table, found: Mapping[str, int], missing: Sequence[str], flag: str) -> str:
+def _missing(table: InputTable, found: Mapping[str, int], missing: Sequence[str], flag: str) -> str:
     fitting = columns_that_fit(table, found, missing)
     names = {role: (table.header and table.header[at]) or at + 1 for role, at in fitting.items()}
     guessed = {*fitting, *(COORDINATES if has_coordinates(fitting) else ())}
@@ -149,7 +149,7 @@ def _missing(table: Table, found: Mapping[str, int], missing: Sequence[str], fla
     return f"{table.label}: found no column for {', '.join(missing)}. {_describe(table)} {advice}"
 
 
-def _chosen(table: Table, role: str, column: str, flag: str) -> int:
+def _chosen(table: InputTable, role: str, column: str, flag: str) -> int:
     position = find_column(table, column)
     if position is None:
         nearest = did_you_mean(column, table.header or table.sample[0])
@@ -157,12 +157,12 @@ def _chosen(table: Table, role: str, column: str, flag: str) -> int:
     return position
 
 
-def _describe(table: Table) -> str:
+def _describe(table: InputTable) -> str:
     cells = ", ".join(cell[:40] for cell in (table.header or table.sample[0])[:40] if cell)
     return f"Its columns are: {cells}." if table.header else f"Its first row is: {cells}. Columns count from 1."
 
 
-def _settle_date_and_time(table: Table, positions: Mapping[str, int], candidates: dict[str, list[int]]) -> None:
+def _settle_date_and_time(table: InputTable, positions: Mapping[str, int], candidates: dict[str, list[int]]) -> None:
     """A date column completes a column of clock times; beside full times it is a rival only if it has hours too."""
     times = [positions["time"]] if "time" in positions else candidates.get("time", [])
     if not times or "date" not in candidates or (len(times) == 1 and mostly(table.column(times[0]), _CLOCK_ALONE)):

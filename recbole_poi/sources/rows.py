@@ -12,7 +12,7 @@ from recbole_poi.sources.atomic import manifest_of, unescape
 from recbole_poi.sources.cells import matches, split_pair
 from recbole_poi.sources.layouts import Layout
 from recbole_poi.sources.roles import CHECKIN_NAMES, COORDINATES
-from recbole_poi.sources.tables import Table
+from recbole_poi.sources.tables import InputTable
 from recbole_poi.text import spreadsheet_safe
 
 _ROUNDED_ID = r"^\d[.,]\d+[eE]\+\d+$"
@@ -35,7 +35,7 @@ _CAUSES = {
 _SHOWN = {"time": ("date", "time"), "offset": ("utc_offset",), "table": ("poi",), "coordinates": COORDINATES}
 
 
-def read_cells(table: Table, positions: Mapping[str, int], layout: Layout) -> pd.DataFrame:
+def read_cells(table: InputTable, positions: Mapping[str, int], layout: Layout) -> pd.DataFrame:
     """The table's columns by role, with `line` and `ragged`, and with coordinates in two columns however they came."""
     cells = table.read(positions, layout)
     for pair in cells.columns.intersection(["lat_lon", "lon_lat"]):
@@ -61,7 +61,7 @@ def read_cells(table: Table, positions: Mapping[str, int], layout: Layout) -> pd
 class Rows:
     """The rows of one or more tables of check-ins. `cells` also has each row's `file`, a position in `labels`."""
 
-    def __init__(self, tables: Sequence[Table], roles: Sequence[Mapping[str, int]], layout: Layout) -> None:
+    def __init__(self, tables: Sequence[InputTable], roles: Sequence[Mapping[str, int]], layout: Layout) -> None:
         frames = (read_cells(table, positions, layout) for table, positions in zip(tables, roles, strict=True))
         cells = pd.concat([frame.assign(file=np.int32(at)) for at, frame in enumerate(frames)], ignore_index=True)
         self.cells = self._as_read = cells.fillna("") if len(tables) > 1 else cells

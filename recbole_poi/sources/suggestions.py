@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 
 from recbole_poi.sources.cells import POINT
-from recbole_poi.sources.tables import Table
+from recbole_poi.sources.tables import InputTable
 from recbole_poi.times import parse_time
 
 _DEGREES = r"[-+]?\d{1,3}[.,]\d+"
@@ -16,7 +16,7 @@ def mostly(cells: Sequence[str], pattern: str) -> bool:
     return sum(bool(re.fullmatch(pattern, cell)) for cell in cells) > sum(map(bool, cells)) / 2
 
 
-def holds_points(table: Table) -> list[int]:
+def holds_points(table: InputTable) -> list[int]:
     """The columns of WKT or WKB points, which can be nothing else."""
     return [at for at in range(table.width) if mostly(table.column(at), POINT)]
 
@@ -27,7 +27,7 @@ def times_of(cells: Sequence[str]) -> list[float]:
     return [next(filter(math.isfinite, clocks), math.nan) for clocks in readings]
 
 
-def columns_that_fit(table: Table, found: Mapping[str, int], missing: Collection[str]) -> dict[str, int]:
+def columns_that_fit(table: InputTable, found: Mapping[str, int], missing: Collection[str]) -> dict[str, int]:
     """A guess at a column for each missing role, for the user to confirm."""
     free = {at: table.column(at) for at in range(table.width) if at not in found.values() and any(table.column(at))}
     fitting: dict[str, int] = {}

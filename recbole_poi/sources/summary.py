@@ -8,7 +8,7 @@ import pandas as pd
 from recbole_poi.privacy import HOMES, MIN_VISITORS, shown_places
 from recbole_poi.sources.atomic import CheckinData
 from recbole_poi.sources.contents import Contents
-from recbole_poi.sources.cuts import Box
+from recbole_poi.sources.cuts import BoundingBox
 from recbole_poi.sources.rows import Rows
 from recbole_poi.text import printable
 from recbole_poi.times import DAY
@@ -34,7 +34,7 @@ class Summary:
         if contents.layout.calendar:
             days = (checkins["timestamp"] + checkins["utc_offset"] * 60) // DAY
             self.period = tuple(np.datetime64(int(day), "D").item() for day in (days.min(), days.max()))
-        self.extent = Box.around(data.pois)
+        self.extent = BoundingBox.around(data.pois)
         self.revisit_share = float(1 - visitors.sum() / len(checkins))
         moment = np.cumsum((np.diff(user, prepend=-1) != 0) | (np.diff(checkins["timestamp"], prepend=np.nan) != 0))
         tied = (moment * count + poi)[np.bincount(moment)[moment] > 1]

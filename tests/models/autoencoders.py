@@ -5,13 +5,13 @@ import math
 import torch
 
 from recbole_poi.data.timelines import HOUR
-from recbole_poi.models.layers.visits import Checkins, InputVisits
+from recbole_poi.models.layers.visits import HistoryCheckins, InputVisits
 
 
 def checkins_of(*histories):
     rows = [(row, *checkin, math.nan)[:4] for row, history in enumerate(histories) for checkin in history]
     row, poi, hour, rating = torch.tensor(rows, dtype=torch.float64).T
-    return Checkins(row.long(), poi.long(), hour * HOUR, rating.float())
+    return HistoryCheckins(row.long(), poi.long(), hour * HOUR, rating.float())
 
 
 def reading_of(*histories):

@@ -23,7 +23,7 @@ from recbole_poi.models.interface import GeneralPOIModel
 from recbole_poi.models.layers.ancillary import CountSoftmax, GaussianKernel, visit_weights
 from recbole_poi.models.layers.sampling import SamplingSettings, ScoredPOIs
 from recbole_poi.models.layers.segments import group_sum, weighted_rows
-from recbole_poi.models.layers.visits import Checkins, Embedded, InputVisits
+from recbole_poi.models.layers.visits import Embedded, HistoryCheckins, InputVisits
 from recbole_poi.settings.schema import Dropout
 
 
@@ -174,9 +174,9 @@ class CheckinAutoencoder(GeneralPOIModel):
         self.network.initialise(dataset)
         self.average = RunningAverage(self.network, self.settings.averaging) if self.settings.averaging else None
 
-    def inputs_and_targets(self, batch: Batch) -> tuple[Checkins, Checkins]:
+    def inputs_and_targets(self, batch: Batch) -> tuple[HistoryCheckins, HistoryCheckins]:
         """The check-ins that a training step reads, and those that it is to predict."""
-        checkins = Checkins.of(batch.history)
+        checkins = HistoryCheckins.of(batch.history)
         return checkins, checkins
 
     def reconstruct(self, batch: Batch) -> Reconstruction:
@@ -204,5 +204,5 @@ class CheckinAutoencoder(GeneralPOIModel):
         """Logits, since the sigmoid would saturate into ties."""
         batch = self.batch_of(interaction)
         network = self.network if self.average is None else self.average.network
-        embedded = network.embed(InputVisits.of(Checkins.of(batch.history), len(batch)))
+        embedded = network.embed(InputVisits.of(HistoryCheckins.of(batch.history), len(batch)))
         return network(embedded, torch.arange(self.n_items, device=self.device))

@@ -33,7 +33,7 @@ class PACESettings(Checked):
     context_negatives: PositiveInt
 
 
-class Context(nn.Module):
+class ContextPredictor(nn.Module):
     """Predicts a node's context in a graph from its embedding."""
 
     def __init__(self, graph: Graph, n_nodes: int, settings: PACESettings) -> None:
@@ -74,9 +74,9 @@ class PACE(GeneralPOIModel):
 
         neighbours = nearest_neighbours(dataset.coordinates, settings.neighbours)[0][1:]
         sources = torch.arange(1, self.n_items).repeat_interleave(neighbours.size(1))
-        self.poi_context = Context(Graph(self.n_items, sources, neighbours.flatten()), self.n_items, settings)
+        self.poi_context = ContextPredictor(Graph(self.n_items, sources, neighbours.flatten()), self.n_items, settings)
         friends = friend_graph(dataset, "the users' context")
-        self.user_context = None if friends is None else Context(friends, self.n_users, settings)
+        self.user_context = None if friends is None else ContextPredictor(friends, self.n_users, settings)
 
     def predict(self, batch: Batch) -> Tensor:
         first = self.from_user(self.users(batch[self.USER_ID])) + self.from_poi(self.pois(batch[self.ITEM_ID]))

@@ -30,7 +30,7 @@ from recbole_poi.models.general.autoencoder import (
 )
 from recbole_poi.models.layers.segments import group_shares, group_softmax, group_sum, weighted_rows
 from recbole_poi.models.layers.session_windows import Edges, Windows
-from recbole_poi.models.layers.visits import Checkins, Embedded
+from recbole_poi.models.layers.visits import Embedded, HistoryCheckins
 from recbole_poi.settings.schema import Share
 
 
@@ -172,9 +172,9 @@ class SGANet(CheckinAutoencoder):
     Settings: type[SGANetSettings] = SGANetSettings
     Network = SGANetwork
 
-    def inputs_and_targets(self, batch: Batch) -> tuple[Checkins, Checkins]:
+    def inputs_and_targets(self, batch: Batch) -> tuple[HistoryCheckins, HistoryCheckins]:
         """For some users, the earlier windows and the later ones; for the rest, the whole history twice."""
-        checkins, settings, lengths = Checkins.of(batch.history), self.settings, batch.history.lengths
+        checkins, settings, lengths = HistoryCheckins.of(batch.history), self.settings, batch.history.lengths
         window, ends = checkins.windows(settings.window_gap_hours * HOUR), lengths.cumsum(0)
         first, last = window[ends - lengths], window[ends - 1]
         chance, share = torch.rand(2, len(batch), device=self.device)

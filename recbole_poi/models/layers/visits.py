@@ -11,7 +11,7 @@ from recbole_poi.data.timelines import Histories, pair_keys, places_in_rows, spl
 from recbole_poi.models.layers.segments import group_sum
 
 
-class Checkins(NamedTuple):
+class HistoryCheckins(NamedTuple):
     """The check-ins of several histories, one history after another."""
 
     row: Tensor
@@ -20,16 +20,16 @@ class Checkins(NamedTuple):
     rating: Tensor  # NaN where there is none
 
     @classmethod
-    def of(cls, history: Histories) -> "Checkins":
+    def of(cls, history: Histories) -> "HistoryCheckins":
         rated = "rating" in history.field_names
         rating = (
             history.flat("rating").float() if rated else torch.full_like(history.rows, torch.nan, dtype=torch.float)
         )
         return cls(history.rows, history.flat(), history.flat("time"), rating)
 
-    def select(self, keep: Tensor) -> "Checkins":
+    def select(self, keep: Tensor) -> "HistoryCheckins":
         index = keep.nonzero()[:, 0]
-        return Checkins(*(field[index] for field in self))
+        return HistoryCheckins(*(field[index] for field in self))
 
     def windows(self, gap_seconds: float) -> Tensor:
         """Each check-in's session window, numbered through the batch. A longer gap opens a window."""
@@ -42,7 +42,7 @@ class InputVisits:
     """A visit is a history and a distinct POI in it. Visits go by history, then POI; hidden ones are absent."""
 
     size: int  # histories
-    checkins: Checkins  # with those of hidden visits, so that hiding moves no window
+    checkins: HistoryCheckins  # with those of hidden visits, so that hiding moves no window
     visit_of: Tensor  # [check-ins]; -1 where hidden
     row: Tensor  # [visits]
     poi: Tensor
@@ -50,7 +50,7 @@ class InputVisits:
     scale: float  # makes up for the hidden visits, as in dropout
 
     @classmethod
-    def of(cls, checkins: Checkins, size: int, hide: float = 0.0) -> "InputVisits":
+    def of(cls, checkins: HistoryCheckins, size: int, hide: float = 0.0) -> "InputVisits":
         keys, visit_of, times = pair_keys(checkins.row, checkins.poi).unique(return_inverse=True, return_counts=True)
         if hide:
             shown = torch.rand(len(keys), device=keys.device) >= hide

@@ -59,7 +59,7 @@ class Factors(nn.Module):
         return F.linear(vectors, self.pois.weight, self.biases)
 
 
-class Recommender(Factors):
+class APOIRRecommender(Factors):
     def __init__(self, settings: APOIRSettings, n_users: int, n_pois: int) -> None:
         super().__init__(settings, n_users, n_pois)
         self.gru = nn.GRU(settings.embedding_size, settings.embedding_size, batch_first=True)
@@ -83,7 +83,7 @@ def policy_loss(log_p: Tensor, rewards: Tensor) -> Tensor:
 
 class APOIR(AdversarialModel, ChunkedModel):
     Settings = APOIRSettings
-    generator: Recommender
+    generator: APOIRRecommender
     discriminator: Factors
 
     def __init__(self, config: Config, dataset: POIDataset) -> None:
@@ -91,7 +91,7 @@ class APOIR(AdversarialModel, ChunkedModel):
         self.register_buffer("coordinates", dataset.coordinates, persistent=False)
         self.friends = friend_graph(dataset, "the reward for a friend's POIs")
         self.pois_of = Graph(self.n_users, dataset.visits.row, dataset.visits.poi)
-        self.generator = Recommender(self.settings, self.n_users, self.n_items)
+        self.generator = APOIRRecommender(self.settings, self.n_users, self.n_items)
         self.discriminator = Factors(self.settings, self.n_users, self.n_items)
         self.pretraining = True
 

@@ -11,7 +11,7 @@ from recbole_poi.sources.archives import RawFile, expand
 from recbole_poi.sources.layouts import LAYOUTS
 from recbole_poi.sources.public.catalogue import DATASETS, Download, is_as_published, pick_upstream
 from recbole_poi.sources.suggestions import mostly
-from recbole_poi.sources.tables import Reading, open_table
+from recbole_poi.sources.tables import FileOptions, open_table
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +69,7 @@ def _checkins_in(name: str, path: Path) -> RawFile:
     if file is None:
         raise UserError(f"{path} holds no {dataset.member}")
     # Without a checksum, only the content tells the data from an error page.
-    sample = open_table(file, Reading(), lambda row: 0).sample
+    sample = open_table(file, FileOptions(), lambda row: 0).sample
     if not any(layout.name == dataset.layout and layout.fits_rows(sample) for layout in LAYOUTS):
         raise UserError(f"{file} is not in the {dataset.layout} layout")
     if not is_as_published(dataset, file):
@@ -78,7 +78,7 @@ def _checkins_in(name: str, path: Path) -> RawFile:
 
 
 def _friendships_in(name: str, path: Path) -> RawFile:
-    if not mostly(open_table(RawFile(path), Reading(), lambda row: 0).column(0), r"\d+"):
+    if not mostly(open_table(RawFile(path), FileOptions(), lambda row: 0).column(0), r"\d+"):
         raise UserError(f"{path} doesn't hold pairs of users")
     return RawFile(path)
 

@@ -8,12 +8,12 @@ import pandas as pd
 
 from recbole_poi.errors import UserError
 from recbole_poi.sources.archives import ZIP_MAGIC, RawFile
-from recbole_poi.sources.tables.base import HeaderScore, Reading, Table
+from recbole_poi.sources.tables.base import FileOptions, HeaderScore, InputTable
 from recbole_poi.sources.tables.delimited import HEAD_BYTES, text_table
 from recbole_poi.sources.tables.json_records import json_table
 from recbole_poi.sources.tables.typed import frame_table, parquet_table, workbook_table
 
-__all__ = ["HeaderScore", "Reading", "Source", "Table", "open_table"]
+__all__ = ["FileOptions", "HeaderScore", "InputTable", "Source", "open_table"]
 
 Source: TypeAlias = RawFile | pd.DataFrame
 
@@ -26,7 +26,7 @@ _UNREAD_KINDS = {
 }
 
 
-def open_table(source: Source, reading: Reading, header_score: HeaderScore) -> Table:
+def open_table(source: Source, reading: FileOptions, header_score: HeaderScore) -> InputTable:
     """Look at the start of `source`. Its header is the row that scores highest."""
     if isinstance(source, pd.DataFrame):
         return frame_table(source)

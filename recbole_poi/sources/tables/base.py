@@ -29,7 +29,7 @@ _HOPELESS = {"are empty": 2_000_000, "have the wrong number of cells": 50_000}
 
 
 @dataclass(frozen=True)
-class Reading:
+class FileOptions:
     """The user's say in how files are read."""
 
     encoding: str | None = None
@@ -55,7 +55,7 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Table:
+class InputTable:
     label: str
     header: Row | None
     sample: list[Row]
@@ -93,11 +93,11 @@ class Table:
         return pa.concat_tables(self.blocks(positions, layout)).to_pandas(types_mapper={pa.large_string(): TEXT}.get)
 
 
-def find_table(label: str, head: Mapping[int, Row], header_score: HeaderScore) -> Table:
+def find_table(label: str, head: Mapping[int, Row], header_score: HeaderScore) -> InputTable:
     """Where a grid's table starts, judged from its first rows by their line. It has no width if they are empty."""
     rows = {line: cells for line, row in head.items() if (cells := trimmed(row))}
     if not rows:
-        return Table(label, None, [])
+        return InputTable(label, None, [])
     line = max(rows, key=lambda line: header_score(rows[line]))
     width, is_header = len(rows[line]), header_score(rows[line]) >= 1
     if not is_header:
@@ -108,7 +108,7 @@ def find_table(label: str, head: Mapping[int, Row], header_score: HeaderScore) -
         # A check-in has a digit in its time, and a place in its coordinates.
         is_header = len(rows[line]) == width >= 3 and not re.search(r"\d", "".join(rows[line]))
     sample = [(cells + [""] * width)[:width] for at, cells in rows.items() if at >= line + is_header]
-    return Table(label, rows[line] if is_header else None, sample, first_line=line + is_header)
+    return InputTable(label, rows[line] if is_header else None, sample, first_line=line + is_header)
 
 
 def trimmed(row: Row) -> Row:

@@ -17,14 +17,23 @@ from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 from recbole_poi.errors import UserError
 from recbole_poi.sources.archives import RawFile
 from recbole_poi.sources.layouts import Layout
-from recbole_poi.sources.tables.base import HEAD_ROWS, HeaderScore, Positions, Reading, Row, Table, find_table, trimmed
+from recbole_poi.sources.tables.base import (
+    HEAD_ROWS,
+    FileOptions,
+    HeaderScore,
+    InputTable,
+    Positions,
+    Row,
+    find_table,
+    trimmed,
+)
 
 HEAD_BYTES = 1 << 16
 _BLOCK_CHARACTERS = 1 << 19
 _QUOTED = r'"[^"]*+(?:""[^"]*+)*+"'
 
 
-def text_table(file: RawFile, start: bytes, reading: Reading, header_score: HeaderScore) -> Table:
+def text_table(file: RawFile, start: bytes, reading: FileOptions, header_score: HeaderScore) -> InputTable:
     # This first look only finds the layout, which may name its own encoding. The reading proper is strict.
     head = start.decode(reading.codec, errors="replace")
     if len(start) == HEAD_BYTES:
@@ -59,7 +68,7 @@ def _first_rows(head: str, delimiter: str) -> dict[int, Row]:
     return dict(islice(((reader.line_num, row) for row in reader if row), HEAD_ROWS))
 
 
-def _whole_rows(file: RawFile, reading: Reading, delimiter: str, quoted: bool) -> Iterator[tuple[int, bytes]]:
+def _whole_rows(file: RawFile, reading: FileOptions, delimiter: str, quoted: bool) -> Iterator[tuple[int, bytes]]:
     """The text in blocks of UTF-8 that end where a row ends, each with its first line."""
     boundary = rf"{re.escape(delimiter)}\n"
     # Sloppy quotes are harmless within a line, but a cell that spans lines must close cleanly.

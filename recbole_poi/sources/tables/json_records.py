@@ -14,7 +14,7 @@ import pyarrow as pa
 from recbole_poi.errors import UserError
 from recbole_poi.sources.archives import RawFile
 from recbole_poi.sources.layouts import Layout
-from recbole_poi.sources.tables.base import HEAD_ROWS, HeaderScore, Positions, Reading, Table
+from recbole_poi.sources.tables.base import HEAD_ROWS, FileOptions, HeaderScore, InputTable, Positions
 from recbole_poi.sources.tables.typed import frame_block, frame_table
 
 _BLOCK_ROWS = 50_000
@@ -22,7 +22,7 @@ _BLOCK_ROWS = 50_000
 _decode = json.JSONDecoder(parse_int=str, parse_float=str).decode
 
 
-def json_table(file: RawFile, reading: Reading, header_score: HeaderScore) -> Table:
+def json_table(file: RawFile, reading: FileOptions, header_score: HeaderScore) -> InputTable:
     def blocks(positions: Positions, _: Layout) -> Iterator[pa.Table]:
         wanted = [keys[at] for at in positions.values()]
         rows = ((line, *map(record.get, wanted)) for line, record in _records(file, reading))
@@ -38,7 +38,7 @@ def json_table(file: RawFile, reading: Reading, header_score: HeaderScore) -> Ta
     return replace(frame_table(pd.DataFrame(head, columns=keys, dtype=object)), label=str(file), raw_blocks=blocks)
 
 
-def _records(file: RawFile, reading: Reading) -> Iterator[tuple[int, dict[str, Any]]]:
+def _records(file: RawFile, reading: FileOptions) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each object with its line; each feature of a collection with its number."""
     line = 0
     with file.open() as stream, io.TextIOWrapper(stream, reading.codec) as text:

@@ -16,29 +16,29 @@ from recbole_poi.errors import UserError, did_you_mean
 from recbole_poi.sources.archives import RawFile, refuse_past_limit
 from recbole_poi.sources.cells import cell_as_text, column_as_text
 from recbole_poi.sources.layouts import Layout
-from recbole_poi.sources.tables.base import HEAD_ROWS, HeaderScore, Positions, Reading, Row, Table, find_table
+from recbole_poi.sources.tables.base import HEAD_ROWS, FileOptions, HeaderScore, InputTable, Positions, Row, find_table
 
 _BYTES_PER_ROW = 60  # A typical check-in as text: how a Parquet file's rows count towards the size limit.
 
 
 def frame_block(frame: pd.DataFrame, positions: Positions, lines: np.ndarray | None = None) -> pa.Table:
-    """A block of `Table.raw_blocks`. Unless given, a line is the row's number from 1."""
+    """A block of `InputTable.raw_blocks`. Unless given, a line is the row's number from 1."""
     columns = {name: column_as_text(frame.iloc[:, position]) for name, position in positions.items()}
     lines = np.arange(1, len(frame) + 1) if lines is None else lines
     return pa.table(columns | {"line": lines, "ragged": np.zeros(len(frame), bool)})
 
 
-def frame_table(frame: pd.DataFrame) -> Table:
+def frame_table(frame: pd.DataFrame) -> InputTable:
     named_levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
     frame = frame.reset_index(named_levels) if named_levels else frame
     if not len(frame.columns):
         raise UserError("The DataFrame has no columns.")
     head = [column_as_text(column).to_pylist() for _, column in frame.iloc[:HEAD_ROWS].items()]
     header, sample = [str(name).strip() for name in frame.columns], [list(row) for row in zip(*head, strict=True)]
-    return Table("the DataFrame", header, sample, lambda positions, _: [frame_block(frame, positions)])
+    return InputTable("the DataFrame", header, sample, lambda positions, _: [frame_block(frame, positions)])
 
 
-def parquet_table(file: RawFile, reading: Reading) -> Table:
+def parquet_table(file: RawFile, reading: FileOptions) -> InputTable:
     def load(columns: list[str] | None) -> pd.DataFrame:
         """These columns, or else the first rows. A struct's fields become columns such as `names.primary`."""
         with file.open() as stream:
@@ -65,7 +65,7 @@ def parquet_table(file: RawFile, reading: Reading) -> Table:
     return replace(frame_table(head), label=str(file), raw_blocks=blocks)
 
 
-def workbook_table(file: RawFile, reading: Reading, header_score: HeaderScore) -> Table:
+def workbook_table(file: RawFile, reading: FileOptions, header_score: HeaderScore) -> InputTable:
     import openpyxl
 
     with file.open() as stream:
@@ -99,7 +99,9 @@ def workbook_table(file: RawFile, reading: Reading, header_score: HeaderScore) -
     return replace(table, raw_blocks=blocks)
 
 
-def _choose_sheet(file: RawFile, tables: Mapping[str, Table], wanted: str | None, header_score: HeaderScore) -> str:
+def _choose_sheet(
+    file: RawFile, tables: Mapping[str, InputTable], wanted: str | None, header_score: HeaderScore
+) -> str:
     if not (tables := {title: table for title, table in tables.items() if table.width}):
         raise UserError(f"{file} is empty.")
     if wanted is not None:
