@@ -50,3 +50,25 @@ def set_up(model: str, dataset: str, data_path: Path, **properties: Any) -> Any:
 
     usual = {"data_path": data_path, "use_gpu": False, "split": "user", "seed": 1, "epochs": 1}
     return Fit(Config(model, dataset, config_dict=usual | properties))
+
+
+def write_world(folder: Path) -> None:
+    """A simulated city with Gowalla's long tail: most POIs have one check-in, and over 100k have ten visitors."""
+    import numpy as np
+    import pandas as pd
+
+    from recbole_poi.sources.atomic import CheckinData, write_atomic
+    from recbole_poi.sources.manifest import Manifest
+    from recbole_poi.sources.public.demo import simulate_city
+
+    city, random = simulate_city(107_000, pois=115_000), np.random.default_rng(0)
+    poi, known = city.checkins["poi"].cat.codes.to_numpy(np.int64), len(city.pois)
+    fate = random.random(len(poi))
+    poi = np.where(fate < 0.25, (poi + random.integers(-50, 50, len(poi))) % known, poi)
+    rare = fate > 0.815
+    tail = city.pois.iloc[poi[rare]].assign(poi=[f"rare{number}" for number in range(rare.sum())])
+    pois = pd.concat([city.pois, tail], ignore_index=True)
+    poi[rare] = np.arange(known, len(pois))
+    checkins = city.checkins.assign(poi=pd.Categorical.from_codes(poi, pois["poi"]))
+    print(f"simulated {len(checkins):,} check-ins at {len(pois):,} POIs", flush=True)
+    write_atomic(CheckinData(checkins, pois, city.friends), folder, Manifest(source="benchmark", simulated=True))

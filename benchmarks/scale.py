@@ -12,7 +12,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from common import in_new_process, peak_gigabytes, seconds
+from common import in_new_process, peak_gigabytes, seconds, write_world
 
 from recbole_poi.cli.properties import parse_properties
 
@@ -22,30 +22,6 @@ def _write_csv(path: Path, users: int) -> None:
 
     city = simulate_city(users)
     city.checkins.drop(columns="utc_offset").merge(city.pois, on="poi").to_csv(path, index=False)
-
-
-def _write_world(scratch: Path) -> None:
-    """A simulated city with Gowalla's long tail: most POIs have one check-in, and over 100k have ten visitors."""
-    import numpy as np
-    import pandas as pd
-
-    from recbole_poi.sources.atomic import CheckinData, write_atomic
-    from recbole_poi.sources.manifest import Manifest
-    from recbole_poi.sources.public.demo import simulate_city
-
-    city, random = simulate_city(107_000, pois=115_000), np.random.default_rng(0)
-    poi, known = city.checkins["poi"].cat.codes.to_numpy(np.int64), len(city.pois)
-    fate = random.random(len(poi))
-    poi = np.where(fate < 0.25, (poi + random.integers(-50, 50, len(poi))) % known, poi)
-    rare = fate > 0.815
-    tail = city.pois.iloc[poi[rare]].assign(poi=[f"rare{number}" for number in range(rare.sum())])
-    pois = pd.concat([city.pois, tail], ignore_index=True)
-    poi[rare] = np.arange(known, len(pois))
-    checkins = city.checkins.assign(poi=pd.Categorical.from_codes(poi, pois["poi"]))
-    print(f"simulated {len(checkins):,} check-ins at {len(pois):,} POIs", flush=True)
-    write_atomic(
-        CheckinData(checkins, pois, city.friends), scratch / "world", Manifest(source="benchmark", simulated=True)
-    )
 
 
 def _run(model: str, dataset: str, scratch: Path, properties: dict[str, Any]) -> tuple[float, float, dict[str, Any]]:
@@ -82,7 +58,7 @@ def tenfold(scratch: Path, models: list[str], properties: dict[str, Any]) -> Non
 
 
 def gowalla(scratch: Path, models: list[str], properties: dict[str, Any]) -> None:
-    in_new_process(_write_world, scratch)
+    in_new_process(write_world, scratch / "world")
     protocol = {"min_poi_users": 10, "min_user_checkins": 10, "max_queries": 2000}
     for model in models or ["OwnVisits", "HabitRank", "SGANet", "MTPR"]:
         one_epoch = {"epochs": 1} if model in ("SGANet", "MTPR") else {}

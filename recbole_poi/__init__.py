@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from recbole_poi.experiments.tune import tune
     from recbole_poi.serving.recommender import load
     from recbole_poi.settings.config import Config
-    from recbole_poi.sources.convert import convert
+    from recbole_poi.store.convert import convert
+    from recbole_poi.store.transfer import import_checkins
     from recbole_poi.training.building import get_model
     from recbole_poi.training.recipe import create_dataset, data_preparation, get_trainer
 
@@ -22,6 +23,7 @@ __all__ = [
     "data_preparation",
     "get_model",
     "get_trainer",
+    "import_checkins",
     "load",
     "run",
     "tune",
@@ -30,7 +32,8 @@ __all__ = [
 # Imported on first use, so that `--help` and `convert` never wait for torch.
 _MODULES = {
     "Config": "settings.config",
-    "convert": "sources.convert",
+    "convert": "store.convert",
+    "import_checkins": "store.transfer",
     "get_model": "training.building",
     "load": "serving.recommender",
     "run": "experiments.run",

@@ -1,5 +1,8 @@
 """Errors that are the user's to fix. The command line prints them without a traceback."""
 
+import logging
+import sys
+import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -14,6 +17,18 @@ class UserError(Exception):
 
     def __str__(self) -> str:
         return printable_lines(super().__str__())  # it may quote a file, and ends in a terminal
+
+
+class BadRequest(UserError):
+    """A mistake in one field of a request."""
+
+    def __init__(self, field: str, problem: str) -> None:
+        super().__init__(f"{field}: {problem}")
+        self.field = field
+
+
+class StoreUnavailable(UserError):
+    """The database can't be reached or written. The same call may succeed later."""
 
 
 class Problems(list[str]):
@@ -35,6 +50,25 @@ class Problems(list[str]):
             ]
             more = [f"And {len(lines) - _MOST_LINES:,} more."] * (len(lines) > _MOST_LINES)
             raise UserError("\n".join(lines[:_MOST_LINES] + more))
+
+
+def where_it_failed(error: BaseException) -> str:
+    """For a log. An exception's own message may quote a request or the data."""
+    return f"{type(error).__name__} in\n{''.join(traceback.format_tb(error.__traceback__))}"
+
+
+class _PrintableFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable_lines(super().format(record))
+
+
+def log_to_standard_error(level: int) -> logging.Handler:
+    log, handler = logging.getLogger("recbole_poi"), logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_PrintableFormatter())
+    log.addHandler(handler)
+    log.setLevel(level)
+    log.propagate = False
+    return handler
 
 
 def did_you_mean(name: str, options: Iterable[str]) -> str:

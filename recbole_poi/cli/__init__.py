@@ -7,24 +7,20 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from recbole_poi.errors import UserError
-from recbole_poi.text import printable_lines
+from recbole_poi.errors import UserError, log_to_standard_error
 
 COMMANDS = {
     "run": "train and test models on a dataset",
     "convert": "turn check-in files into atomic files",
-    "recommend": "print a saved model's recommendations",
-    "serve": "answer HTTP requests with a saved model",
+    "import": "add check-in files to a store",
+    "recommend": "print recommendations from a saved model or a store",
+    "serve": "answer HTTP requests from a saved model or a store",
+    "forget": "erase a person from a store or a saved model",
     "tune": "search a model's settings on the validation part",
     "reproduce": "rerun the experiments of the MTPR or the SGANet paper",
     "report": "write the report of finished runs, joining several",
     "list": "show the models, datasets and formats",
 }
-
-
-class _PrintableFormatter(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        return printable_lines(super().format(record))
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -43,11 +39,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
 
     log = logging.getLogger("recbole_poi")
-    handler = logging.StreamHandler(sys.stderr)
-    handler.setFormatter(_PrintableFormatter())
-    log.addHandler(handler)
-    log.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)  # one voice under torchrun
-    log.propagate = False
+    # One voice under torchrun.
+    handler = log_to_standard_error(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
     try:
         return int(command.main(command_parser, chosen.arguments))
     except UserError as error:

@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Sequence
+from typing import Any
 
 from recbole_poi.sources.archives import MAX_GIGABYTES
 from recbole_poi.sources.layouts import FORMATS
@@ -9,25 +10,25 @@ from recbole_poi.sources.public.catalogue import MAX_REJECTED
 
 
 def main(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
-    _add_arguments(parser)
-    arguments = parser.parse_intermixed_args(_tidy(argv))
+    parser.add_argument("--name", required=True, help="the dataset's name, for `run --dataset`")
+    parser.add_argument("--store", metavar="FILE_OR_URL", help="take the check-ins from this store, in place of files")
+    parser.add_argument("--data_path", default="dataset_atomic", metavar="DIR", help="default: %(default)s")
+    parser.add_argument("--force", action="store_true", help="replace the folder even if it holds files made by hand")
+    arguments = parse_with_reading_flags(parser, argv)
 
-    from recbole_poi.sources.convert import convert
+    from recbole_poi.store.convert import convert
 
-    print(convert(**vars(arguments)))
+    print(convert(**arguments))
     return 0
 
 
-def _add_arguments(parser: argparse.ArgumentParser) -> None:
+def parse_with_reading_flags(parser: argparse.ArgumentParser, argv: Sequence[str]) -> dict[str, Any]:
     parser.add_argument(
         "files",
         nargs="*",
         metavar="FILE",
         help="check-ins: text, JSON lines, Parquet or xlsx; plain, gzipped or zipped",
     )
-    parser.add_argument("--name", required=True, help="the dataset's name, for `run --dataset`")
-    parser.add_argument("--data_path", default="dataset_atomic", metavar="DIR", help="default: %(default)s")
-    parser.add_argument("--force", action="store_true", help="replace the folder even if it holds files made by hand")
 
     add = parser.add_argument_group("reading the files").add_argument
     add("--format", help=f"insist on a layout: {', '.join(FORMATS)}")
@@ -56,13 +57,8 @@ def _add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SHARE",
         help=f"stop above this share of bad rows; default: {MAX_REJECTED}",
     )
-    add(
-        "--max_gigabytes",
-        type=float,
-        default=MAX_GIGABYTES,
-        metavar="GB",
-        help="of input, unpacked; default: %(default)g",
-    )
+    add("--max_gigabytes", type=float, metavar="GB", help=f"of input, unpacked; default: {MAX_GIGABYTES:g}")
+    return vars(parser.parse_intermixed_args(_tidy(argv)))
 
 
 def _tidy(argv: Sequence[str]) -> list[str]:

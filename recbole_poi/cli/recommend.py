@@ -18,7 +18,7 @@ from recbole_poi.text import printable, printable_lines
 
 _FORMATS = ("csv", "json", "geojson", "parquet")
 _TABLE_ENDINGS = (".txt", ".csv", ".tsv", ".xlsx", ".parquet")  # a mistyped file must not pass for an id
-_LOADING = ("model_class", "min_visitors", "private_categories")
+_LOADING = ("store", "model_class", "min_visitors", "private_categories")
 _READING = ("columns", "time_format", "timezone", "encoding")
 
 
@@ -36,16 +36,19 @@ def main(parser: ArgumentParser, argv: Sequence[str]) -> int:
 
     from recbole_poi.serving.formats import WRITERS
     from recbole_poi.serving.recommender import load
+    from recbole_poi.store.database import Database
 
+    if arguments.store:
+        Database(arguments.store).close()  # a mistyped name mustn't make an empty store
     recommender = load(arguments.folder, **{name: getattr(arguments, name) for name in _LOADING})
-    catalogue = recommender.catalogue
+    catalogue, known_users = recommender.index.catalogue, recommender.index.stored.users
     options |= catalogue.split_lists(options)
     options |= {flag: _with_files(options[flag], catalogue.number_of, "poi") for flag in ("candidates", "exclude")}
-    users = _with_files(split_at_commas(arguments.user, recommender.user_numbers), recommender.user_numbers, "user")
+    users = _with_files(split_at_commas(arguments.user, known_users), known_users, "user")
     reading = {name: getattr(arguments, name) for name in _READING}
     answer = recommender.ask(users, arguments.history, reading, **options)
-    with _opened(arguments.output) as stream:
-        WRITERS[format](stream, answer.batches, recommender.about(answer))
+    with recommender, _opened(arguments.output) as stream:
+        WRITERS[format](stream, answer.batches(), answer.about())
     for note in answer.notes:
         print(printable(note), file=sys.stderr)
     return 0
@@ -91,7 +94,8 @@ def _format_of(output: Path | None) -> str:
 
 
 def add_model_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("folder", metavar="MODEL_DIR", help="a saved model, such as runs/NAME/HabitRank-2020-all")
+    parser.add_argument("folder", nargs="?", metavar="MODEL_DIR", help="such as runs/NAME/HabitRank-2020-all")
+    parser.add_argument("--store", metavar="FILE_OR_URL", help="check-ins and places; then MODEL_DIR is optional")
     parser.add_argument("--model_class", metavar="MODULE:CLASS", help="for a model trained with your own class")
     add = parser.add_argument_group("places that are shown only to those who have been there").add_argument
     add("--min_visitors", type=int, default=MIN_VISITORS, metavar="N", help="under N visitors (default: %(default)s)")
@@ -121,6 +125,10 @@ def _add_arguments(parser: ArgumentParser) -> None:
     add("--near", metavar="LAT,LON", help="only POIs around this point")
     add("--within_km", type=float, metavar="KM", help="the radius around --near (default: 2)")
     add("--category", action="append", metavar="NAME", help="only POIs of these categories")
+    add("--exclude_category", action="append", metavar="NAME", help="no POIs of these categories")
+    add("--open_at", metavar="TIME", help="a time, or now: no POIs that are shut then by their opening hours")
+    add("--max_per_category", type=int, metavar="N", help="at most N POIs of any one category")
+    add("--max_per_name", type=int, metavar="N", help="at most N POIs of one name (default: 1 for discoveries)")
     add("--new_only", nargs="?", const=True, default=False, type=true_or_false, help="only POIs not yet visited")
     add("--candidates", action="append", metavar="ID", help="only these POIs")
     add("--exclude", action="append", metavar="ID", help="never these POIs")

@@ -4,7 +4,8 @@ from argparse import ArgumentParser
 from collections.abc import Sequence
 
 from recbole_poi.cli.recommend import add_model_arguments
-from recbole_poi.serving.server import TOKEN_VARIABLE, serve
+from recbole_poi.serving import REFRESH_SECONDS
+from recbole_poi.serving.http.server import TOKEN_VARIABLE, serve
 
 
 def main(parser: ArgumentParser, argv: Sequence[str]) -> int:
@@ -12,5 +13,12 @@ def main(parser: ArgumentParser, argv: Sequence[str]) -> int:
     parser.add_argument("--host", default="127.0.0.1", help="any but loopback needs a token (default: %(default)s)")
     parser.add_argument("--port", type=int, default=8000, help="0 takes a free one (default: %(default)s)")
     parser.add_argument("--token", help=f"a secret that clients must send; ${TOKEN_VARIABLE} keeps it out of `ps`")
+    parser.add_argument("--workers", type=int, default=1, help="processes, each with an index of its own (default: 1)")
+    parser.add_argument(
+        "--refresh_seconds",
+        type=float,
+        default=REFRESH_SECONDS,
+        help="within which a store's new check-ins count for the crowd (default: %(default)g)",
+    )
     serve(**vars(parser.parse_args(argv)))
     return 0

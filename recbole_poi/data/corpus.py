@@ -52,7 +52,9 @@ class Corpus:
 
     name: str
     user_ids: np.ndarray  # the data's own id of every user
-    pois: pd.DataFrame  # every POI's id, latitude, longitude, category, name and visibility
+    pois: (
+        pd.DataFrame
+    )  # every POI's id, latitude, longitude, category, name, visibility; if known closed, opening_hours
     n_users: int
     n_pois: int
     complete: Timelines  # every check-in of the atomic files
@@ -106,11 +108,15 @@ class Corpus:
         """
         pois = self.pois if everything else self.pois.iloc[: self.n_pois]
         coordinates = torch.tensor(self.coordinates[: len(pois)], dtype=torch.float32).contiguous()
-        coordinates[0] = coordinates[1]
-        category = torch.tensor(pd.Index(self.categories).get_indexer(pois["category"]), dtype=torch.long)
-        located = bool(coordinates[: self.n_pois].isfinite().all())
+        coordinates[0] = coordinates[:2][-1]
+        codes, texts = pd.factorize(pois["category"])
+        category = torch.from_numpy(pd.Index(self.categories).get_indexer(texts)[codes]).long()
+        located = self.is_located(coordinates[: self.n_pois].isfinite().all(1))
         private = torch.tensor(private_places(pois, HOMES if private_categories is None else private_categories))
         return Places(coordinates if located else None, category, len(self.categories), private)
+
+    def is_located(self, has_coordinates: Tensor) -> bool:
+        return bool(has_coordinates.all())
 
     @cached_property
     def fingerprint(self) -> str:

@@ -25,6 +25,7 @@ class Eligibility:
     known: Tensor  # [POIs]; in evaluation, those with a training check-in
     new_only: bool = False
     allowed: Tensor | None = None  # [POIs]; a request's filters
+    closed: Tensor | None = None  # [POIs]; of those that aren't `known`, the ones that no history makes eligible
 
     @cached_property
     def if_unvisited(self) -> Tensor:
@@ -37,7 +38,8 @@ class Eligibility:
         """Whether each of these is eligible for a query whose history holds it."""
         if self.new_only:
             return torch.zeros_like(pois, dtype=torch.bool)
-        return pois > 0 if self.allowed is None else self.allowed[pois] & (pois > 0)
+        eligible = pois > 0 if self.closed is None else (pois > 0) & ~self.closed[pois]
+        return eligible if self.allowed is None else eligible & self.allowed[pois]
 
     def admits(self, history: Histories, rows: Tensor, pois: Tensor) -> Tensor:
         return torch.where(in_history(history, rows, pois), self.if_visited(pois), self.if_unvisited[pois])

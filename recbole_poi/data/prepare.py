@@ -18,6 +18,7 @@ from recbole_poi.data.timelines import Timelines
 from recbole_poi.errors import UserError
 from recbole_poi.privacy import PRIVATE, PUBLIC
 from recbole_poi.settings.schema import RunSettings
+from recbole_poi.sources.cells import as_truth
 from recbole_poi.sources.checkins import Checkins
 from recbole_poi.sources.contents import Choices, Contents
 from recbole_poi.sources.cuts import Cut
@@ -37,6 +38,7 @@ _FIELD_KEYS = {
 }
 _COORDINATES = ["latitude", "longitude"]
 _DESCRIPTIONS = ("name", "visibility")
+_AVAILABILITY = ("closed", "opening_hours")
 _EARLIEST_DATE = 1e8  # 1973; smaller timestamps count steps or days
 
 
@@ -175,7 +177,7 @@ class _Files:
         """The .item or .user file, indexed by id. As in RecBole, an id's first row counts."""
         if not self.path(source).exists():
             return None
-        text, numbers = [self.settings.CATEGORY_FIELD, *_DESCRIPTIONS], self.coordinates
+        text, numbers = [self.settings.CATEGORY_FIELD, *_DESCRIPTIONS, *_AVAILABILITY], self.coordinates
         text, numbers = (text, numbers) if source == "item" else ([], [])
         file = read_atomic(self.path(source), source, self.settings, self.escaped, [id_field, *text], numbers)
         file.require(id_field, f"{source.upper()}_ID_FIELD")
@@ -281,7 +283,7 @@ def _side_features(file: AtomicFile | None, source: str, ids: pd.Index, settings
             source, file.types[name], *encode(file.rows[name].reindex(ids), file.types[name], settings.seq_separator)
         )
         for name in file.rows
-        if source == "user" or name not in standard
+        if source == "user" or name not in (*standard, *_AVAILABILITY)
     }
 
 
@@ -307,6 +309,12 @@ def _poi_table(ids: pd.Index, items: AtomicFile | None, checkins: AtomicFile, se
     table["visibility"] = table["visibility"].str.strip().str.lower()
     if items and len(odd := table[~table["visibility"].isin([PUBLIC, PRIVATE, ""])]):
         raise UserError(f"{items.path}: visibility is {PUBLIC}, {PRIVATE} or empty, not {odd['visibility'].iloc[0]!r}.")
+    table = table.assign(**{name: as_text(known[name].reindex(ids)).array for name in _AVAILABILITY if name in known})
+    if items and "closed" in table:
+        truth = as_truth(table["closed"])
+        if len(odd := table[truth.isna()]):
+            raise UserError(f"{items.path}: closed is true, false or empty, not {odd['closed'].iloc[0]!r}.")
+        table["closed"] = truth.astype("str")
     return table
 
 

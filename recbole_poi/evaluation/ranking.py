@@ -28,29 +28,36 @@ class Lists(NamedTuple):
     fallback: Tensor  # [queries]; True where a counting model answered in the model's place
 
 
+class Offer(NamedTuple):
+    """In serving: the whole catalogue, and what of it may be listed."""
+
+    places: Places
+    shown: Tensor  # [POIs]; may be given to a stranger
+    closed: Tensor  # [POIs]; may be given to nobody
+    counted: POIDataset | None = None  # what the counting models count, if not the model's training part
+
+
 class Ranker:
     """Asks the model where it can answer, else OwnVisits, and without a history Visitors."""
 
-    def __init__(
-        self, model: Any, dataset: POIDataset, places: Places | None = None, shown: Tensor | None = None
-    ) -> None:
-        """In serving, `places` is the whole catalogue, and `shown` those of it that a stranger may be given."""
+    def __init__(self, model: Any, dataset: POIDataset, offer: Offer | None = None) -> None:
         self.model, self.dataset, self.config = model, dataset, dataset.config
         self.traits, self.hooks = traits_of(type(model)), hooks_of(model)
         self.fields = BatchBuilder(dataset)
         self.known = (dataset.visitors > 0).to(self.config["device"])
         self.trained_users = (dataset.timelines.lengths > 0).to(self.config["device"])
-        self._places, self._shown = places, shown
-        if places is not None and self.traits.adopts_places:
-            model.adopt_places(places)
-            self.known = self.known.new_ones(len(places))
-        listable = self.known if shown is None else self.known & shown[: len(self.known)]
-        self._unfiltered = {new_only: Eligibility(listable, new_only) for new_only in (False, True)}
+        self._offer, listable, closed = offer, self.known, None
+        if offer is not None:
+            if self.traits.adopts_places:
+                model.adopt_places(offer.places)
+                self.known = self.known.new_ones(len(offer.places))
+            listable, closed = self.known & (offer.shown & ~offer.closed)[: len(self.known)], offer.closed
+        self._unfiltered = {new_only: Eligibility(listable, new_only, closed=closed) for new_only in (False, True)}
 
     @cached_property
     def _stand_ins(self) -> list["Ranker"]:
-        models = (model(self.config, self.dataset) for model in (OwnVisits, Visitors))
-        return [Ranker(model, self.dataset, self._places, self._shown) for model in models]
+        counted = self.dataset if self._offer is None or self._offer.counted is None else self._offer.counted
+        return [Ranker(model(self.config, counted), self.dataset, self._offer) for model in (OwnVisits, Visitors)]
 
     @torch.no_grad()
     def top_k(self, queries: Queries, k: int, new_only: bool = False, allowed: Tensor | None = None) -> Lists:
@@ -74,7 +81,7 @@ class Ranker:
 
     def readable(self, queries: Queries) -> Queries:
         """Without the POIs that the model lacks."""
-        if self._places is None or len(self._places) == len(self.known):
+        if self._offer is None or len(self._offer.places) == len(self.known):
             return queries
         history, told = (each.where(each.flat() < len(self.known)) for each in (queries.history, queries.model_history))
         return replace(queries, history=history, told=told)

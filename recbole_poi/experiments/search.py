@@ -21,13 +21,14 @@ from sqlalchemy import URL
 from sqlalchemy.exc import SQLAlchemyError
 
 from recbole_poi.data.held_out import Unsupported
+from recbole_poi.databases import shown, sqlite_url
 from recbole_poi.errors import UserError
 from recbole_poi.evaluation.metrics import smaller_is_better
 from recbole_poi.experiments.fitting import Fit
 from recbole_poi.experiments.output import as_stored
 from recbole_poi.experiments.preparing import config_of, prepared
 from recbole_poi.experiments.search_space import SOURCE, Range, Space, suggest
-from recbole_poi.experiments.storage import SILENT_BEATS, opened_study, retry_trial, shown, sqlite_url
+from recbole_poi.experiments.storage import SILENT_BEATS, opened_study, retry_trial
 from recbole_poi.files import write_text
 from recbole_poi.report.spreadsheet import write_csv
 from recbole_poi.results.joining import MACHINE_KEYS

@@ -3,46 +3,23 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from urllib.parse import quote
 
 import optuna
 from optuna.exceptions import StorageInternalError
 from optuna.storages import RDBStorage, RetryHeartbeatStaleTrialCallback
-from sqlalchemy import URL, make_url
-from sqlalchemy.exc import ArgumentError, SQLAlchemyError
+from sqlalchemy import URL
+from sqlalchemy.exc import SQLAlchemyError
 
+from recbole_poi.databases import reason, shown
 from recbole_poi.errors import UserError
 
 SILENT_BEATS = 4  # after which a trial's worker counts as dead
-_FORM = "Write postgresql://USER:PASSWORD@HOST/DATABASE or sqlite:///FILE, with an @ in a password as %40."
 _ATTEMPTS = 4
 
 
 def retry_trial(study: optuna.Study, trial: optuna.trial.FrozenTrial) -> None:
     """Queue it again, but only twice: it may be the trial itself that kills its workers."""
     RetryHeartbeatStaleTrialCallback(max_retry=2)(study, trial)
-
-
-def parse_url(storage: str) -> URL:
-    try:
-        url = make_url(storage)
-    except (ArgumentError, ValueError):
-        url = None
-    # With a second @, part of the password would pass for the host, and be shown.
-    if url is None or (url.get_backend_name() != "sqlite" and storage.count("@") > 1):
-        raise UserError(f"--storage isn't a database URL. {_FORM}")
-    return url.set(drivername="postgresql+psycopg") if url.drivername in ("postgres", "postgresql") else url
-
-
-def sqlite_url(path: Path) -> URL:
-    return URL.create("sqlite", database=str(path))
-
-
-def shown(url: URL) -> str:
-    if url.get_backend_name() == "sqlite":
-        return url.database or "memory"
-    return URL.create(url.get_backend_name(), host=url.host, port=url.port, database=url.database).render_as_string()
 
 
 @contextmanager
@@ -56,7 +33,8 @@ def opened_study(url: URL, name: str, direction: optuna.study.StudyDirection, he
             storage.remove_session()
             storage.engine.dispose()
     except (SQLAlchemyError, StorageInternalError) as error:
-        raise UserError(f"Can't use the storage {shown(url)}: {_reason(error, url)}") from None
+        cause = error.__cause__ if isinstance(error, StorageInternalError) and error.__cause__ else error
+        raise UserError(f"Can't use the storage {shown(url)}: {reason(cause, url)}") from None
 
 
 def _connect(url: URL, heartbeat: int) -> RDBStorage:
@@ -81,11 +59,3 @@ def _connect(url: URL, heartbeat: int) -> RDBStorage:
                 raise
         time.sleep(attempt / 2)
         attempt += 1
-
-
-def _reason(error: BaseException, url: URL) -> str:
-    cause = error.__cause__ if isinstance(error, StorageInternalError) and error.__cause__ else error
-    reason = str(getattr(cause, "orig", None) or cause).strip().partition("\n")[0]
-    for secret in filter(None, [url.password, *url.normalized_query.get("password", ())]):
-        reason = reason.replace(secret, "***").replace(quote(secret, safe=""), "***")
-    return reason

@@ -53,8 +53,8 @@ def tune(
     name = study or f"{plan.models[0].name}-{Path(plan.dataset).name}"
     folder = Path(output).expanduser() if output else Path("runs") / f"tune-{name.replace('/', '-')}"
 
+    from recbole_poi.databases import parse_url
     from recbole_poi.experiments.search import Search
-    from recbole_poi.experiments.storage import parse_url
 
-    url = parse_url(storage) if storage else None
+    url = parse_url(storage, "--storage") if storage else None
     return Search(plan, checkins, space).carry_out(name, url, folder, trials, heartbeat)

@@ -47,6 +47,7 @@ class POIModel:
     reads_query_time = False  # whatever `query_time` was in training, so that serving tells it the time
     needs_trained_user = True  # then OwnVisits answers for users without training data
     learns_pois = True  # it has weights per POI, so serving doesn't tell it of visits to other people's homes
+    learns_from_users = True  # its weights are fitted to the data, so forgetting a person takes a new fit
     training_rows: Rows = "checkin"
     min_history = 1  # the shortest prefix to train on
     uses_labels = True  # if it is pointwise, it gets sampled negatives and `label`

@@ -1,119 +1,115 @@
-"""Every POI of a saved model, those that the filter removed included: by id, by place and by category."""
+"""Every POI that is served, those that the filter removed included: by id, by place and by category."""
 
 import math
-import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from functools import lru_cache
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import torch
 from torch import Tensor
 
-from recbole_poi.data.corpus import Corpus
-from recbole_poi.errors import did_you_mean
+from recbole_poi.errors import BadRequest
 from recbole_poi.geo import EARTH_RADIUS_KM, haversine_km
-from recbole_poi.serving.request import DEFAULT_KM, BadRequest, Options, split_at_commas
-from recbole_poi.text import category_pattern
-
-_WORD = r"[^\s,;|]+"
-_REMEMBERED = 64  # categories asked for
-
-
-class Categories:
-    """The single categories in the POIs' texts, of which each may list several."""
-
-    def __init__(self, texts: list[str]) -> None:
-        self._texts = [text.casefold() for text in texts]
-        self._with_word = defaultdict(list)
-        for number, text in enumerate(self._texts):
-            for word in set(re.findall(_WORD, text)):
-                self._with_word[word].append(number)
-        parts = Counter(part.strip() for text in texts for part in re.split("[,;|]", text))
-        # Where no part recurs, a comma is more likely a name's own, as in "Arts, Crafts".
-        self._names = sorted(filter(None, parts if max(parts.values()) > 1 else texts))
-        self._matching = lru_cache(_REMEMBERED)(self._search)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._names)
-
-    def __contains__(self, name: object) -> bool:
-        return bool(self._matching(str(name)))
-
-    def numbers(self, name: str) -> list[int]:
-        """Of the texts that list it, in any case."""
-        if numbers := self._matching(name):
-            return numbers
-        if not self._names:
-            raise BadRequest("category", "this model's POIs have no categories.")
-        raise BadRequest("category", f"no POI has the category {name[:80]!r}.{did_you_mean(name[:80], self._names)}")
-
-    def _search(self, name: str) -> list[int]:
-        rarest = min(
-            (self._with_word.get(word, []) for word in re.findall(_WORD, name.casefold())), key=len, default=[]
-        )
-        pattern = category_pattern([name] if rarest else [])
-        return [number for number in rarest if pattern.search(self._texts[number])]
+from recbole_poi.serving.categories import Categories
+from recbole_poi.serving.hours import Schedules, read_open_at
+from recbole_poi.serving.request import DEFAULT_KM, Filters, split_at_commas
 
 
 class Catalogue:
-    def __init__(self, corpus: Corpus) -> None:
-        pois = corpus.pois
-        self.ids, self.names, self.category_of = (pois[name].to_numpy(object) for name in ("id", "name", "category"))
+    def __init__(self, pois: pd.DataFrame, number_of: Mapping[str, int], categories: Categories, kind: Tensor) -> None:
+        """`kind` is each POI's position in `categories.texts`."""
+        self.pois, self.number_of, self.categories, self.kind = pois, number_of, categories, kind.numpy()
+        # As Python objects, a large catalogue's texts would take several times the memory.
+        self.texts = {
+            name: _in_one_piece(pois[name]) for name in ("id", "name", "category", "opening_hours") if name in pois
+        }
         self.coordinates = torch.tensor(pois[["latitude", "longitude"]].to_numpy(np.float64)).contiguous()
         self.coordinates[0] = torch.nan
         self.located = bool(self.coordinates.isfinite().all(1).any())
-        self.number_of = dict(zip(self.ids[1:], range(1, len(pois)), strict=True))
-        self.places = corpus.places(everything=True)
-        self.categories = Categories(corpus.categories)
-        self._latitudes, self._by_latitude = self.coordinates[:, 0].nan_to_num(torch.inf).sort()
+        self.named = bool(pois["name"].ne("").any())
+        self.closed = torch.zeros(len(pois), dtype=torch.bool)
+        if "closed" in pois:
+            self.closed = torch.tensor(pois["closed"].eq("true").to_numpy(bool))
+        latitudes = self.coordinates[:, 0].nan_to_num(torch.inf).numpy()
+        self._by_latitude = latitudes.argsort()
+        self._spots_by_latitude = self.coordinates.numpy().T[:, self._by_latitude].copy()
 
     def __len__(self) -> int:
-        return len(self.ids)
+        return len(self.coordinates)
+
+    @cached_property
+    def schedules(self) -> Schedules:
+        return Schedules(self.pois)
 
     def numbers(self, ids: Iterable[str]) -> np.ndarray:
         """0 for an id that isn't here."""
         return np.array([self.number_of.get(poi, 0) for poi in ids], dtype=np.int64)
 
+    def text(self, column: str, pois: np.ndarray) -> np.ndarray:
+        if column not in self.texts:
+            return np.full(len(pois), "", object)
+        return self.texts[column].take(pois).to_numpy(zero_copy_only=False)
+
     def columns(self, pois: np.ndarray) -> dict[str, np.ndarray]:
         latitude, longitude = self.coordinates.numpy()[pois].T
-        return {
-            "name": self.names[pois],
-            "category": self.category_of[pois],
-            "latitude": latitude,
-            "longitude": longitude,
-        }
+        texts = {name: self.text(name, pois) for name in ("name", "category")}
+        return texts | {"latitude": latitude, "longitude": longitude}
 
     def split_lists(self, options: Mapping[str, Any]) -> dict[str, list[str] | None]:
         """The options that are lists, as a flag or a URL may write them."""
-        known: dict[str, Any] = {"category": self.categories, "candidates": self.number_of, "exclude": self.number_of}
-        return {name: split_at_commas(options[name], known[name]) for name in known}
+        known: dict[str, Any] = dict.fromkeys(["category", "exclude_category"], self.categories)
+        known |= dict.fromkeys(["candidates", "exclude"], self.number_of)
+        return {name: split_at_commas(options[name], known[name]) for name in known if options[name] is not None}
 
-    def allowed(self, options: Options) -> Tensor | None:
+    def allowed(self, filters: Filters) -> Tensor | None:
         """[POIs]: which pass every filter of the request. None if it has none."""
         masks = []
-        if options.near is not None:
-            masks.append(self._around(options.near, options.within_km or DEFAULT_KM))
-        if options.category is not None:
-            wanted = torch.zeros(self.places.n_categories, dtype=torch.bool)
-            wanted[[number for name in set(options.category) for number in self.categories.numbers(name)]] = True
-            masks.append(wanted[self.places.category])
-        if options.candidates is not None:
-            masks.append(self._only(torch.from_numpy(self.numbers(options.candidates))))
-        if options.exclude:
-            masks.append(~self._only(torch.from_numpy(self.numbers(options.exclude))))
-        return torch.stack(masks).all(0) if masks else None
+        if filters.near is not None:
+            masks.append(self._only(self.around(filters.near, filters.within_km or DEFAULT_KM)))
+        if filters.category is not None and len(self) > 1:
+            masks.append(self._of_kinds(map(self.categories.numbers, set(filters.category))))
+        if filters.exclude_category:
+            masks.append(~self.of_categories(filters.exclude_category))
+        if filters.candidates is not None:
+            masks.append(self._only(self.numbers(filters.candidates)))
+        if filters.exclude:
+            masks.append(~self._only(self.numbers(filters.exclude)))
+        allowed = np.logical_and.reduce(masks) if len(masks) > 1 else next(iter(masks), None)
+        if filters.open_at is not None and len(shut := self.schedules.shut(read_open_at(filters.open_at), allowed)):
+            allowed = np.ones(len(self), bool) if allowed is None else allowed
+            allowed[shut] = False
+        return None if allowed is None else torch.from_numpy(allowed)
 
-    def _only(self, pois: Tensor) -> Tensor:
-        return torch.zeros(len(self), dtype=torch.bool).index_fill_(0, pois, True)
+    def of_categories(self, names: Iterable[str]) -> np.ndarray:
+        """[POIs]: which have any of these. A name that no POI has is no error."""
+        return self._of_kinds(map(self.categories.matching, set(names)))
 
-    def _around(self, point: tuple[float, float], km: float) -> Tensor:
-        if not self.located:
-            raise BadRequest("near", "this model's POIs have no coordinates.")
-        centre = torch.tensor(point, dtype=torch.float64)
-        # Only a band of latitudes can be near, which spares a large catalogue most of the trigonometry.
-        degrees = min(math.degrees(km / EARTH_RADIUS_KM), 180) + 1e-9
-        band = torch.tensor([point[0] - degrees, point[0] + degrees], dtype=torch.float64)
-        pois = self._by_latitude[slice(*torch.searchsorted(self._latitudes, band).tolist())]
-        return self._only(pois[haversine_km(self.coordinates[pois], centre) <= km])
+    def _of_kinds(self, numbers: Iterable[list[int]]) -> np.ndarray:
+        wanted = np.zeros(len(self.categories.texts), bool)
+        wanted[[number for some in numbers for number in some]] = True
+        return wanted[self.kind]
+
+    def _only(self, pois: np.ndarray) -> np.ndarray:
+        mask = np.zeros(len(self), bool)
+        mask[pois] = True
+        return mask
+
+    def around(self, point: tuple[float, float], km: float) -> np.ndarray:
+        """The numbers of the POIs within so many km."""
+        if not self.located and len(self) > 1:
+            raise BadRequest("near", "these POIs have no coordinates.")
+        # Only a box can be near, which spares a large catalogue most of the trigonometry.
+        degrees, (latitudes, longitudes) = min(math.degrees(km / EARTH_RADIUS_KM), 180) + 1e-9, self._spots_by_latitude
+        band = slice(*latitudes.searchsorted([point[0] - degrees, point[0] + degrees]))
+        across = degrees / max(1e-9, math.cos(math.radians(min(90, abs(point[0]) + degrees))))
+        pois = self._by_latitude[band][abs(abs(longitudes[band] - point[1]) - 180) >= 180 - across]
+        spots = torch.from_numpy(self.coordinates.numpy()[pois])
+        return pois[haversine_km(spots, spots.new_tensor(point)).numpy() <= km]
+
+
+def _in_one_piece(texts: pd.Series) -> pa.Array:
+    whole = pa.array(texts, pa.large_string())
+    return whole.combine_chunks() if isinstance(whole, pa.ChunkedArray) else whole

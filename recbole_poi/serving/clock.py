@@ -7,11 +7,11 @@ from contextlib import suppress
 
 import numpy as np
 
-from recbole_poi.data.corpus import Corpus
 from recbole_poi.data.timelines import DAY
-from recbole_poi.serving.catalogue import Catalogue
-from recbole_poi.serving.request import BadRequest, Options
-from recbole_poi.sources.zones import zones_at
+from recbole_poi.errors import BadRequest
+from recbole_poi.serving.request import Options
+from recbole_poi.serving.stored import Stored
+from recbole_poi.sources.zones import instant, offset_at, zones_at
 from recbole_poi.times import UNIX_SECONDS, parse_time
 
 _LARGEST_COUNT = 1e19
@@ -19,24 +19,29 @@ _LIVE_FOR = 30 * DAY  # after its latest check-in
 
 
 class Clock:
-    def __init__(self, corpus: Corpus, catalogue: Catalogue) -> None:
-        self.latest = float(corpus.complete.time.max())
-        # Atomic files may count time in any way, and a request's numbers are then taken as they are.
-        self.unix = UNIX_SECONDS[0] <= self.latest < UNIX_SECONDS[1] and corpus.calendar
-        self.zoned = corpus.calendar and catalogue.located
-        # A model that was trained on UTC hours must not be served local ones.
-        self.keeps_offsets = bool(corpus.complete.fields["utc_offset"].any())
-        self._coordinates = corpus.coordinates
+    def __init__(self, stored: Stored, coordinates: np.ndarray, busiest: int) -> None:
+        self._stored, self._coordinates, self._busiest = stored, coordinates, busiest
+        self.keeps_offsets = stored.keeps_offsets
         self._zones: dict[int, dt.tzinfo] = {}
-        self._busiest = int(corpus.complete.poi.bincount().argmax())
+
+    @property
+    def latest(self) -> float:
+        """Of the stored check-ins. Before the first, the data is as live as can be."""
+        return self._stored.latest if math.isfinite(self._stored.latest) else time.time()
+
+    @property
+    def unix(self) -> bool:
+        """Atomic files may count time in any way, and a request's numbers are then taken as they are."""
+        return UNIX_SECONDS[0] <= self.latest < UNIX_SECONDS[1] and self._stored.calendar
 
     def present(self, sent: np.ndarray | None) -> float | None:
         """The coming whole minute, if the data is live: a stored check-in, or one of these times, is recent."""
-        now, times = time.time(), np.append(self.latest, [] if sent is None else sent)
-        return math.ceil(now / 60) * 60.0 if self.unix and (abs(times - now) < _LIVE_FOR).any() else None
+        now = time.time()
+        live = abs(self.latest - now) < _LIVE_FOR or (sent is not None and (abs(sent - now) < _LIVE_FOR).any())
+        return math.ceil(now / 60) * 60.0 if live and self.unix else None
 
     def date(self, seconds: float) -> dt.datetime | None:
-        return dt.datetime.fromtimestamp(seconds, dt.UTC) if self.unix else None
+        return dt.datetime.fromtimestamp(seconds, dt.UTC) if self.unix and math.isfinite(seconds) else None
 
     def zones_of(self, pois: np.ndarray) -> list[dt.tzinfo]:
         numbers = pois.tolist()
@@ -57,15 +62,13 @@ class Clock:
         return None if seconds is None else seconds + 60 * self.offset(seconds, zone)
 
     def zones_at(self, coordinates: np.ndarray) -> list[dt.tzinfo]:
-        if not self.zoned:
+        if not self._stored.calendar:
             return [dt.UTC] * len(coordinates)
         return [zone or dt.UTC for zone in zones_at(*coordinates.T)]
 
     def offset(self, seconds: float, zone: dt.tzinfo) -> float:
         """Minutes ahead of UTC."""
-        if not (self.keeps_offsets and 0 <= seconds < UNIX_SECONDS[1]):
-            return 0.0
-        return (dt.datetime.fromtimestamp(seconds, zone).utcoffset() or dt.timedelta()).total_seconds() / 60
+        return offset_at(zone, seconds) if self.keeps_offsets else 0.0
 
     def read(self, text: str, zone: dt.tzinfo, field: str) -> tuple[float, float]:
         """UTC seconds and the local offset. A time without a zone is in `zone`."""
@@ -75,12 +78,8 @@ class Clock:
         clock, written = parse_time(text)
         if math.isnan(clock):
             raise BadRequest(field, "write a time as 2012-04-03T18:00, with or without a zone, or as Unix time.")
-        if math.isnan(written):
-            seconds = dt.datetime.fromtimestamp(clock, dt.UTC).replace(tzinfo=zone).timestamp()
-            return seconds, self.offset(seconds, zone)
-        seconds = clock - written * 60
-        # `Z` says how the time was stored, not where the user was.
-        return seconds, written * self.keeps_offsets or self.offset(seconds, zone)
+        seconds, offset = instant(clock, written, zone)
+        return seconds, offset * self.keeps_offsets
 
     def read_at(self, text: str, zone: dt.tzinfo) -> float:
         return self.read(text, zone, "at")[0]

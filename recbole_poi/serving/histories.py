@@ -6,12 +6,10 @@ import numpy as np
 import torch
 
 from recbole_poi.data.filtering import double_taps
-from recbole_poi.data.timelines import HOUR, Histories, Timelines, expand_ranges
+from recbole_poi.data.timelines import HOUR, Histories, Timelines
 from recbole_poi.serving.clock import Clock
 from recbole_poi.serving.request import Options
-
-Columns = dict[str, np.ndarray]
-"""Check-ins: `row` says whose each is, and the rest are the timelines' fields."""
+from recbole_poi.serving.stored import Columns, Stored, with_fields
 
 
 class ServedHistories(NamedTuple):
@@ -32,26 +30,19 @@ class ServedHistories(NamedTuple):
 class HistoryStore:
     """Its work for a request grows with those users' check-ins, never with everybody's."""
 
-    def __init__(self, complete: Timelines, repeat_seconds: float, clock: Clock) -> None:
-        self._offsets, self._repeat_seconds, self._clock = complete.offsets, repeat_seconds, clock
-        self._fields = {name: values.numpy() for name, values in complete.fields.items()}
+    def __init__(self, stored: Stored, repeat_seconds: float, clock: Clock) -> None:
+        self._stored, self._repeat_seconds, self._clock = stored, repeat_seconds, clock
 
-    def serve(
-        self, users: np.ndarray, sent: Columns | None, options: Options, present: float | None
-    ) -> ServedHistories:
-        """`users` are numbers, 0 for a stranger. `sent` has `row`, `poi`, `time` and `utc_offset`, ordered by row.
+    def serve(self, users: list[str], sent: Columns | None, options: Options, present: float | None) -> ServedHistories:
+        """`sent` has `row`, `poi`, `time` and `utc_offset`, ordered by row.
 
         `present` stands in for a missing `at`, and cuts nothing: a phone's clock may run ahead.
         """
-        numbers = torch.from_numpy(users)
-        row, index = (each.numpy() for each in expand_ranges(self._offsets[numbers], self._offsets[numbers + 1]))
-        checkins = {"row": row} | _take(self._fields, index)
-        untimed = None
+        checkins, untimed = self._stored.checkins(users), None
         if sent is not None and len(sent["row"]):
-            if np.isnan(sent["time"][0]):
-                untimed = self._with_every_field(sent)
-            else:
-                checkins = _merged(checkins, self._with_every_field(sent))
+            sent, has_no_time = with_fields(sent, self._stored.fields), np.isnan(sent["time"])
+            untimed = _take(sent, has_no_time) if has_no_time.any() else None
+            checkins = checkins if has_no_time.all() else _merged(checkins, _take(sent, ~has_no_time))
         at = self._at(checkins if untimed is None else _joined(checkins, untimed), len(users), options)
         if at is not None:
             checkins = _take(checkins, checkins["time"] < at[checkins["row"]])
@@ -63,13 +54,6 @@ class HistoryStore:
             checkins = _joined(checkins, self._timed(untimed, _last(checkins, "time", len(users), np.nan), at))
             checkins = _take(checkins, checkins["row"].argsort(kind="stable"))
         return ServedHistories(checkins, len(users), at)
-
-    def _with_every_field(self, sent: Columns) -> Columns:
-        size = len(sent["row"])
-        return {"row": sent["row"]} | {
-            name: np.full(size, sent.get(name, np.nan if name == "rating" else 0), stored.dtype)
-            for name, stored in self._fields.items()
-        }
 
     def _at(self, checkins: Columns, size: int, options: Options) -> np.ndarray | None:
         if options.at is None:

@@ -1,67 +1,68 @@
-"""A saved model's lists with their reasons, by the weights of each task's epoch."""
+"""A model's lists and their reasons, by the weights of each task's epoch."""
 
-from typing import NamedTuple
+from copy import copy
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from recbole_poi.data.dataset import POIDataset
 from recbole_poi.data.queries import Queries
 from recbole_poi.data.tasks import TASKS
-from recbole_poi.data.timelines import Histories
-from recbole_poi.evaluation.ranking import Ranker
+from recbole_poi.evaluation.ranking import Offer, Ranker
+from recbole_poi.models.interface import traits_of
 from recbole_poi.serving.histories import ServedHistories
+from recbole_poi.serving.served_model import ServedModel
 from recbole_poi.serving.visibility import HistoryFilter, Visibility
 from recbole_poi.settings.schema import TaskName
-from recbole_poi.training.saved import SavedModel
-
-
-class Ranked(NamedTuple):
-    poi: np.ndarray  # [queries, k], best first; 0 where fewer than k are eligible
-    score: np.ndarray
-    reason: np.ndarray
-    answered_by: np.ndarray  # [queries]
 
 
 class Rankers:
-    """Not for two threads at once: some models keep state while they score."""
+    """Only for the thread that holds the model's `one_at_a_time`."""
 
-    def __init__(self, saved: SavedModel, visibility: Visibility, first_task: TaskName) -> None:
-        self._saved, self._visibility = saved, visibility
+    def __init__(self, model: ServedModel, visibility: Visibility, offer: Offer, earlier: "Rankers | None") -> None:
+        """`earlier` ones have the same crowd, and other places."""
+        self._model, self._visibility, self._offer = model, visibility, offer
         self._by_epoch: dict[int, Ranker] = {}
-        self.dataset = self._ranker(first_task).dataset
-        self._filter = HistoryFilter(visibility, self.dataset)
+        for epoch, ranker in (earlier._by_epoch if earlier else {}).items():
+            self._by_epoch[epoch] = self._adopting(ranker.model, ranker.dataset)
+        self.dataset = self.of(model.default_task).dataset
 
-    def _ranker(self, task: TaskName) -> Ranker:
-        epoch = self._saved.best_epoch[task]
+    def of(self, task: TaskName) -> Ranker:
+        epoch = self._model.epoch_of[task]
         if epoch not in self._by_epoch:
-            self._by_epoch[epoch] = self._saved.ranker(task, self._visibility.places, self._visibility.shown)
+            self._by_epoch[epoch] = self._adopting(*self._model.built(task, self._offer.counted))
         return self._by_epoch[epoch]
+
+    def _adopting(self, model: torch.nn.Module, dataset: POIDataset) -> Ranker:
+        # Requests may be using the model with the places that it has now.
+        return Ranker(copy(model) if traits_of(type(model)).adopts_places else model, dataset, self._offer)
+
+    @cached_property
+    def _filter(self) -> HistoryFilter:
+        return HistoryFilter(self._visibility, self.dataset)
 
     def untrained(self, task: TaskName, pois: np.ndarray) -> np.ndarray:
         """Which of these POIs the model has learnt nothing about."""
-        known = self._ranker(task).known.numpy()
+        known = self.of(task).known.numpy()
         return (pois >= len(known)) | ~known[pois.clip(max=len(known) - 1)]
 
-    @torch.no_grad()
-    def top_k(
-        self, task: TaskName, users: np.ndarray, served: ServedHistories, k: int, new_only: bool, allowed: Tensor | None
-    ) -> tuple[Ranked, Histories]:
-        """The lists, and the complete histories behind them."""
-        ranker, history = self._ranker(task), served.histories()
+    def queries(self, task: TaskName, users: np.ndarray, served: ServedHistories) -> Queries:
+        hooks, history = self.of(task).hooks, served.histories()
         # To the model, a user whom the filter removed is a stranger.
         user = torch.from_numpy(np.where(users < self.dataset.user_num, users, 0))
-        reads_time = ranker.hooks.reads_query_time or self._saved.values["query_time"]
+        reads_time = hooks.reads_query_time or self._model.config["query_time"]
         timed = served.at is not None and TASKS[task].has_target_time and reads_time
-        told = self._filter.told(user, history) if ranker.hooks.learns_pois else None
-        queries = Queries(TASKS[task], user, history, torch.from_numpy(served.at) if timed else None, told)
-        lists = ranker.top_k(queries, k, new_only, allowed)
+        told = self._filter.told(user, history) if hooks.learns_pois else None
+        return Queries(TASKS[task], user, history, torch.from_numpy(served.at) if timed else None, told)
 
-        stand_in = np.where(history.lengths.numpy() > 0, "OwnVisits", "Visitors")
-        answered_by = np.where(lists.fallback.numpy(), stand_in, self._saved.name).astype(object)
-        reasons, own = np.full(lists.poi.shape, "", object), ~lists.fallback
-        if ranker.traits.explains and lists.poi[own].any():
-            explained = ranker.model.explain(ranker.fields.batch(ranker.readable(queries[own])), lists.poi[own])
-            for row, words in zip(own.nonzero()[:, 0].tolist(), explained, strict=True):
+    @torch.no_grad()
+    def reasons(self, task: TaskName, queries: Queries, pois: Tensor, by_the_model: Tensor) -> np.ndarray:
+        ranker, reasons = self.of(task), np.full(pois.shape, "", object)
+        if ranker.traits.explains and pois[by_the_model].any():
+            own = queries if by_the_model.all() else queries[by_the_model]
+            explained = ranker.model.explain(ranker.fields.batch(ranker.readable(own)), pois[by_the_model])
+            for row, words in zip(by_the_model.nonzero()[:, 0].tolist(), explained, strict=True):
                 reasons[row, : len(words)] = words
-        return Ranked(lists.poi.numpy(), lists.score.numpy(), reasons, answered_by), history
+        return reasons

@@ -2,6 +2,7 @@
 
 import datetime as dt
 from collections.abc import Container, Iterable, Mapping
+from itertools import islice
 from numbers import Integral, Real
 from typing import Annotated, Any, TypeVar
 
@@ -16,26 +17,19 @@ from pydantic import (
     model_validator,
 )
 
-from recbole_poi.errors import UserError
+from recbole_poi.errors import BadRequest
 from recbole_poi.settings.schema import TaskName
 
 DEFAULT_KM = 2.0
 _EXACT_FLOATS = 2**53
+_MOST_FIELDS = 32  # more than any request has, so that those which are left still hold an unknown one
 
 
-class BadRequest(UserError):
-    """A mistake in one field of a request."""
-
-    def __init__(self, field: str, problem: str) -> None:
-        super().__init__(f"{field}: {problem}")
-        self.field = field
-
-    @classmethod
-    def of(cls, error: Mapping[str, Any]) -> "BadRequest":
-        """From one of pydantic's errors."""
-        problem = "there is no such field" if error["type"] == "extra_forbidden" else error["msg"]
-        field = ".".join(map(str, error["loc"]))
-        return cls(field, problem.removeprefix("Value error, ").rstrip(".") + ".")
+def bad_request(error: Mapping[str, Any]) -> BadRequest:
+    """From one of pydantic's errors."""
+    problem = "there is no such field" if error["type"] == "extra_forbidden" else error["msg"]
+    field = ".".join(str(part)[:80] for part in error["loc"])
+    return BadRequest(field, problem.removeprefix("Value error, ").rstrip(".") + ".")
 
 
 def as_id(value: Any) -> str:
@@ -79,15 +73,31 @@ def _time_text(value: Any) -> str:
     raise ValueError("give a time such as 2012-04-03T18:00, or Unix seconds")
 
 
+def time_by_either_name(record: Any) -> Any:
+    """`timestamp` is the atomic files' name for it."""
+    if isinstance(record, Mapping) and "timestamp" in record and "time" not in record:
+        return {"time" if key == "timestamp" else key: cell for key, cell in record.items()}
+    return record
+
+
 Id = Annotated[str, BeforeValidator(as_id)]
-Ids = Annotated[list[Id], BeforeValidator(_one_or_more)]
+Ids = Annotated[list[Id], Field(fail_fast=True), BeforeValidator(_one_or_more)]
 Point = Annotated[tuple[float, float], BeforeValidator(_point)]
-Count = Annotated[int, Field(ge=1), BeforeValidator(_no_boolean)]
+Number = BeforeValidator(_no_boolean)
+Count = Annotated[int, Field(ge=1), Number]
 Time = Annotated[str, Field(max_length=64), BeforeValidator(_time_text)]
 
 
 class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _few_fields(cls, value: Any) -> Any:
+        """Pydantic would describe every unknown one, of which a body can hold 200,000."""
+        if isinstance(value, dict) and len(value) > _MOST_FIELDS:
+            return dict(islice(value.items(), _MOST_FIELDS))
+        return value
 
 
 class CheckIn(Strict):
@@ -99,22 +109,20 @@ class CheckIn(Strict):
     @model_validator(mode="before")
     @classmethod
     def _from_id(cls, value: Any) -> Any:
-        if not isinstance(value, Mapping):
-            return {"poi": value}
-        # The atomic files' name for it.
-        return {"time" if key == "timestamp" and "time" not in value else key: cell for key, cell in value.items()}
+        return time_by_either_name(value) if isinstance(value, Mapping) else {"poi": value}
 
 
-class Options(Strict):
+class Filters(Strict):
     k: Count = Field(10, description="The longest list wanted.")
-    task: TaskName | None = Field(None, description="By default the first task that the model was trained for.")
     near: Point | None = Field(None, description="Latitude and longitude: only POIs around this point.")
     within_km: float | None = Field(None, gt=0, description=f"The radius around `near`; {DEFAULT_KM:g} by default.")
     category: Ids | None = Field(None, description="Only POIs of these categories.")
-    new_only: bool = Field(False, description="Only POIs that aren't in the history. The task `new` implies it.")
+    exclude_category: Ids | None = Field(None, description="No POIs of these categories.")
     candidates: Ids | None = Field(None, description="Only these POIs.")
     exclude: Ids | None = Field(None, description="Never these POIs.")
-    at: Time | None = Field(None, description="The time of the request: only earlier check-ins count.")
+    open_at: Time | None = Field(None, description="A time, or `now`: no POIs that are shut then by their hours.")
+    max_per_category: Count | None = Field(None, description="At most so many POIs of any one category.")
+    max_per_name: Count | None = Field(None, description="At most so many of one name; 1 in a list of discoveries.")
 
     @field_validator("within_km")
     @classmethod
@@ -124,6 +132,16 @@ class Options(Strict):
         return km
 
 
+class Options(Filters):
+    task: TaskName | None = Field(None, description="By default the first task that the model was trained for.")
+    new_only: bool = Field(False, description="Only POIs that aren't in the history. The task `new` implies it.")
+    at: Time | None = Field(None, description="The time of the request: only earlier check-ins count.")
+
+
+class Similar(Filters):
+    poi: Id = Field(description="The place that the others should be like.")
+
+
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -131,7 +149,7 @@ def checked(model: type[Model], **values: Any) -> Model:
     try:
         return model(**values)
     except ValidationError as error:
-        raise BadRequest.of(error.errors()[0]) from None
+        raise bad_request(error.errors()[0]) from None
 
 
 def split_at_commas(values: list[str] | None, known: Container[str]) -> list[str] | None:

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
-from recbole_poi.errors import UserError
+from recbole_poi.errors import BadRequest, UserError
 from recbole_poi.serving.catalogue import Catalogue
 from recbole_poi.serving.clock import Clock
-from recbole_poi.serving.request import BadRequest, CheckIn, Id, Strict, checked
+from recbole_poi.serving.request import CheckIn, Id, Strict, checked
 from recbole_poi.sources.checkins import runs_newest_first
 from recbole_poi.sources.clock import RowTimes
 from recbole_poi.sources.contents import Choices, Contents
@@ -37,7 +38,7 @@ class _Record(CheckIn):
 
 
 class _Records(Strict):
-    history: list[_Record]
+    history: list[_Record] = Field(fail_fast=True)
 
 
 def read_sent(history: Any, catalogue: Catalogue, clock: Clock, **reading: Any) -> SentHistory:

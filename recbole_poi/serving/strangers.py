@@ -1,10 +1,13 @@
 """The list for somebody without a history: what is popular near them, at that hour."""
 
+from functools import cached_property
+
+import numpy as np
 import torch
 from torch import Tensor
 
 from recbole_poi.data.dataset import POIDataset
-from recbole_poi.data.timelines import DAY, HOUR, pair_keys, split_keys
+from recbole_poi.data.timelines import DAY, HOUR
 from recbole_poi.evaluation.ranking import best_of_rows
 from recbole_poi.geo import haversine_km
 from recbole_poi.privacy import MIN_VISITORS
@@ -14,33 +17,44 @@ _HALF_AT_KM = 0.5
 
 
 class Popularity:
-    def __init__(self, trained_on: POIDataset, coordinates: Tensor, shown: Tensor) -> None:
-        self._timelines, self._coordinates, self._shown = trained_on.timelines, coordinates, shown
-        self._visitors = torch.nn.functional.pad(trained_on.visitors, (0, len(shown) - trained_on.item_num))
-        self._by_hour: dict[int, Tensor] = {}
+    def __init__(self, counted: POIDataset) -> None:
+        self._timelines, self._visitors = counted.timelines, np.append(counted.visitors.numpy(), 0)
+        # Row 0 of `by_hour` is for all places with too few visitors.
+        self._row = np.cumsum(self._visitors >= MIN_VISITORS) * (self._visitors >= MIN_VISITORS)
+
+    @cached_property
+    def by_hour(self) -> np.ndarray:
+        """[24, rows]: distinct visitors in that hour, the one before and the one after; 0 where they are too few."""
+        timelines, size = self._timelines, self._row.max() + 1
+        counted = np.flatnonzero(self._row[timelines.poi.numpy()])
+        clock = timelines.time.numpy()[counted] + 60 * timelines.fields["utc_offset"].numpy()[counted]
+        pairs = timelines.user.numpy()[counted] * size + self._row[timelines.poi.numpy()[counted]]
+        pairs, hour = np.divmod(np.sort(pairs * 24 + (clock // HOUR % 24).astype(np.int64)), 24)
+        first = np.flatnonzero(np.diff(pairs, prepend=-1))
+        hours, rows = np.bitwise_or.reduceat(1 << hour, first), pairs[first] % size  # a bit for each of a pair's hours
+        around = [sum(1 << (middle + step) % 24 for step in (-1, 0, 1)) for middle in range(24)]
+        visitors = np.array([np.bincount(rows[hours & bits > 0], minlength=size) for bits in around], np.int32)
+        return visitors * (visitors >= MIN_VISITORS)
+
+    def at_hour(self, pois: np.ndarray, clock: float | None) -> np.ndarray:
+        """`clock` is in local seconds."""
+        if clock is None:
+            return np.zeros(pois.shape, int)
+        return self.by_hour[int(clock % DAY // HOUR), self._row.take(pois, mode="clip")]
 
     def top_k(
-        self, k: int, clock: float | None, near: tuple[float, float] | None, allowed: Tensor | None
-    ) -> tuple[Tensor, Tensor, list[str]]:
-        """POIs, 0 where there are too few; their scores; and reasons. `clock` is in local seconds."""
-        at_hour = torch.zeros_like(self._visitors) if clock is None else self._at_hour(int(clock % DAY // HOUR))
-        eligible = (self._shown if allowed is None else self._shown & allowed).nonzero()[:, 0]
+        self, k: int, eligible: Tensor, clock: float | None, near: tuple[float, float] | None, coordinates: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """POIs, 0 where there are too few, and their scores."""
+        pois = np.flatnonzero(eligible.numpy())
         # With one more visitor each, places that have none still go by distance.
-        popularity = at_hour[eligible] + _ANY_HOUR * (self._visitors[eligible].double() + 1)
+        scores = torch.from_numpy(self.at_hour(pois, clock) + _ANY_HOUR * (self._visitors.take(pois, mode="clip") + 1))
         if near is not None:
-            popularity /= 1 + haversine_km(self._coordinates[eligible], popularity.new_tensor(near)) / _HALF_AT_KM
-        scores = torch.full((1, len(self._shown)), -torch.inf, dtype=torch.float64)
-        scores[0, eligible] = popularity
-        (pois,), (best,) = best_of_rows(scores, k)
-        return pois, best, ["popular at this hour" * bool(count) for count in at_hour[pois]]
+            scores /= 1 + haversine_km(coordinates[pois], scores.new_tensor(near)) / _HALF_AT_KM
+        return best_of(pois, scores, k)
 
-    def _at_hour(self, hour: int) -> Tensor:
-        """[POIs]: distinct visitors in that hour, the one before and the one after; 0 where they are too few."""
-        if hour not in self._by_hour:
-            timelines = self._timelines
-            hours = (timelines.time + 60 * timelines.fields["utc_offset"]) // HOUR
-            then = (hours - hour + 1) % 24 <= 2
-            pois = split_keys(pair_keys(timelines.user[then], timelines.poi[then]).unique())[1]
-            visitors = pois.bincount(minlength=len(self._shown)).int()
-            self._by_hour[hour] = visitors * (visitors >= MIN_VISITORS)
-        return self._by_hour[hour]
+
+def best_of(pois: np.ndarray, scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """The top k of ascending `pois`, as `best_of_rows` gives them."""
+    (places,), (best,) = best_of_rows(torch.cat([scores.new_full((1,), -torch.inf), scores])[None], k)
+    return torch.from_numpy(np.append(0, pois))[places], best

@@ -9,8 +9,9 @@ from torch import Tensor
 
 from recbole_poi.data.corpus import Corpus
 from recbole_poi.data.dataset import POIDataset
-from recbole_poi.data.timelines import Histories, expand_ranges, is_among, pair_keys, split_keys
+from recbole_poi.data.timelines import Histories, is_among, pair_keys
 from recbole_poi.privacy import HOMES, private_places, shown_places
+from recbole_poi.serving.stored import Stored
 from recbole_poi.settings.schema import Categories, Checked
 
 
@@ -20,32 +21,32 @@ class Rule(Checked):
 
 
 class Visibility:
-    def __init__(self, corpus: Corpus, rule: Rule, of_the_run: list[str] | None) -> None:
+    def __init__(
+        self, corpus: Corpus, visitors: np.ndarray, stored: Stored, rule: Rule, of_the_run: list[str] | None
+    ) -> None:
         """By default, homes are private, and so are the categories that the run named."""
-        self.min_visitors = rule.min_visitors
+        self.min_visitors, self._stored = rule.min_visitors, stored
         categories = [*HOMES, *(of_the_run or ())] if rule.private_categories is None else rule.private_categories
-        self._stored = pair_keys(corpus.complete.user, corpus.complete.poi).unique()
-        self._stored_users, stored_pois = split_keys(self._stored)
-        visitors = stored_pois.bincount(minlength=len(corpus.pois)).numpy()
-        self.shown = torch.tensor(shown_places(corpus.pois, visitors, rule.min_visitors, categories))
-        self.shown[0] = False
-        self.hides_any = not self.shown[1:].all()
+        exists = (corpus.pois["id"] != "").to_numpy(bool)
+        shown = shown_places(corpus.pois, visitors, rule.min_visitors, categories) & exists
+        self.shown, self.hides_any = torch.from_numpy(shown), bool((exists & ~shown).any())
         self.private = torch.tensor(private_places(corpus.pois, categories))
         # No flag can take out of HabitRank's crowd rule what it was trained and tested with.
         places = corpus.places(True, [*categories, *(HOMES if of_the_run is None else of_the_run)])
         estimated = torch.tensor(corpus.pois[["latitude", "longitude"]].isna().any(axis=1).to_numpy())
         self.places = replace(places, visitors=torch.from_numpy(visitors), estimated=estimated)
 
-    def shown_to_each(self, users: np.ndarray, pois: np.ndarray) -> np.ndarray:
-        """For each pair of numbers. 0 is a stranger, or an unknown POI."""
-        keys = pair_keys(torch.from_numpy(users), torch.from_numpy(pois))
-        return self.shown.numpy()[pois] | is_among(keys, self._stored).numpy()
+    def shown_to_each(self, users: list[str], rows: np.ndarray, pois: np.ndarray) -> np.ndarray:
+        """For each pair of a position in `users` and a POI's number, which is 0 for an unknown one."""
+        shown = self.shown.numpy()[pois]
+        if shown.all():
+            return shown
+        theirs = self._stored.checkins(users)
+        return shown | np.isin((rows << 32) + pois, (theirs["row"] << 32) + theirs["poi"])
 
-    def shown_to_any(self, users: np.ndarray, pois: np.ndarray) -> np.ndarray:
-        numbers, owners = torch.from_numpy(users), self._stored_users
-        starts, stops = torch.searchsorted(owners, numbers), torch.searchsorted(owners, numbers, right=True)
-        theirs = split_keys(self._stored[expand_ranges(starts, stops)[1]])[1]
-        return self.shown.numpy()[pois] | np.isin(pois, theirs.numpy())
+    def shown_to_any(self, users: list[str], pois: np.ndarray) -> np.ndarray:
+        shown = self.shown.numpy()[pois]
+        return shown if shown.all() else shown | np.isin(pois, self._stored.checkins(users)["poi"])
 
 
 class HistoryFilter:

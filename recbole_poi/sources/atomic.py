@@ -33,6 +33,8 @@ _ITEM_FIELDS = {
     "category": "category:token",
     "name": "name:token",
     "visibility": "visibility:token",
+    "closed": "closed:token",
+    "opening_hours": "opening_hours:token",
 }
 _NET_FIELDS = {"source": "source_id:token", "target": "target_id:token"}
 FIELD = r"(?P<name>[^:]*):(?P<type>(token|float)(_seq)?)"
@@ -54,7 +56,7 @@ class CheckinData:
     checkins: pd.DataFrame
     """user, poi, timestamp (UTC seconds); where known utc_offset (minutes), rating, session and part (one of PARTS)."""
     pois: pd.DataFrame
-    """poi, latitude, longitude; where known category, name and visibility."""
+    """poi, latitude, longitude; where known category, name, visibility, closed (true or false) and opening_hours."""
     friends: pd.DataFrame | None = None
     """source, target."""
 

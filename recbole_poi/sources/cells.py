@@ -18,6 +18,7 @@ TEXT = pd.StringDtype("pyarrow")
 
 _NUMBER = r"^[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?$"
 _MISSING = r"(?i)^(?:|null|none|nan|nat|n/?a|#n/a|<na>|\\N|-+|\?|point empty)$"
+_TRUE, _FALSE = r"(?i)^(?:true|t|yes|y|1(?:\.0)?|closed)$", r"(?i)^(?:false|f|no|n|0(?:\.0)?|open)$"
 _PAIR = r"^[\s(\[]*(?P<first>[^\s,;]+)[\s,;]+(?P<second>[^\s,;)\]]+)[\s)\]]*$"
 _WKT = r"(?i:^(?:srid=\d+;)?point *z?m? *\( *(?P<x>[^\s,;)]+)[\s,;]+(?P<y>[^\s,;)]+)[^)]*\)$)"
 _WKB = r"(?i:^(?:01(?:0100|e903)00[028a]0|00[028a]000(?:0001|03e9))[0-9a-f]{32,56}$)"
@@ -65,6 +66,12 @@ def to_numbers(text: pd.Series) -> np.ndarray:
         values = pc.replace_substring(pc.replace_substring(pc.utf8_normalize(values, "NFKC"), "−", "-"), ",", ".")
         numbers = pc.if_else(pc.match_substring_regex(values, _NUMBER), values, None).cast(pa.float64())
     return np.where(np.isfinite(numbers), numbers, np.nan)
+
+
+def as_truth(text: pd.Series) -> pd.Series:
+    """`true`, `false` or empty, however a database or a spreadsheet spells them; missing for any other text."""
+    truth = pd.Series(None, text.index, TEXT).mask(is_missing(text), "")
+    return truth.mask(matches(text, _TRUE), "true").mask(matches(text, _FALSE), "false")
 
 
 def to_degrees(text: pd.Series) -> np.ndarray:

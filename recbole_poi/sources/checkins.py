@@ -1,5 +1,7 @@
 """Opened tables -> a dataset: typed, located, in UTC, cut, and in each user's order."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -10,7 +12,7 @@ from recbole_poi.sources.clock import RowTimes
 from recbole_poi.sources.companions import given_parts, read_friends, read_listings
 from recbole_poi.sources.contents import Contents
 from recbole_poi.sources.cuts import BoundingBox, Cut
-from recbole_poi.sources.places import POIListing, look_swapped
+from recbole_poi.sources.places import POIListing, check_swapped
 from recbole_poi.sources.rows import Rows
 from recbole_poi.sources.zones import filled_zones, offsets_at, zones_at
 from recbole_poi.times import DAY
@@ -33,7 +35,7 @@ class Checkins:
         self._places = POIListing(self.rows, self._user, self._listings, contents)
         self.rows.release_text()
 
-    def dataset(self, cut: Cut) -> CheckinData:
+    def dataset(self, cut: Cut, known_users: Sequence[str] = ()) -> CheckinData:
         contents, cells, poi = self._contents, self.rows.cells, self._places.of_row
         pois = self._places.table()
         inside = cut.box.holds(pois) if cut.box else np.ones(len(pois), bool)
@@ -67,19 +69,14 @@ class Checkins:
             contents.remarks.append(f"POIs without coordinates, whose check-ins were kept: {unlocated:,}.")
         if str(cut):
             contents.notes.append(f"Only a cut of the source was kept: {cut}.")
-        return CheckinData(checkins, pois[kept].reset_index(drop=True), read_friends(contents, users.categories))
+        everybody = users.categories.union(pd.Index(known_users, users.categories.dtype))
+        return CheckinData(checkins, pois[kept].reset_index(drop=True), read_friends(contents, everybody))
 
     def _local_times(self, rows: np.ndarray, pois: pd.DataFrame) -> tuple[np.ndarray, ...]:
         contents, user, poi = self._contents, self._user[rows], self._places.of_row[rows]
         if self._times.dates_alone:
             contents.notes.append("Times are dates without hours, so the order within a day is the file's.")
-        if swapped := look_swapped(pois):
-            finding = "Nearly all POIs lie at sea or in Antarctica, but on land with latitude and longitude swapped."
-            if "latitude" not in {*contents.choices.columns, *contents.choices.poi_columns} and not contents.origin:
-                raise UserError(
-                    f"{finding} Say which is which, with --columns=latitude:COLUMN,longitude:COLUMN or --poi_columns."
-                )
-            contents.notes.append(finding)
+        swapped = check_swapped(pois, contents)
         visited = np.bincount(poi, minlength=len(pois)) > 0
         local = zones_at(pois["latitude"].where(visited).to_numpy(), pois["longitude"].to_numpy())[poi]
         # Without the POIs' true zones the hours say nothing, and this converter's own files were checked when made.

@@ -46,6 +46,7 @@ class Contents:
         self.layout = layout = self._common_layout()
         # The manifest of check-ins that are themselves this converter's output.
         self.origin = manifest_of(self.tables[0])
+        self.simulated = bool(self.origin and self.origin.simulated)
         # What every run on this dataset should say, and what only this conversion should.
         self.notes: list[str] = [*(self.origin.notes if self.origin else []), *filter(None, [layout.note])]
         self.notes += check_header(self.tables[0]) if layout is RECBOLE else []

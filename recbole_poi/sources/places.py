@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from recbole_poi.errors import UserError
+from recbole_poi.opening import EXAMPLE, is_opening_hours
 from recbole_poi.privacy import HOMES, PRIVATE, PUBLIC, private_places
 from recbole_poi.sources.cells import is_missing, to_degrees, unpack_lists
 from recbole_poi.sources.contents import Contents
@@ -52,7 +53,7 @@ class POIListing:
             self._contents.remarks.append(f"Entries of the POI table with faulty coordinates: {faulty:,}.")
 
     def table(self) -> pd.DataFrame:
-        """poi, latitude and longitude; where known category, name and visibility."""
+        """poi, latitude and longitude; where known category, name, visibility, closed and opening_hours."""
         latitude, longitude = self._commonest_spots()
         pois = pd.DataFrame({"poi": self.ids, "latitude": latitude, "longitude": longitude})
         cells, usable = self._rows.cells, self._rows.usable
@@ -60,17 +61,29 @@ class POIListing:
             cells = cells.drop(columns="name")
             self._contents.column_names.pop("name", None)
             self._contents.remarks.append("The name column follows the user and not the POI, so it was left out.")
-        for role in ("category", "name"):
+        for role in ("category", "name", "closed", "opening_hours"):
             texts = [self.commonest_listed(table, role) for table in self._listings if role in table]
             texts += [commonest_text(self.of_row, cells[role], usable, len(pois))] if role in cells else []
             for text in (text for text in texts if (text != "").any()):
                 pois[role] = pois[role].where(pois[role] != "", text) if role in pois else text
         if "category" in pois:
             pois["category"] = unpack_lists(pois["category"])
+        if "opening_hours" in pois:
+            pois["opening_hours"] = self._readable_hours(pois["opening_hours"])
         stated = [table for table in (*self._listings, cells) if "visibility" in table]
         if stated or self._contents.choices.all_public:
             pois["visibility"] = self._visibility(pois, stated)
         return pois
+
+    def _readable_hours(self, hours: pd.Series) -> pd.Series:
+        """Public maps hold a few hours in free text, which shouldn't cost a file its places."""
+        odd = hours.isin([text for text in hours.unique() if text and not is_opening_hours(text)])
+        if odd.any():
+            self._contents.remarks.append(
+                f"Opening hours such as {hours[odd].iloc[0][:40]!r} aren't in OpenStreetMap's syntax ({EXAMPLE}), "
+                f"and were left out: {odd.sum():,}."
+            )
+        return hours.mask(odd, "")
 
     def commonest_listed(self, table: pd.DataFrame, role: str) -> pd.Series:
         return commonest_text(self.ids.get_indexer(table["poi"]), table[role], np.ones(len(table), bool), len(self.ids))
@@ -140,7 +153,19 @@ def commonest_text(groups: np.ndarray, text: pd.Series, usable: np.ndarray, coun
     return pd.Series(text.array.take(winners, allow_fill=True, fill_value=""))
 
 
-def look_swapped(pois: pd.DataFrame) -> bool:
+def check_swapped(pois: pd.DataFrame, contents: Contents) -> bool:
+    """Stop over coordinates that look swapped, unless the user has said which is which."""
+    if swapped := _look_swapped(pois):
+        finding = "Nearly all POIs lie at sea or in Antarctica, but on land with latitude and longitude swapped."
+        if "latitude" not in {*contents.choices.columns, *contents.choices.poi_columns} and not contents.origin:
+            raise UserError(
+                f"{finding} Say which is which, with --columns=latitude:COLUMN,longitude:COLUMN or --poi_columns."
+            )
+        contents.notes.append(finding)
+    return swapped
+
+
+def _look_swapped(pois: pd.DataFrame) -> bool:
     """Swapped coordinates can stay in range, as New York's do, but they rarely stay on inhabited land."""
     spots = pois[["latitude", "longitude"]].iloc[:: max(1, len(pois) // _SWAP_SAMPLE)].dropna().to_numpy().T
     as_given, swapped = (

@@ -28,6 +28,8 @@ POI_NAMES: Names = {
     "name": (f"{_PLACE}?name", "namesprimary"),
     "rating": ("rating|stars",),
     "visibility": (f"{_PLACE}?visibility",),
+    "closed": (f"{_PLACE}?(is)?(permanently)?closed(permanently)?",),
+    "opening_hours": (f"{_PLACE}?openinghours",),
 }
 CHECKIN_NAMES: Names = {
     "user": (f"(user|customer|visitor|member|person){_ID}?|uid", "username"),

@@ -9,14 +9,14 @@ import pyarrow as pa
 from recbole_poi.errors import UserError
 from recbole_poi.privacy import PRIVATE, PUBLIC
 from recbole_poi.sources.atomic import manifest_of, unescape
-from recbole_poi.sources.cells import matches, split_pair
+from recbole_poi.sources.cells import as_truth, matches, split_pair
 from recbole_poi.sources.layouts import Layout
 from recbole_poi.sources.roles import CHECKIN_NAMES, COORDINATES
 from recbole_poi.sources.tables import InputTable
 from recbole_poi.text import spreadsheet_safe
 
 _ROUNDED_ID = r"^\d[.,]\d+[eE]\+\d+$"
-_TOKEN_ROLES = ["user", "poi", "category", "name", "session", "source", "target"]
+_TOKEN_ROLES = ["user", "poi", "category", "name", "opening_hours", "session", "source", "target"]
 _CAUSES = {
     "wrong number of cells": "Does a cell hold the separator, or a decimal comma, without quotes round it?",
     "no user id": "Remove any row of units or totals, or choose another user column with --columns.",
@@ -53,6 +53,11 @@ def read_cells(table: InputTable, positions: Mapping[str, int], layout: Layout) 
         problem = f"is not {PUBLIC}, {PRIVATE} or empty. To ignore the column, add --columns=visibility:"
         refuse("visibility", ~cells["visibility"].str.lower().isin([PUBLIC, PRIVATE, ""]) & ~cells["ragged"], problem)
         cells["visibility"] = cells["visibility"].str.lower()
+    if "closed" in cells:
+        truth = as_truth(cells["closed"])
+        problem = "is not true, false or empty. To ignore the column, add --columns=closed:"
+        refuse("closed", truth.isna() & ~cells["ragged"], problem)
+        cells["closed"] = truth.fillna("")
     for role in cells.columns.intersection(_TOKEN_ROLES) if manifest_of(table) else ():
         cells[role] = unescape(cells[role])
     return cells
@@ -78,6 +83,10 @@ class Rows:
     @property
     def usable(self) -> np.ndarray:
         return self._causes < 0
+
+    def emptied(self) -> "Rows":
+        self.cells, self._causes = self.cells[:0], self._causes[:0]
+        return self
 
     def locate(self, row: int) -> str:
         return f"{self.labels[self.cells['file'].iloc[row]]}, line {self.cells['line'].iloc[row]}"

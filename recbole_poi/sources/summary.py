@@ -15,37 +15,46 @@ from recbole_poi.times import DAY
 
 
 class Summary:
-    def __init__(self, data: CheckinData, contents: Contents, rows: Rows, folder: Path, listing: str) -> None:
+    def __init__(self, data: CheckinData, title: str, folder: Path = Path()) -> None:
         checkins, count = data.checkins, len(data.pois)
         user, poi = (checkins[role].cat.codes.to_numpy(np.int64) for role in ("user", "poi"))
         visitors = np.bincount(pd.unique(user * count + poi) % count, minlength=count)
         described = data.pois.reindex(columns=["category", "visibility"], fill_value="")
-        self.name, self.folder, self.format = folder.name, folder, contents.layout.name
-        self.columns = contents.column_names  # by role, where the file has a header
-        self.rejected = rows.rejected()  # rows by cause
-        self.rejected_file = folder / listing if self.rejected else None
-        self.rows_read, self.rows_kept, self.rows_rejected = len(rows), len(checkins), sum(self.rejected.values())
-        self.rows_cut = self.rows_read - self.rows_kept - self.rows_rejected
+        self.title, self.name, self.folder, self.format = title, folder.name, folder, "store"
+        self.columns: dict[str, str] = {}  # by role, where the file has a header
+        self.rejected: dict[str, int] = {}  # rows by cause
+        self.rejected_file: Path | None = None
+        self.notes: list[str] = []
+        self.rows_read = self.rows_kept = len(checkins)
+        self.rows_rejected = self.rows_cut = 0
         self.users = len(checkins["user"].cat.categories)
         self.pois, self.unvisited_pois = int((visitors > 0).sum()), int((visitors == 0).sum())
         self.hidden_pois = int((~shown_places(described, visitors, MIN_VISITORS, HOMES)).sum())
         self.friendships = None if data.friends is None else len(data.friends)
         self.period = None  # the first and last local date, unless days are labels
-        if contents.layout.calendar:
+        if "utc_offset" in checkins and len(checkins):
             days = (checkins["timestamp"] + checkins["utc_offset"] * 60) // DAY
             self.period = tuple(np.datetime64(int(day), "D").item() for day in (days.min(), days.max()))
         self.extent = BoundingBox.around(data.pois)
-        self.revisit_share = float(1 - visitors.sum() / len(checkins))
+        self.revisit_share = float(1 - visitors.sum() / len(checkins)) if len(checkins) else 0.0
         moment = np.cumsum((np.diff(user, prepend=-1) != 0) | (np.diff(checkins["timestamp"], prepend=np.nan) != 0))
         tied = (moment * count + poi)[np.bincount(moment)[moment] > 1]
         self.exact_repeats = len(tied) - len(pd.unique(tied))
         self.parts = checkins["part"].value_counts(sort=False).to_dict() if "part" in checkins else {}
+
+    def of_files(self, contents: Contents, rows: Rows, listing: Path) -> "Summary":
+        """With what was read, and what wasn't kept of it."""
+        self.format, self.columns, self.rejected = contents.layout.name, contents.column_names, rows.rejected()
+        self.rejected_file = listing if self.rejected else None
+        self.rows_read, self.rows_rejected = len(rows), sum(self.rejected.values())
+        self.rows_cut = self.rows_read - self.rows_kept - self.rows_rejected
         self.notes = list(dict.fromkeys([*contents.notes, *contents.remarks]))
+        return self
 
     def __repr__(self) -> str:
         rows = f"{self.rows_read:,} read, {self.rows_kept:,} kept, {self.rows_rejected:,} rejected"
         causes = ", ".join(f"{count:,} {cause}" for cause, count in self.rejected.items())
-        repeats = f"; {self.exact_repeats:,} exact repeats kept" if self.exact_repeats else ""
+        repeats = f"; {self.exact_repeats:,} exact repeats" if self.exact_repeats else ""
         unvisited = f", and {self.unvisited_pois:,} not yet visited" if self.unvisited_pois else ""
         lines = [
             ("columns", ",".join(f"{role}:{column}" for role, column in self.columns.items())),
@@ -61,5 +70,4 @@ class Summary:
             ("split", ", ".join(f"{count:,} {part}" for part, count in self.parts.items())),
             *(("note", note) for note in self.notes),
         ]
-        title = f"Converted {self.name} ({self.format} layout) to {self.folder}"
-        return "\n".join(map(printable, [title, *(f"  {label:<9} {text}" for label, text in lines if text)]))
+        return "\n".join(map(printable, [self.title, *(f"  {label:<9} {text}" for label, text in lines if text)]))

@@ -1,7 +1,9 @@
 """Time zones by place, by name and from a column of offsets. An array of zones holds None where one is unknown."""
 
 import datetime as dt
+import math
 import zoneinfo
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -9,7 +11,7 @@ import tzfpy
 
 from recbole_poi.errors import UserError, did_you_mean
 from recbole_poi.sources.cells import is_missing, to_numbers
-from recbole_poi.times import DAY, parse_offset
+from recbole_poi.times import DAY, UNIX_SECONDS, parse_offset
 
 LOCAL = "local"
 """As a value of --timezone: the offset column's zone, or else the POI's."""
@@ -22,6 +24,12 @@ def parse_zone(name: object) -> dt.tzinfo | str | None:
         nearest = did_you_mean(str(name), zoneinfo.available_timezones())
         raise UserError(f"--timezone={name} is unknown.{nearest} Write it like Asia/Tokyo, UTC, +09:00 or local.")
     return zone
+
+
+@cache
+def named_zone(name: str) -> dt.tzinfo:
+    """What `str` made of a zone. UTC for no name."""
+    return (_zone(name) if name else None) or dt.UTC
 
 
 def zones_at(latitude: np.ndarray, longitude: np.ndarray) -> np.ndarray:
@@ -77,6 +85,23 @@ def to_utc(zones: np.ndarray, clock: np.ndarray) -> np.ndarray:
     before, after = offsets_at(zones, clock - DAY), offsets_at(zones, clock + DAY)
     early, late = clock - before * 60, clock - after * 60
     return np.where((offsets_at(zones, early) != before) & (offsets_at(zones, late) == after), late, early)
+
+
+def offset_at(zone: dt.tzinfo, utc: float) -> float:
+    """As `offsets_at`, for one instant. 0 for a time that is no date."""
+    if not 0 <= utc < UNIX_SECONDS[1]:
+        return 0.0
+    return (dt.datetime.fromtimestamp(utc, zone).utcoffset() or dt.timedelta()).total_seconds() / 60
+
+
+def instant(clock: float, written_offset: float, zone: dt.tzinfo) -> tuple[float, float]:
+    """UTC seconds and the local offset, of what `parse_time` gave. A time without a zone is in `zone`."""
+    if math.isnan(written_offset):
+        utc = dt.datetime.fromtimestamp(clock, dt.UTC).replace(tzinfo=zone).timestamp()
+        return utc, offset_at(zone, utc)
+    utc = clock - written_offset * 60
+    # `Z` says how the time was stored, not where the user was.
+    return utc, written_offset or offset_at(zone, utc)
 
 
 def _zone(name: str) -> dt.tzinfo | None:

@@ -12,7 +12,7 @@ from torch import Tensor
 from recbole_poi.data.queries import Queries
 from recbole_poi.data.tasks import TASKS
 from recbole_poi.data.timelines import Histories, Timelines
-from recbole_poi.evaluation.ranking import Lists
+from recbole_poi.evaluation.ranking import Lists, Ranker
 from recbole_poi.experiments.fitting import Fit
 from recbole_poi.settings.config import Config
 from recbole_poi.training.saved import load_model
@@ -172,7 +172,7 @@ def saving(subject: Subject) -> None:
         subject.fit.trainer.save(folder := Path(scratch) / "model")
         saved = load_model(folder, use_gpu=subject.config["use_gpu"], like=subject.config)
     for queries in map(subject.queries, TASKS):
-        same = torch.equal(saved.ranker(queries.task.name).top_k(queries, _K).poi, subject.lists(queries).poi)
+        same = torch.equal(Ranker(*saved.trained(queries.task.name)).top_k(queries, _K).poi, subject.lists(queries).poi)
         _require(same, "the saved model gives other lists. Keep all that is fitted in state_dict")
 
 

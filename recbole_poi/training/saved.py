@@ -1,5 +1,6 @@
 """A saved model: one folder that needs nothing else, read without pickle or eval. docs/serving.md lists its files."""
 
+import datetime as dt
 import hashlib
 import io
 import json
@@ -10,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,15 +19,13 @@ import torch
 from pydantic import BaseModel, Field, ValidationError
 from safetensors import SafetensorError
 from safetensors.torch import load
-from torch import Tensor
 
-from recbole_poi.data.corpus import Corpus, Feature, FitOn, Places
+from recbole_poi.data.corpus import Corpus, Feature, FitOn
 from recbole_poi.data.dataset import POIDataset
 from recbole_poi.data.loaders import TrainLoader
 from recbole_poi.data.tasks import TASKS
 from recbole_poi.data.timelines import Timelines
 from recbole_poi.errors import UserError
-from recbole_poi.evaluation.ranking import Ranker
 from recbole_poi.models.interface import hooks_of
 from recbole_poi.settings.config import Config
 from recbole_poi.settings.files import overall_defaults
@@ -34,6 +33,7 @@ from recbole_poi.settings.model_plan import ModelPlan
 from recbole_poi.settings.registry import ModelEntry, find_model, known_model
 from recbole_poi.settings.schema import RunSettings, TaskName, TrainingSettings
 from recbole_poi.sources.manifest import file_sha256
+from recbole_poi.times import UNIX_SECONDS
 from recbole_poi.training.building import build_model, fit_directly
 from recbole_poi.training.progress import Progress
 from recbole_poi.training.state import State, restore, snapshot, write_tensors
@@ -41,7 +41,8 @@ from recbole_poi.training.state import State, restore, snapshot, write_tensors
 log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 2
-_FILES = ("weights.safetensors", "checkins.safetensors", "users.parquet", "pois.parquet")
+FILES = ("weights.safetensors", "checkins.safetensors", "users.parquet", "pois.parquet")
+_PARTS = {"train": "the training part", "valid": "the training and validation parts", "all": "every part"}
 _CORPUS_TENSORS = ("kept", "train_end", "valid_end", "cold", "friendships")
 
 
@@ -75,13 +76,8 @@ def write_model(folder: Path, train_data: TrainLoader, progress: Progress) -> No
     config, corpus = train_data.config, train_data.corpus
     states = progress.states
     weights = {f"{epoch}/{name}": tensor for epoch, state in states.items() for name, tensor in state.items()}
-    tensors = {name: getattr(corpus, name) for name in _CORPUS_TENSORS} | {"offsets": corpus.complete.offsets}
-    tensors |= {f"field/{name}": column for name, column in corpus.complete.fields.items()}
-    tensors |= {f"feature/{name}": each.values for name, each in corpus.features.items() if each.values is not None}
     write_tensors(weights, folder / "weights.safetensors")
-    write_tensors({name: tensor.contiguous() for name, tensor in tensors.items()}, folder / "checkins.safetensors")
-    pd.DataFrame({"id": corpus.user_ids}).to_parquet(folder / "users.parquet")
-    corpus.pois.to_parquet(folder / "pois.parquet")
+    write_corpus(folder, corpus)
     entry = config.plan.entry
     description = {
         "format_version": FORMAT_VERSION,
@@ -94,9 +90,32 @@ def write_model(folder: Path, train_data: TrainLoader, progress: Progress) -> No
         "settings": config.stored_values(),
         "dataset": {name: getattr(corpus, name) for name in _Dataset.model_fields},
         "features": {name: [each.source, each.type, each.tokens] for name, each in corpus.features.items()},
-        "sha256": {name: file_sha256(folder / name) for name in _FILES},
+        "sha256": {name: file_sha256(folder / name) for name in FILES},
     }
     (folder / "model.json").write_text(json.dumps(description, indent=1, default=str) + "\n", encoding="utf-8")
+
+
+def write_corpus(folder: Path, corpus: Corpus) -> None:
+    tensors = {name: getattr(corpus, name) for name in _CORPUS_TENSORS} | {"offsets": corpus.complete.offsets}
+    tensors |= {f"field/{name}": column for name, column in corpus.complete.fields.items()}
+    tensors |= {f"feature/{name}": each.values for name, each in corpus.features.items() if each.values is not None}
+    write_tensors({name: tensor.contiguous() for name, tensor in tensors.items()}, folder / "checkins.safetensors")
+    pd.DataFrame({"id": corpus.user_ids}).to_parquet(folder / "users.parquet")
+    corpus.pois.to_parquet(folder / "pois.parquet")
+
+
+class Training(NamedTuple):
+    """What a model learnt from."""
+
+    dataset: str
+    fit_on: FitOn
+    checkins: int
+    until: dt.datetime | None  # None where the data's times name no date
+    simulated: bool
+
+    def __str__(self) -> str:
+        until = f"up to {self.until:%Y-%m-%d %H:%M} UTC" if self.until else "without real dates"
+        return f"trained on {_PARTS[self.fit_on]} of {self.dataset}: {self.checkins:,} check-ins {until}"
 
 
 @dataclass(frozen=True)
@@ -124,15 +143,28 @@ class SavedModel:
             best_epoch=self.best_epoch, states={epoch: self.states.get(epoch, {}) for epoch in self.best_epoch.values()}
         )
 
-    def ranker(self, task: TaskName, places: Places | None = None, shown: Tensor | None = None) -> Ranker:
-        """A new copy of the model, with that task's weights."""
+    def training(self) -> Training:
+        corpus, ends = self.corpus, self.corpus.ends(self.fit_on)
+        latest = corpus.timelines.time[corpus.timelines.position < ends[corpus.timelines.user]].numpy().max(initial=0)
+        dated = corpus.calendar and UNIX_SECONDS[0] <= latest < UNIX_SECONDS[1]
+        until = dt.datetime.fromtimestamp(latest, dt.UTC) if dated else None
+        return Training(corpus.name, self.fit_on, int(ends.sum()), until, corpus.simulated)
+
+    def config(self) -> Config:
+        try:
+            return Config(ModelPlan(self.entry, self.values), self.corpus.name)
+        except ValidationError as error:
+            raise _damaged(self.folder, f"in model.json, {_first_fault(error)}") from error
+
+    def trained(self, task: TaskName) -> tuple[Any, POIDataset]:
+        """A new copy of the model, with that task's weights, and the part of the data that it learnt from."""
         with _callers_random_state():
             model, dataset = self._untrained()
         try:
             restore(model, self.states.get(self.best_epoch[task], {}))
         except RuntimeError as error:
             raise UserError(f"The weights in {self.folder} don't fit {type(model).__name__}: {error}") from error
-        return Ranker(model, dataset, places, shown)
+        return model, dataset
 
     def fitted_again(self) -> "SavedModel":
         """On the same data, with the same settings and seed. The folder stays as it is."""
@@ -149,7 +181,7 @@ class SavedModel:
 
     def _untrained(self) -> tuple[Any, POIDataset]:
         try:
-            config = Config(ModelPlan(self.entry, self.values), self.corpus.name)
+            config = self.config()
             dataset = POIDataset(config, self.corpus).build(self.fit_on)[0]
             return build_model(config, dataset), dataset
         except ValidationError as error:
@@ -160,7 +192,7 @@ def load_model(
     folder: Path, model_class: str | type | None = None, use_gpu: bool = False, like: Config | None = None
 ) -> SavedModel:
     """A user's own class is imported only if `model_class` or the config `like` names it, not on the folder's word."""
-    try:
+    with _reading(folder):
         description = _description(folder)
         entry = like.plan.entry if like else _entry(folder, description, model_class)
         values = _values(description, entry) | {"use_gpu": use_gpu}
@@ -169,16 +201,29 @@ def load_model(
             epoch, _, name = key.partition("/")
             states.setdefault(int(epoch), {})[name] = tensor
         corpus = _corpus(folder, description)
+    entry = replace(entry, name=description.model)
+    saved = SavedModel(folder, entry, values, corpus, description.fit_on, description.best_epoch, states)
+    outdated = description.format_version < hooks_of(entry.load_class()).oldest_weights_format
+    return saved.fitted_again() if outdated else saved
+
+
+def read_corpus(folder: Path) -> Corpus:
+    """Of a folder whose every file is sound."""
+    with _reading(folder):
+        _read(folder, "weights.safetensors", description := _description(folder))
+        return _corpus(folder, description)
+
+
+@contextmanager
+def _reading(folder: Path) -> Iterator[None]:
+    try:
+        yield
     except ValidationError as error:
         raise _damaged(folder, f"in model.json, {_first_fault(error)}") from error
     except (ValueError, KeyError, SafetensorError) as error:
         raise _damaged(folder, f"{type(error).__name__}: {error}") from error
     except OSError as error:
         raise UserError(f"Can't read {error.filename or folder}: {error.strerror}.") from error
-    entry = replace(entry, name=description.model)
-    saved = SavedModel(folder, entry, values, corpus, description.fit_on, description.best_epoch, states)
-    outdated = description.format_version < hooks_of(entry.load_class()).oldest_weights_format
-    return saved.fitted_again() if outdated else saved
 
 
 def _description(folder: Path) -> _Description:
@@ -240,7 +285,7 @@ def _read(folder: Path, name: str, description: _Description) -> bytes:
 
 def _corpus(folder: Path, description: _Description) -> Corpus:
     tensors = load(_read(folder, "checkins.safetensors", description))
-    users, pois = (pd.read_parquet(io.BytesIO(_read(folder, name, description)), "pyarrow") for name in _FILES[2:])
+    users, pois = (pd.read_parquet(io.BytesIO(_read(folder, name, description)), "pyarrow") for name in FILES[2:])
     fields = {name.removeprefix("field/"): values for name, values in tensors.items() if name.startswith("field/")}
     stored: dict[str, Any] = dict(description.dataset) | {name: tensors[name] for name in _CORPUS_TENSORS}
     corpus = Corpus(

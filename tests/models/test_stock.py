@@ -6,6 +6,7 @@ from recbole.model.general_recommender import LightGCN as StockLightGCN
 from recbole.model.sequential_recommender import NARM, GRU4Rec, SASRec
 
 from recbole_poi import UserError
+from recbole_poi.evaluation.ranking import Ranker
 from recbole_poi.settings.files import PROPERTIES, recbole_properties
 from recbole_poi.settings.registry import model_names, refused_models
 from recbole_poi.testing.city import write_planted_city
@@ -35,7 +36,7 @@ def test_it_trains_and_gives_the_same_full_lists_once_saved(name, hamlet, tmp_pa
     queries = training_queries(fitted)
     fitted.trainer.save(tmp_path)
     lists = []
-    for ranker in (fitted.ranker, load_model(tmp_path, use_gpu=True).ranker("future")):
+    for ranker in (fitted.ranker, Ranker(*load_model(tmp_path, use_gpu=True).trained("future"))):
         torch.manual_seed(0)  # for Random
         lists.append(ranker.top_k(queries, 5).poi)
     assert (lists[0] > 0).all()

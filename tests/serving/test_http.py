@@ -4,9 +4,9 @@ import logging
 import pytest
 from fastapi.testclient import TestClient
 
-from recbole_poi.serving import schemas
-from recbole_poi.serving.app import create_app
-from recbole_poi.serving.guard import MAX_BODY_BYTES
+from recbole_poi.serving.http import schemas
+from recbole_poi.serving.http.app import create_app
+from recbole_poi.serving.http.guard import MAX_BODY_BYTES
 from tests.serving.town import CENTRE, LONG, START
 
 TOKEN = "a-token-for-these-tests"
@@ -46,13 +46,13 @@ def test_post_takes_a_history_with_ids_as_text_or_numbers(client, mtpr):
 
 def test_a_request_without_a_user_is_never_for_everybody(client):
     rows = client.post("/recommend", json={}).json()["recommendations"]
+    assert rows == client.get("/recommend").json()["recommendations"]
     assert [(row["user"], row["answered_by"], row["distance_km"]) for row in rows] == [("", "Visitors", None)] * 10
 
 
 @pytest.mark.parametrize(
     ("query", "field"),
     [
-        ("k=3", "user"),
         ("user=", "user"),
         ("user=u1&k=0", "k"),
         ("user=u1&k=1001", "k"),
@@ -147,7 +147,7 @@ def test_the_docs_describe_both_methods_and_load_nothing_from_outside(guarded):
 
 
 def test_a_crash_is_logged_without_the_request(client, mtpr, monkeypatch, caplog):
-    monkeypatch.setattr(mtpr, "answer", lambda users, sent, options: {}[users[0]])
+    monkeypatch.setattr(mtpr.index.stored, "checkins", lambda users: {}[users[0]])
     with caplog.at_level(logging.INFO, "recbole_poi"):
         assert client.get(f"/recommend?user={LONG}").status_code == 500
     assert "KeyError" in caplog.text

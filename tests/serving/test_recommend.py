@@ -11,7 +11,7 @@ from sklearn.metrics.pairwise import haversine_distances
 import recbole_poi
 from recbole_poi import UserError
 from recbole_poi.geo import EARTH_RADIUS_KM
-from recbole_poi.serving import recommender
+from recbole_poi.serving import answers
 from tests.cities import write_dataset
 from tests.serving import town
 from tests.serving.town import CENTRE, HOUR, LONG, START
@@ -87,7 +87,7 @@ def test_the_task_new_lists_nothing_visited(mtpr):
 def test_everybody_is_served_in_batches_as_they_would_be_alone(own_visits, monkeypatch):
     history = pd.DataFrame({"user": ["u7", "007", "u7"], "poi": ["p1", "p13", "p1"]})
     alone = [own_visits.recommend(user, history[history["user"] == user], k=ALL) for user in own_visits.users]
-    monkeypatch.setattr(recommender, "_MOST_USERS", 5)
+    monkeypatch.setattr(answers, "_MOST_USERS", 5)
     assert set(own_visits.recommend()["user"]) == {*town.USERS, "brief"}
     together = own_visits.recommend(own_visits.users, history, k=ALL)
     pd.testing.assert_frame_equal(together, pd.concat(alone, ignore_index=True))
@@ -172,7 +172,7 @@ def test_threads_get_the_same_answers(mtpr):
 def test_refit_all_saves_a_model_that_has_seen_every_checkin(saved, mtpr):
     final = recbole_poi.load(saved / "MTPR-2020-all")
     last, last_in_training = (dt.datetime.fromtimestamp(START + 6 * HOUR * step, dt.UTC) for step in (23, 15))
-    assert (final.trained_checkins, final.trained_until) == (12 * 24, last)
+    assert (final.index.model.training.checkins, final.trained_until) == (12 * 24, last)
     assert (mtpr.trained_checkins, mtpr.trained_until) == (12 * 16, last_in_training)
     assert "2023-07-07 04:00 UTC" in str(final)
     assert ["--refit=all" in str(each) for each in (mtpr, final)] == [True, False]
@@ -208,5 +208,5 @@ def test_data_without_coordinates_or_dates_is_served(tmp_path):
     assert table[["latitude", "distance_km"]].isna().all(axis=None)
     assert loaded.trained_until is None
     for name, value in {"near": CENTRE, "category": "Bar"}.items():
-        with pytest.raises(UserError, match=f"{name}: this model's POIs have no"):
+        with pytest.raises(UserError, match=f"{name}: these POIs have no"):
             loaded.recommend(**{name: value})

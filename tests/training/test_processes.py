@@ -11,6 +11,7 @@ from safetensors.torch import load_file
 
 from recbole_poi.evaluation.evaluator import evaluate
 from recbole_poi.evaluation.metrics import POIEvaluator
+from recbole_poi.evaluation.ranking import Ranker
 from recbole_poi.training.saved import load_model
 from tests.building import configured, held_out
 
@@ -52,5 +53,5 @@ def test_shared_out_queries_give_the_metrics_of_one_process_and_are_written_once
     for run in results["runs"]:
         saved = load_model(folder / "out" / f"{run['model']}-2020")
         for task, eval_set in test_data.by_task.items():
-            alone = evaluate(saved.ranker(task), eval_set, evaluator)
+            alone = evaluate(Ranker(*saved.trained(task)), eval_set, evaluator)
             assert alone.figures == pytest.approx(run["test"][task])

@@ -18,6 +18,7 @@ class Visitors(GeneralPOIModel):
     type = ModelType.TRADITIONAL
     needs_trained_user = False
     learns_pois = False
+    learns_from_users = False
 
     def __init__(self, config: Config, dataset: POIDataset) -> None:
         super().__init__(config, dataset)

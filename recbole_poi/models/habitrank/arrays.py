@@ -8,15 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from scipy.spatial import KDTree
 
 from recbole_poi.data.corpus import Places
 from recbole_poi.data.dataset import POIDataset
 from recbole_poi.data.timelines import DAY, HOUR, Histories, pair_keys
 from recbole_poi.geo import cartesian_km
 from recbole_poi.models.habitrank.clock import at_weekend
-
-_VISITED_NEIGHBOURS, _UNVISITED_NEIGHBOURS = 32, 8
+from recbole_poi.models.habitrank.neighbours import Neighbours
 
 
 class POIArrays(NamedTuple):
@@ -25,7 +23,7 @@ class POIArrays(NamedTuple):
     private: np.ndarray
     category: np.ndarray
     n_categories: int
-    neighbours: np.ndarray  # [POIs, 40]: the nearest POIs that have a visitor, then those that have none; 0-padded
+    neighbours: np.ndarray  # [POIs, 40]: the nearest that have a visitor, then those that have none; see Neighbours
     # Scratch, by POI. Every loop leaves it all zeros, so that no query pays for an array of the catalogue's size.
     slot: np.ndarray
     marked: np.ndarray
@@ -65,6 +63,8 @@ class Crowd(NamedTuple):
 
     def widened(self, n_pois: int) -> "Crowd":
         """With further POIs, which nobody has visited."""
+        if n_pois == len(self.visitors):
+            return self
         more = (0, n_pois - len(self.visitors))
         return self._replace(
             arrivals_start=np.pad(self.arrivals_start, more, "edge"),
@@ -92,32 +92,20 @@ class QueryArrays(NamedTuple):
             yield QueryArrays._make([*(values[first : first + size] for values in self[:-3]), *self[-3:]])
 
 
-def poi_arrays(places: Places, visitors: np.ndarray, n_categories: int) -> POIArrays:
+def poi_arrays(
+    places: Places, visitors: np.ndarray, n_categories: int, earlier: Neighbours | None
+) -> tuple[POIArrays, Neighbours]:
     """Categories from `n_categories` on are taken as unknown."""
     point = np.full((len(places), 3), np.nan)
     if places.coordinates is not None:
         point[1:] = cartesian_km(places.coordinates[1:].cpu()).numpy()
-    located = np.isfinite(point).all(1)
-    neighbours = [
-        _nearest(point, located, np.flatnonzero(located & among), count)
-        for among, count in ((visitors > 0, _VISITED_NEIGHBOURS), (visitors == 0, _UNVISITED_NEIGHBOURS))
-    ]
+    located, neighbours = np.isfinite(point).all(1), Neighbours(point, visitors, earlier)
     point = np.column_stack([np.where(located[:, None], point, 0), ~located]).astype(np.float32)
     category = places.category.cpu().numpy()
     category = np.where(category < n_categories, category, 0)
     scratch = np.zeros(len(point), np.int32), np.zeros(len(point), bool)
-    return POIArrays(
-        point, located, places.private.cpu().numpy(), category, n_categories, np.hstack(neighbours), *scratch
-    )
-
-
-def _nearest(point: np.ndarray, located: np.ndarray, among: np.ndarray, count: int) -> np.ndarray:
-    nearest = np.zeros((len(point), count), np.int32)
-    if len(among):
-        tree, numbers = KDTree(point[among]), np.append(among, 0)
-        for some in np.array_split(np.flatnonzero(located), 1 + len(point) // 100_000):
-            nearest[some] = numbers[tree.query(point[some], count)[1]]
-    return nearest
+    private = places.private.cpu().numpy()
+    return POIArrays(point, located, private, category, n_categories, neighbours.table, *scratch), neighbours
 
 
 def make_crowd(dataset: POIDataset) -> Crowd:

@@ -22,6 +22,7 @@ from recbole_poi.models.habitrank.candidates import CandidateRules, draw
 from recbole_poi.models.habitrank.category_use import with_category_use
 from recbole_poi.models.habitrank.customs import customs_of
 from recbole_poi.models.habitrank.features import GROUPS, NAMES, describe
+from recbole_poi.models.habitrank.neighbours import Neighbours
 from recbole_poi.models.habitrank.network import HEADS, Scorer
 from recbole_poi.models.habitrank.reasons import reason
 from recbole_poi.models.interface import GeneralPOIModel
@@ -71,6 +72,7 @@ class HabitRank(GeneralPOIModel):
         self.scorer = Scorer(self.hidden_size, self.settings.without_features)
         places = dataset.places
         self.crowd = with_category_use(make_crowd(dataset), places.category.numpy(), places.n_categories)
+        self._neighbours: Neighbours | None = None
         self.adopt_places(places)
         self.customs = customs_of(self.crowd, self.catalogue)
 
@@ -82,7 +84,9 @@ class HabitRank(GeneralPOIModel):
         """Take on further POIs, which have no visitors and may have no coordinates."""
         self.n_items = len(places)
         self.crowd = self.crowd.widened(len(places))
-        self.catalogue = poi_arrays(places, self.crowd.visitors, len(self.crowd.kind_tally))
+        n_categories = len(self.crowd.kind_tally)
+        self.catalogue, self._neighbours = poi_arrays(places, self.crowd.visitors, n_categories, self._neighbours)
+        self._find_neighbours = self._neighbours.find
         self._all_visitors = None if places.visitors is None else places.visitors.numpy()
         self._surveyed = self.catalogue.located & (True if places.estimated is None else ~places.estimated.numpy())
         self.by_popularity = np.argsort(-self.crowd.visitors, kind="stable").astype(np.int32)
@@ -97,6 +101,7 @@ class HabitRank(GeneralPOIModel):
     def training_batches(self, dataset: POIDataset, most: int) -> list[training.TrainingBatch]:
         known, counts = self.crowd.visitors > 0, (self.settings.visited_candidates, self.settings.new_candidates)
         rules = CandidateRules(known, known, self.by_popularity, _POPULAR, *counts, training=True)
+        self._find_neighbours(self.crowd.poi)
         cuts = training.cut(dataset.timelines, most).split(self.batch_size)
         return [training.prepare(some, self.crowd, self.catalogue, self.customs, rules, self.scorer) for some in cuts]
 
@@ -130,27 +135,31 @@ class HabitRank(GeneralPOIModel):
 
     def explain(self, batch: Batch, pois: Tensor) -> list[list[str]]:
         """A few words on each of `pois`, which is [queries, k]; "" where that is 0."""
-        chosen, reasons = np.zeros(self.n_items, bool), []
-        for queries, listed in zip(
-            self._query_arrays(batch).split(1), pois.cpu().numpy().astype(np.int32), strict=True
-        ):
-            chosen[listed], k = listed > 0, len(listed)
-            drawn = draw(queries, self.crowd, self.catalogue, CandidateRules(chosen, chosen, listed, k, k, k))
-            chosen[listed] = False
-            values = describe(queries, self.crowd, self.catalogue, self.customs, drawn).values.tolist()
-            history, words = queries.poi[queries.start[0] : queries.stop[0]], {}
-            exact = self._surveyed[history]
-            for poi, features in zip(drawn.poi, values, strict=True):
-                facts = dict(zip(NAMES, features, strict=True))
-                facts["all_visitors"] = 0 if self._all_visitors is None else self._all_visitors[poi]
-                facts |= {
-                    name: math.inf
-                    for name, known in (("km_from_last", exact[-1]), ("km_from_nearest", exact.all()))
-                    if not (known and self._surveyed[poi])
-                }
-                words[poi] = reason(facts, batch.task or "next", queries.timed[0])
-            reasons.append([words.get(poi, "") for poi in listed])
+        lists, reasons = pois.cpu().numpy().astype(np.int32), list[list[str]]()
+        for some in self._query_arrays(batch).split(_QUERIES_AT_ONCE):
+            reasons += self._reasons(some, lists[len(reasons) :][: len(some.user)], batch.task or "next")
         return reasons
+
+    def _reasons(self, queries: QueryArrays, lists: np.ndarray, task: str) -> list[list[str]]:
+        every, chosen = np.unique(lists), np.zeros(self.n_items, bool)
+        chosen[every] = every > 0
+        rules = CandidateRules(chosen, chosen, every, len(every), len(every), len(every))
+        drawn = draw(queries, self.crowd, self.catalogue, rules)
+        drawn = drawn.only((lists[drawn.query] == drawn.poi[:, None]).any(1))
+        values = describe(queries, self.crowd, self.catalogue, self.customs, drawn).values.numpy()
+        exact = [
+            self._surveyed[queries.poi[start:stop]] for start, stop in zip(queries.start, queries.stop, strict=True)
+        ]
+        words = {}
+        for row, poi, features in zip(drawn.query.tolist(), drawn.poi.tolist(), values.tolist(), strict=True):
+            facts = dict(zip(NAMES, features, strict=True))
+            facts["all_visitors"] = 0 if self._all_visitors is None else self._all_visitors[poi]
+            if not (self._surveyed[poi] and exact[row].all()):
+                facts["km_from_nearest"] = math.inf
+            if not (self._surveyed[poi] and exact[row][-1]):
+                facts["km_from_last"] = math.inf
+            words[row, poi] = reason(facts, task, queries.timed[row])
+        return [[words.get((row, poi), "") for poi in listed] for row, listed in enumerate(lists.tolist())]
 
     def _query_arrays(self, batch: Batch) -> QueryArrays:
         time = batch.now if batch.task == "next" and batch.query_time is not None else None
@@ -159,6 +168,7 @@ class HabitRank(GeneralPOIModel):
         # The compiled loops check no index.
         if (queries.stop <= queries.start).any() or queries.poi.min() < 0 or queries.poi.max() >= self.n_items:
             raise ValueError(f"Every history needs a check-in, and POI numbers below {self.n_items}.")
+        self._find_neighbours(queries.poi)
         return queries
 
     def _rules(self, k: int, eligibility: Eligibility, longest: int) -> CandidateRules:

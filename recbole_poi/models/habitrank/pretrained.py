@@ -41,6 +41,7 @@ class HabitRankPretrained(HabitRank):
     class Settings(RankingSettings):
         pretrained_weights: str | None  # a file, in place of the shipped one
 
+    learns_from_users = False
     training_keys: Collection[str] = ()
     hidden_size = HIDDEN_SIZE
 
@@ -62,6 +63,7 @@ class HabitRankFinetuned(HabitRankPretrained):
     class Settings(HabitRankPretrained.Settings, FittingSettings):
         pass
 
+    learns_from_users = True
     training_keys = HabitRank.training_keys
 
     def fit_epoch(self, dataset: POIDataset, epoch: int) -> dict[str, float]:

@@ -5,17 +5,20 @@ import ipaddress
 import logging
 import re
 import time
-import traceback
+from collections.abc import Callable
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from recbole_poi.errors import where_it_failed
+
 log = logging.getLogger(__name__)
 
 MAX_BODY_BYTES = 2 * 1024**2
 _PUBLIC = ("/", "/health", "/docs", "/openapi.json")
-_PRIVATE = ("/recommend", "/model", "/places")
+WRITES = ("/checkins", "/places", "/forget")
+_PRIVATE = ("/recommend", "/similar", "/model", "/history", "/metrics", *WRITES)
 _ASSETS = "/static/"
 _HOST = re.compile(r"\[(?P<v6>[^\]]+)\](?::\d+)?|(?P<name>[^:]+)(?::\d+)?")
 _POLICY = "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'; form-action 'none'"
@@ -35,8 +38,8 @@ def refusal(status: int, field: str, detail: str, headers: dict[str, str] | None
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, token: str | None) -> None:
-        self.app, self.token = app, token
+    def __init__(self, app: ASGIApp, token: str | None, observe: Callable[[str, str, int, float], None]) -> None:
+        self.app, self.token, self._observe = app, token, observe
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -57,14 +60,14 @@ class Guard:
         try:
             await self._answer(scope, path, receive, send_with_headers)
         except Exception as error:
-            # An exception's message may quote the request.
-            log.error("%s in\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
+            log.error("%s", where_it_failed(error))
             if not status:
                 await refusal(500, "", "The server failed; its log says where.")(scope, receive, send_with_headers)
         # Any other path, and any other method, is the client's own text.
         shown = path if path in _PUBLIC + _PRIVATE else "-"
         method = scope["method"] if scope["method"] in ("GET", "POST") else "-"
-        log.info("%s %s %d %.1f ms", method, shown, status, 1000 * (time.perf_counter() - started))
+        self._observe(method, shown, status, seconds := time.perf_counter() - started)
+        log.info("%s %s %d %.1f ms", method, shown, status, 1000 * seconds)
 
     async def _answer(self, scope: Scope, path: str, receive: Receive, send: Send) -> None:
         headers = Headers(scope=scope)
@@ -75,6 +78,8 @@ class Guard:
         elif not (scope["authorized"] or path in _PUBLIC or path.startswith(_ASSETS)):
             detail = "Send the server's token in the header `Authorization: Bearer TOKEN`."
             await refusal(401, "Authorization", detail, {"www-authenticate": "Bearer"})(scope, receive, send)
+        elif scope["method"] == "POST" and path.rstrip("/") in WRITES and (refused := _from_a_web_page(headers)):
+            await refused(scope, receive, send)
         elif (body := await _read_body(headers, receive)) is None:
             await refusal(413, "body", f"body: at most {MAX_BODY_BYTES:,} bytes.")(scope, receive, send)
         else:
@@ -95,6 +100,17 @@ def _is_local(scope: Scope, headers: Headers) -> bool:
     named = _HOST.fullmatch(headers.get("host", ""))
     address, port = scope.get("server") or ("", None)  # a Unix socket has no port
     return bool(named and is_loopback(named["v6"] or named["name"]) and (port is None or is_loopback(address)))
+
+
+def _from_a_web_page(headers: Headers) -> JSONResponse | None:
+    """Any page can make a browser post a form or plain text to loopback. For JSON the browser asks first, in vain."""
+    # Behind a proxy, Host may not be the name that our own page was loaded by.
+    own = headers.get("origin", "").partition("://")[2] == headers.get("host")
+    if "origin" in headers and not (own or headers.get("sec-fetch-site") == "same-origin"):
+        return refusal(403, "Origin", "A page from another origin may not write here.")
+    if headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
+        return refusal(415, "Content-Type", "A write needs the header `Content-Type: application/json`.")
+    return None
 
 
 async def _read_body(headers: Headers, receive: Receive) -> bytes | None:

@@ -1,0 +1,68 @@
+"""Which places are shut at some time, by their opening hours."""
+
+import datetime as dt
+import math
+import re
+import time
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+from opening_hours import OpeningHours
+
+from recbole_poi.errors import BadRequest
+from recbole_poi.opening import is_opening_hours
+from recbole_poi.sources.zones import named_zone, offset_at, zones_at
+from recbole_poi.times import parse_time
+
+_DEPENDS_ON_THE_SPOT = re.compile(r"(?i)PH|SH|sun(rise|set)|dawn|dusk")
+_NOT_ASKED, _OPEN, _SHUT = range(3)
+
+
+def read_open_at(text: str) -> tuple[float, bool]:
+    """Seconds, to the minute; and whether they are UTC, and not on each place's own clock."""
+    clock, offset = (time.time(), 0.0) if text.lower() in ("now", "true") else parse_time(text)
+    if math.isnan(clock):
+        raise BadRequest("open_at", "write `now`, or a time such as 2012-04-03T18:00, with or without a zone.")
+    return (clock - np.nan_to_num(offset) * 60) // 60 * 60, not math.isnan(offset)
+
+
+class Schedules:
+    """Places with the same hours and zone, within a degree of each other, share one."""
+
+    def __init__(self, pois: pd.DataFrame) -> None:
+        self.known = (
+            pois["opening_hours"].ne("").to_numpy(bool) if "opening_hours" in pois else np.zeros(len(pois), bool)
+        )
+        timed = pois[self.known].reindex(columns=["opening_hours", "zone", "latitude", "longitude"])
+        if "zone" not in pois:
+            timed["zone"] = [str(zone or "") for zone in zones_at(*timed[["latitude", "longitude"]].to_numpy().T)]
+        self._pois = np.flatnonzero(self.known)
+        self._schedule = timed.round().groupby(list(timed), dropna=False).ngroup().to_numpy()
+        self._rules = timed.iloc[np.unique(self._schedule, return_index=True)[1]].to_numpy(object)
+        self._last: tuple[object, np.ndarray] = None, np.zeros(0)
+
+    def shut(self, moment: tuple[float, bool], among: np.ndarray | None) -> np.ndarray:
+        """The numbers of the places that are known to be shut. Only those of the mask `among` are looked at."""
+        asked, states = self._last
+        if asked != moment:
+            self._last = _, states = moment, np.full(len(self._rules), _NOT_ASKED, np.int8)
+        looked_at = slice(None) if among is None else among[self._pois]
+        pois, schedules = self._pois[looked_at], self._schedule[looked_at]
+        for number in np.unique(schedules[states[schedules] == _NOT_ASKED]).tolist():
+            states[number] = _SHUT if _is_shut(self._rules[number], *moment) else _OPEN
+        return pois[states[schedules] == _SHUT]
+
+
+def _is_shut(rule: np.ndarray, seconds: float, is_utc: bool) -> bool:
+    text, zone, latitude, longitude = rule
+    if not is_opening_hours(text):  # atomic files may come from anywhere
+        return False
+    local = dt.datetime(1970, 1, 1) + dt.timedelta(0, seconds + is_utc * 60 * offset_at(named_zone(zone), seconds))
+    by_spot = _DEPENDS_ON_THE_SPOT.search(text) and not math.isnan(latitude + longitude)
+    return _parsed(text, (latitude, longitude) if by_spot else None).is_closed(local)
+
+
+@lru_cache(2**16)
+def _parsed(text: str, spot: tuple[float, float] | None) -> OpeningHours:
+    return OpeningHours(text, coords=spot)

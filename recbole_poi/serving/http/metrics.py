@@ -1,0 +1,50 @@
+"""Figures for Prometheus. No label holds anything that a client wrote."""
+
+import os
+from collections.abc import Iterator
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.multiprocess import MultiProcessCollector
+
+from recbole_poi.serving.recommender import Recommender
+
+_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
+
+
+class Metrics:
+    """Counts are of all workers together. Gauges are of the one that answers."""
+
+    def __init__(self, recommender: Recommender) -> None:
+        self._recommender, self._registry = recommender, CollectorRegistry()
+        shared = "PROMETHEUS_MULTIPROC_DIR" in os.environ
+        own = None if shared else self._registry
+        labels = ["method", "path", "status"]
+        self._requests = Counter("recbole_poi_requests", "Requests answered.", labels, registry=own)
+        self._seconds = Histogram(
+            "recbole_poi_request_seconds", "Time to answer.", labels[:2], buckets=_SECONDS, registry=own
+        )
+        self.swaps = Counter("recbole_poi_model_swaps", "New models found.", ["result"], registry=own)
+        if shared:
+            MultiProcessCollector(self._registry)
+        self._registry.register(self)
+
+    def observe(self, method: str, path: str, status: int, seconds: float) -> None:
+        self._requests.labels(method, path, status).inc()
+        self._seconds.labels(method, path).observe(seconds)
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        index, live = self._recommender.index, self._recommender.live
+        yield GaugeMetricFamily("recbole_poi_users", "Users with a stored history.", len(index.stored.users))
+        yield GaugeMetricFamily("recbole_poi_places", "Places in the index.", len(index.catalogue.number_of))
+        yield GaugeMetricFamily("recbole_poi_checkins", "Check-ins at the last refresh.", len(index.corpus.complete))
+        if live:
+            yield GaugeMetricFamily("recbole_poi_store_up", "Whether the store answers.", live.trouble is None)
+            yield GaugeMetricFamily(
+                "recbole_poi_crowd_behind_seconds",
+                "Age of the oldest change that the crowd lacks.",
+                live.seconds_behind,
+            )
+
+    def text(self) -> bytes:
+        return generate_latest(self._registry)

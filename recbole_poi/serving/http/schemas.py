@@ -1,0 +1,112 @@
+"""The HTTP requests with their limits, and the answers as the OpenAPI docs show them."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from recbole_poi.serving import writes
+from recbole_poi.serving.request import CheckIn, Count, Id, Options, Similar, Strict
+from recbole_poi.settings.schema import TaskName
+
+MAX_K = 1000
+MAX_LIST = 10_000  # check-ins, places, or values of a filter
+MAX_PLACES = 6000
+
+
+def _example(**body: Any) -> ConfigDict:
+    """Made up, since the docs need no token."""
+    return ConfigDict(json_schema_extra={"examples": [body]})
+
+
+class Limited(Strict):
+    @field_validator("*", mode="before")
+    @classmethod
+    def _is_short_enough(cls, value: Any) -> Any:
+        """Before any element is looked at."""
+        if isinstance(value, list) and len(value) > MAX_LIST:
+            raise ValueError(f"at most {MAX_LIST:,} entries in one request")
+        return value
+
+
+class ForUser(Options, Limited):
+    user: Id | None = Field(None, min_length=1, description="Without one, or for an unknown one: popular POIs.")
+    k: Count = Field(10, le=MAX_K, description="The longest list wanted.")
+
+
+class ForHistory(ForUser):
+    model_config = _example(user="example-user", history=[{"poi": "example-place", "time": "2024-05-01T18:30"}], k=5)
+    user: Id | None = Field(None, description="Leave it out for somebody without an id.")
+    history: list[CheckIn] = Field([], fail_fast=True, description="Oldest first, if it has no times.")
+
+
+class Like(Similar, Limited):
+    k: Count = Field(10, le=MAX_K, description="The longest list wanted.")
+
+
+class Checkins(writes.Checkins, Limited):
+    model_config = _example(checkins=[{"user": "example-user", "poi": "example-place", "time": "2024-05-01T18:30"}])
+
+
+class Places(writes.Places, Limited):
+    model_config = _example(
+        places=[{"poi": "example-place", "latitude": 40.73, "longitude": -73.99, "name": "Example", "closed": True}]
+    )
+
+
+class Person(writes.Person):
+    model_config = _example(user="example-user")
+
+
+class Whose(Strict):
+    model_config = _example(user="example-user")
+    user: Id
+
+
+class Box(Strict):
+    south: float = -90
+    west: float = -180
+    north: float = 90
+    east: float = 180
+    q: str = Field("", max_length=200, description="Only places whose name or category has these words, or this id.")
+    closed: bool = Field(False, description="Also those that have closed.")
+    limit: int = Field(MAX_PLACES, ge=1, le=MAX_PLACES)
+
+
+class Listed(BaseModel):
+    rank: int
+    poi: str
+    score: float | None
+    name: str
+    category: str
+    latitude: float | None
+    longitude: float | None
+    distance_km: float | None = Field(description="From `near`, or else from the last check-in or the given place.")
+    reason: str
+
+
+class Recommendation(Listed):
+    user: str
+    visited: bool
+    answered_by: str = Field(description="The model, or OwnVisits or Visitors where it can't serve this user.")
+
+
+class SimilarPlaces(BaseModel):
+    recommendations: list[Listed]
+    simulated: bool
+    unknown_pois: list[str]
+    notes: list[str]
+
+
+class Recommendations(BaseModel):
+    recommendations: list[Recommendation]
+    model: str
+    task: TaskName
+    simulated: bool
+    unknown_users: list[str]
+    unknown_pois: list[str]
+    notes: list[str]
+
+
+class Refusal(BaseModel):
+    field: str
+    detail: str

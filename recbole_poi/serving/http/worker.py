@@ -1,0 +1,72 @@
+"""One process of the server: what it loads, and how soon it ends."""
+
+import gc
+import logging
+import multiprocessing
+import os
+import signal
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Thread, Timer
+from types import FrameType
+from typing import Any
+
+from recbole_poi.errors import UserError, log_to_standard_error
+
+STOP_SECONDS = 3.5  # every acknowledged write is durable already, so nothing is lost by ending abruptly
+_SWITCH_SECONDS = 0.001  # Python's 5 ms would be a request's wait for its turn, at every step, during a refresh
+
+
+@dataclass(frozen=True)
+class Worker:
+    """Called for its app, in this process or in each of several."""
+
+    folder: str | None
+    token: str | None
+    loading: dict[str, Any]
+    writes: Any = None  # shared by several workers
+
+    def __call__(self) -> Any:
+        from uvicorn.config import STARTUP_FAILURE
+
+        _end_soon_after_a_signal()
+        if (parent := multiprocessing.parent_process()) is None or self.writes is None:
+            return self._app()
+        Thread(target=lambda: (parent.join(), signal.raise_signal(signal.SIGTERM)), daemon=True).start()  # type: ignore[func-returns-value]
+        log_to_standard_error(logging.INFO)
+        try:
+            return self._app()
+        except UserError as error:
+            print(f"error: {error}", file=sys.stderr)
+            sys.exit(STARTUP_FAILURE)
+
+    def _app(self) -> Any:
+        import torch
+
+        from recbole_poi.serving.http.app import create_app
+        from recbole_poi.serving.http.swapping import ModelWatch
+        from recbole_poi.serving.recommender import load
+
+        if "OMP_NUM_THREADS" not in os.environ:
+            torch.set_num_threads(1)  # one query is too little work to share out
+        watch = ModelWatch(Path(self.folder), self.loading.get("model_class")) if self.folder else None
+        recommender = load(self.folder, **self.loading)
+        app = create_app(recommender, self.token, watch, self.writes, recommender.close)
+        gc.collect()
+        gc.freeze()  # or a request now and then would wait for a sweep through all of torch's objects
+        sys.setswitchinterval(_SWITCH_SECONDS)
+        return app
+
+
+def _end_soon_after_a_signal() -> None:
+    """Whatever is being loaded, scored or refreshed then."""
+    for number in (signal.SIGTERM, signal.SIGINT):
+
+        def handle(number: int, frame: FrameType | None, uvicorns: Any = signal.getsignal(number)) -> None:  # noqa: B008
+            deadline = Timer(STOP_SECONDS, os._exit, [128 + number])
+            deadline.daemon = True
+            deadline.start()
+            uvicorns(number, frame)
+
+        signal.signal(number, handle)

@@ -1,0 +1,144 @@
+"""An index that follows a store."""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from threading import Event, Lock, Thread
+
+import pandas as pd
+
+from recbole_poi.errors import StoreUnavailable, where_it_failed
+from recbole_poi.serving.index import Index
+from recbole_poi.serving.served_model import ServedModel
+from recbole_poi.serving.visibility import Rule
+from recbole_poi.store.database import Database
+from recbole_poi.store.mirror import Diverged, Mirror
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.1
+_SILENT_SECONDS = 5  # after which a store that neither answers nor fails counts as gone
+
+
+class LiveIndex:
+    """Users' own check-ins count as soon as they are read, and places then too. The crowd waits for a refresh."""
+
+    def __init__(self, database: Database, model: ServedModel, rule: Rule, refresh_seconds: float) -> None:
+        self.database, self._rule, self._refresh_seconds = database, rule, refresh_seconds
+        self._following, self._building, self._closed = Lock(), Lock(), Event()
+        self._mirror = Mirror().follow(database)
+        self._failure: str | None = None
+        self._asking_since: float | None = None
+        self._behind_since: float | None = None
+        self.index: Index
+        self._crowd: tuple[Mirror, int]  # the mirror that the index was built from, and its last write then
+        self._places: pd.DataFrame  # the mirror's table that the index has
+        self.refresh(model)
+        for work in (self._follow, self._refresh_if_due):
+            Thread(target=self._repeat, args=[work], name=work.__name__, daemon=True).start()
+
+    def close(self) -> None:
+        """The last connection to close moves SQLite's journal into its file."""
+        self._closed.set()
+        if self._following.acquire(timeout=1):
+            self._following.release()
+        self.database.close()
+
+    @property
+    def trouble(self) -> str | None:
+        """Why the store can't be followed, if it can't."""
+        silent = (since := self._asking_since) and time.monotonic() - since > _SILENT_SECONDS
+        return self._failure or (f"The store {self.database.name} doesn't answer." if silent else None)
+
+    @property
+    def seconds_behind(self) -> float:
+        """The age of the oldest change that the crowd lacks."""
+        return time.monotonic() - since if (since := self._behind_since) else 0.0
+
+    def catch_up(self, wait: float = -1) -> None:
+        """Read the store's changes. Gives up after `wait` seconds if another thread is doing so."""
+        if not self._following.acquire(timeout=wait):
+            return
+        try:
+            self._asking_since = time.monotonic()
+            try:
+                self._mirror.follow(self.database)
+            except Diverged:
+                log.warning("The store was restored or replaced, and is read again.")
+                self._mirror = Mirror().follow(self.database)
+            self._asking_since = None
+            if self._crowd != self._state():
+                self._behind_since = self._behind_since or time.monotonic()
+            if self._crowd[0] is self._mirror:
+                self._adopt_places()
+        finally:
+            self._following.release()
+
+    def _state(self) -> tuple[Mirror, int]:
+        return self._mirror, self._mirror.write
+
+    def _adopt_places(self) -> None:
+        if self._places is not self._mirror.places:
+            self.index, self._places = self.index.with_places(self._mirror), self._mirror.places
+
+    def after_a_write(self) -> None:
+        """The write is stored whether or not it can be read back now."""
+        with suppress(StoreUnavailable):
+            self.catch_up()
+        if self._crowd[0] is not self._mirror:
+            self.refresh(only_if_urgent=True)
+
+    def refresh(
+        self,
+        model: ServedModel | None = None,
+        only_if_urgent: bool = False,
+        rehearse: Callable[[Index], None] | None = None,
+    ) -> None:
+        """Build the crowd anew, with another model if one is given. Requests are answered by the old one meanwhile."""
+        with self._building:
+            with self._following:
+                if model is None and (self._crowd == self._state() or (only_if_urgent and not self._is_urgent())):
+                    return
+                mirror, snapshot, started = self._mirror, self._mirror.snapshot(), time.monotonic()
+            index = Index.of_a_store(model or self.index.model, self._rule, snapshot, mirror)
+            index.finish()
+            self._seconds_to_build = time.monotonic() - started
+            if rehearse:
+                rehearse(index)
+            with self._following:
+                if snapshot.places is not mirror.places:
+                    index = index.with_places(mirror)
+                self.index, self._places, self._crowd = index, mirror.places, (mirror, snapshot.write)
+                self._behind_since = None if self._crowd == self._state() else started
+
+    def _is_urgent(self) -> bool:
+        """The crowd has somebody who was forgotten, or is that of another store."""
+        mirror, write = self._crowd
+        return mirror is not self._mirror or mirror.last_erasure > write
+
+    def _follow(self) -> None:
+        try:
+            self.catch_up()
+        except StoreUnavailable as error:
+            if self._failure is None and not self._closed.is_set():
+                log.error("%s Answers go on from memory, and writes are refused.", error)
+            self._failure = str(error)
+        else:
+            if self._failure is not None:
+                log.warning("The store is back.")
+            self._failure = None
+
+    def _refresh_if_due(self) -> None:
+        # A change may just miss one build, and then waits for the whole of the next.
+        wait = max(0.0, self._refresh_seconds - 2 * (self._seconds_to_build + _POLL_SECONDS))
+        if self._is_urgent() or self.seconds_behind > wait:
+            self.refresh()
+
+    def _repeat(self, work: Callable[[], None]) -> None:
+        while not self._closed.wait(_POLL_SECONDS):
+            try:
+                work()
+            except Exception as error:
+                log.error("%s", where_it_failed(error))
+                self._closed.wait(_SILENT_SECONDS)

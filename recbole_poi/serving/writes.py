@@ -1,0 +1,110 @@
+"""What a write may hold. Python and HTTP both check it here."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, Literal
+
+import pandas as pd
+from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat, model_validator
+
+from recbole_poi.errors import BadRequest
+from recbole_poi.opening import EXAMPLE, is_opening_hours
+from recbole_poi.serving.request import Id, Number, Strict, Time, as_id, time_by_either_name
+from recbole_poi.store.schema import LONGEST_ID
+from recbole_poi.times import parse_time
+
+_LONGEST_TEXT = 1000
+
+
+def _storable(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("it holds a NUL character")
+    return text
+
+
+def _no_blank_ends(text: str) -> str:
+    """A file's cells are trimmed, so such an id would be another than the one that was imported."""
+    if not (text := text.strip()):
+        raise ValueError("it is empty")
+    return text
+
+
+def _readable(time: str) -> str:
+    if math.isnan(parse_time(time)[0]):
+        raise ValueError("write a time as 2012-04-03T18:00, with or without a zone, or as Unix time")
+    return time
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list) and len(value) <= _LONGEST_TEXT and all(isinstance(each, str) for each in value):
+        value = ", ".join(value)
+    try:
+        return "" if value is None else as_id(value).strip()
+    except ValueError:
+        raise ValueError("give text") from None
+
+
+def _hours(text: str) -> str:
+    if text and not is_opening_hours(text):
+        raise ValueError(f"write them in OpenStreetMap's syntax, such as `{EXAMPLE}`")
+    return text
+
+
+StoredId = Annotated[Id, Field(max_length=LONGEST_ID), AfterValidator(_storable), AfterValidator(_no_blank_ends)]
+Text = Annotated[str, Field(max_length=_LONGEST_TEXT), BeforeValidator(_text), AfterValidator(_storable)]
+Visibility = Annotated[Literal["public", "private", ""], BeforeValidator(lambda value: _text(value).lower())]
+
+
+class NewCheckin(Strict):
+    user: StoredId
+    poi: StoredId = Field(description="A check-in at an unknown place is kept, and counts once the place is added.")
+    time: Annotated[Time, AfterValidator(_readable)] = Field(
+        description="ISO 8601 or Unix time. Without a zone it is local to the place."
+    )
+    rating: Annotated[FiniteFloat, Number] | None = None
+
+    _renamed = model_validator(mode="before")(time_by_either_name)
+
+
+class PlaceChange(Strict):
+    """A field that is left out keeps its value, and null empties it."""
+
+    poi: StoredId
+    latitude: Annotated[float, Field(ge=-90, le=90), Number] | None = None
+    longitude: Annotated[float, Field(ge=-180, le=180), Number] | None = None
+    name: Text = ""
+    category: Text = ""
+    visibility: Visibility = Field("", description="`public` shows it to strangers however few have been there.")
+    closed: Annotated[bool, BeforeValidator(lambda value: value if value is not None else False)] = False
+    opening_hours: Annotated[Text, AfterValidator(_hours)] = Field("", description="In OpenStreetMap's syntax.")
+
+    @model_validator(mode="after")
+    def _has_a_whole_point(self) -> "PlaceChange":
+        given = self.model_fields_set
+        if (self.latitude is None) != (self.longitude is None) or ("latitude" in given) != ("longitude" in given):
+            raise ValueError("give latitude and longitude together")
+        if self.latitude == self.longitude == 0:
+            raise ValueError("latitude and longitude 0,0 stand for an unknown spot. Give null for both")
+        return self
+
+
+class Checkins(Strict):
+    checkins: list[NewCheckin] = Field(fail_fast=True)
+
+
+class Places(Strict):
+    places: list[PlaceChange] = Field(fail_fast=True)
+
+
+class Person(Strict):
+    user: StoredId
+
+
+def as_records(given: Any, field: str) -> list[Any]:
+    """From a DataFrame, whose empty cells count as left out, from a list of dicts, or from one dict."""
+    if isinstance(given, pd.DataFrame):
+        rows = given.to_dict("records")
+        return [{name: cell for name, cell in row.items() if isinstance(cell, list) or pd.notna(cell)} for row in rows]
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        raise BadRequest(field, "give a list of dicts, or a DataFrame. `recbole_poi.import_checkins` reads files.")
+    return [given] if isinstance(given, Mapping) else list(given)

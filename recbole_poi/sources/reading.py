@@ -1,0 +1,145 @@
+"""The flags that `convert` and `import` share, and the check-ins that they make of the files."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from recbole_poi.errors import UserError
+from recbole_poi.files import WriteError, whole_file
+from recbole_poi.privacy import PUBLIC
+from recbole_poi.sources.archives import MAX_GIGABYTES
+from recbole_poi.sources.atomic import CheckinData
+from recbole_poi.sources.cells import TEXT
+from recbole_poi.sources.checkins import Checkins
+from recbole_poi.sources.companions import read_listings
+from recbole_poi.sources.contents import Choices, Contents, check_format
+from recbole_poi.sources.cuts import Cut, Moment
+from recbole_poi.sources.inputs import Given, sort_inputs
+from recbole_poi.sources.places import POIListing, check_swapped
+from recbole_poi.sources.public.catalogue import MAX_REJECTED
+from recbole_poi.sources.roles import CHECKIN_NAMES, COORDINATES, POI_NAMES, has_coordinates, parse_columns
+from recbole_poi.sources.rows import Rows
+from recbole_poi.sources.tables import FileOptions
+from recbole_poi.sources.zones import parse_zone
+from recbole_poi.times import check_time_format
+
+ColumnChoice = str | Mapping[str, str | int]
+Files = Given | Sequence[Given] | None
+
+
+class Reading:
+    """Checks the flags when made. `open` looks at the first rows of each table, and `read` does the long work."""
+
+    def __init__(
+        self,
+        files: Files,
+        *,
+        format: str | None = None,
+        columns: ColumnChoice | None = None,
+        pois: Given | None = None,
+        poi_columns: ColumnChoice | None = None,
+        poi_encoding: str | None = None,
+        visibility: str | None = None,
+        friends: Given | None = None,
+        train: Given | None = None,
+        valid: Given | None = None,
+        test: Given | None = None,
+        time_format: str | None = None,
+        timezone: str | None = None,
+        encoding: str | None = None,
+        sheet: str | None = None,
+        bbox: str | Sequence[float] | None = None,
+        since: Moment | None = None,
+        until: Moment | None = None,
+        max_rejected: float | None = None,
+        max_gigabytes: float | None = None,
+    ) -> None:
+        max_gigabytes = MAX_GIGABYTES if max_gigabytes is None else max_gigabytes
+        if not (max_rejected is None or 0 <= max_rejected <= 1):
+            raise UserError(f"--max_rejected={max_rejected} must be a share from 0 to 1, such as 0.1 for 10%.")
+        if not 0 < max_gigabytes < float("inf"):
+            raise UserError(f"--max_gigabytes={max_gigabytes} must be a number above 0.")
+        if visibility is not None and visibility.lower() != PUBLIC:
+            raise UserError(f"--visibility={visibility}: its only value is {PUBLIC}, for a --pois file of businesses.")
+        self.cut, self._max_rejected = Cut(bbox, since=since, until=until), max_rejected
+        self.choices = Choices(
+            FileOptions(encoding, sheet, max_gigabytes),
+            check_format(format),
+            parse_columns(columns, CHECKIN_NAMES),
+            check_time_format(time_format),
+            parse_zone(timezone),
+            parse_columns(poi_columns, POI_NAMES, "--poi_columns"),
+            poi_encoding,
+            all_public=visibility is not None,
+        )
+        several = isinstance(files, Sequence) and not isinstance(files, str)
+        self.files: list[Given] = [] if files is None else list(files) if several else [files]  # type: ignore[arg-type]
+        self.companions = {"pois": pois, "friends": friends}
+        self.split = {"train": train, "valid": valid, "test": test}
+
+    @property
+    def names_checkins(self) -> bool:
+        return bool(self.files) or any(part is not None for part in self.split.values())
+
+    def open(self, name: str = "", known_pois: pd.DataFrame | None = None) -> Contents:
+        """`known_pois` locate check-ins that come with neither coordinates nor a POI table."""
+        inputs, required = sort_inputs(self.files, self.companions, self.split, name), ["user", "poi", "time"]
+        if known_pois is not None:
+            alone = Contents(inputs, self.choices, required)
+            if alone.pois is None and not all(map(has_coordinates, alone.roles)):
+                inputs = replace(inputs, flagged={**inputs.flagged, "pois": known_pois})
+        contents = Contents(inputs, self.choices, [*required, *COORDINATES])
+        if self.cut.ends and not contents.layout.calendar:
+            raise UserError("--since and --until need a calendar, and in this data days are only labels.")
+        return contents
+
+    def read(
+        self, contents: Contents, listing: Path, usual_limit: float = MAX_REJECTED, known_users: Sequence[str] = ()
+    ) -> tuple[CheckinData, Rows]:
+        """Too many rejected rows stop it, and are written to `listing`. `known_users` may have friends too."""
+        checkins = Checkins(contents)
+        _stop_if_too_many(checkins.rows, usual_limit if self._max_rejected is None else self._max_rejected, listing)
+        return checkins.dataset(self.cut, known_users), checkins.rows
+
+    def read_pois_alone(self) -> tuple[Contents, CheckinData, Rows]:
+        """A catalogue that nobody has visited yet."""
+        if self.companions["friends"] is not None:
+            raise UserError("--friends needs a file of check-ins.")
+        # The POI table is read as the companion of one check-in, which is then dropped.
+        self.files = [pd.DataFrame({"user": ["0"], "poi": ["0"], "time": ["0"]})]
+        contents = self.open()
+        rows = Rows(contents.tables, contents.roles, contents.layout).emptied()
+        listing = POIListing(rows, np.zeros(0, int), read_listings(contents), contents)
+        pois = listing.table()
+        pois = pois[listing.listed & (self.cut.box.holds(pois) if self.cut.box else True)].reset_index(drop=True)
+        if pois.empty:
+            raise UserError("The POI table has no place with an id and sound coordinates inside the cut, if any.")
+        check_swapped(pois, contents)
+        contents.column_names = {}
+        nobody = pd.Categorical([], pd.Index([], TEXT))
+        return contents, CheckinData(pd.DataFrame({"user": nobody, "poi": nobody, "timestamp": 0.0}), pois), rows
+
+
+def list_rejected(rows: Rows, listing: Path) -> None:
+    with whole_file(listing, private=True) as draft:
+        draft.write_bytes(rows.rejected_as_csv())
+
+
+def _stop_if_too_many(rows: Rows, max_share: float, listing: Path) -> None:
+    rejected = sum(rows.rejected().values())
+    if rejected < len(rows) and rejected / len(rows) <= max_share:
+        return
+    try:
+        list_rejected(rows, listing)
+        where = f"They are listed in {listing}."
+    except WriteError as error:
+        where = f"They could not be listed. {error}"
+    causes = ", ".join(f"{count:,} {cause}" for cause, count in rows.rejected().items())
+    override = f" To convert the rest, raise --max_rejected (now {max_share:g})." if rejected < len(rows) else ""
+    raise UserError(
+        f"{rejected:,} of {len(rows):,} rows ({rejected / len(rows):.1%}) can't be used, so nothing was converted: "
+        f"{causes}.\n{where}{override}\n{rows.explain()}"
+    )
