@@ -41,9 +41,9 @@ def _prepare(atomic: Path, work: Path) -> None:
         _command("run", "--model=HabitRank", *data, *brief, f"--output={work / 'run'}", checkout=checkout)
     if not (work / "tenth.db").exists():
         _command("import", atomic, f"--store={work / 'whole.db'}")
-        rows = pd.read_csv(atomic / f"{atomic.name}.inter", sep="\t", dtype="category", keep_default_na=False)
+        rows = pd.read_csv(atomic / f"{atomic.name}.inter", sep="\t", dtype=str, keep_default_na=False)
         pois = pd.read_csv(atomic / f"{atomic.name}.item", sep="\t", dtype=str, keep_default_na=False)
-        rows = rows[rows["user_id:token"].cat.codes % 10 == 0]
+        rows = rows[pd.factorize(rows["user_id:token"])[0] % 10 == 0]
         (tenth := work / "tenth").mkdir(exist_ok=True)
         rows.to_csv(tenth / "tenth.inter", sep="\t", index=False)
         pois[pois["item_id:token"].isin(rows["item_id:token"])].to_csv(tenth / "tenth.item", sep="\t", index=False)

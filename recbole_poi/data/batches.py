@@ -11,7 +11,8 @@ from recbole_poi.data.timelines import Histories
 class BatchBuilder:
     """Keeps what it needs of the dataset on the model's device."""
 
-    def __init__(self, dataset: POIDataset) -> None:
+    def __init__(self, dataset: POIDataset, with_lists: bool = True) -> None:
+        self._with_lists = with_lists
         self.config, self.names = dataset.config, dataset.recbole_names
         self.user_field = dataset.uid_field
         self._of_users = self._on_device(dataset.get_user_feature())
@@ -32,7 +33,7 @@ class BatchBuilder:
         return lists | {self.config["ITEM_LIST_LENGTH_FIELD"]: history.lengths.clamp(max=width)}
 
     def batch(self, queries: Queries) -> Batch:
-        fields = self.of_users(queries.user) | self.of_history(queries.model_history)
+        fields = self.of_users(queries.user) | (self.of_history(queries.model_history) if self._with_lists else {})
         # Some of RecBole's models read the target even to score. They get the padding.
         fields[self.names["poi"]] = queries.user.new_zeros(len(queries))
         return Batch(fields, queries.model_history, queries.task.name, queries.time)

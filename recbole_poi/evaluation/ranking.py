@@ -43,7 +43,7 @@ class Ranker:
     def __init__(self, model: Any, dataset: POIDataset, offer: Offer | None = None) -> None:
         self.model, self.dataset, self.config = model, dataset, dataset.config
         self.traits, self.hooks = traits_of(type(model)), hooks_of(model)
-        self.fields = BatchBuilder(dataset)
+        self.fields = BatchBuilder(dataset, self.hooks.reads_item_list)
         self.known = (dataset.visitors > 0).to(self.config["device"])
         self.trained_users = (dataset.timelines.lengths > 0).to(self.config["device"])
         self._offer, listable, closed = offer, self.known, None
@@ -67,6 +67,13 @@ class Ranker:
         unable = (~self.trained_users[queries.user] & self.hooks.needs_trained_user) | (
             readable.model_history.lengths == 0
         )
+        if (
+            0 < len(queries) <= min(self._most_at_once, _MOST_QUERIES)
+            and not unable.any()
+            and queries.history.lengths.sum() < _MOST_HISTORY
+        ):
+            pois, scores = self._rank(readable, k, self._eligibility(new_only, allowed))  # as below, in fewer steps
+            return Lists(pois.cpu(), scores.cpu(), unable.cpu())
         pois = queries.user.new_zeros(len(queries), k)
         scores = pois.new_full(pois.shape, -torch.inf, dtype=torch.float64)
         answers = [(self, readable, ~unable)]
@@ -90,10 +97,15 @@ class Ranker:
         unfiltered = self._unfiltered[new_only]
         return unfiltered if allowed is None else replace(unfiltered, allowed=allowed[: len(self.known)])
 
+    @cached_property
+    def _most_at_once(self) -> int:
+        if self.traits.scoring == "shortlist":
+            return _MOST_QUERIES
+        return max(1, self.config["eval_batch_size"] // self.dataset.item_num)
+
     def _batch_sizes(self, queries: Queries) -> list[int]:
-        direct = self.traits.scoring == "shortlist"
-        limit = _MOST_QUERIES if direct else max(1, self.config["eval_batch_size"] // self.dataset.item_num)
-        if self.hooks.reads_history or direct:
+        limit = self._most_at_once
+        if self.hooks.reads_history or self.traits.scoring == "shortlist":
             by_scores = torch.arange(len(queries), device=queries.user.device) // min(limit, _MOST_QUERIES)
         else:
             by_scores = queries.user.unique_consecutive(return_inverse=True)[1] // limit

@@ -44,6 +44,7 @@ class POIModel:
     Settings: type[BaseModel] = Checked  # its own keys
     input_type = InputType.POINTWISE
     reads_history = False  # else it is given only the user, and is scored once for each
+    reads_item_list = True  # else a query has only `batch.history`, and not RecBole's padded lists as well
     reads_query_time = False  # whatever `query_time` was in training, so that serving tells it the time
     needs_trained_user = True  # then OwnVisits answers for users without training data
     learns_pois = True  # it has weights per POI, so serving doesn't tell it of visits to other people's homes

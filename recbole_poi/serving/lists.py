@@ -34,7 +34,9 @@ def recommended(
     clock = index.clock.of_a_stranger(options, present) if by_popularity else None
 
     def rank(rows: slice, k: int, allowed: Tensor | None) -> tuple[Tensor, Tensor]:
-        pois, scores, fallback[rows] = ranker.top_k(queries[rows], k, options.new_only, allowed)
+        pois, scores, fallback[rows] = ranker.top_k(
+            queries if rows == slice(None) else queries[rows], k, options.new_only, allowed
+        )
         if by_popularity and (theirs := strangers[rows]).any():
             eligible = index.listable if allowed is None else index.listable & allowed
             popular = index.popularity.top_k(k, eligible, clock, options.near, catalogue.coordinates)

@@ -1,8 +1,8 @@
 """HabitRank as a RecBole model. docs/habitrank.md says how it works."""
 
-import math
+import operator
 from collections.abc import Collection
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -18,13 +18,13 @@ from recbole_poi.data.queries import Batch
 from recbole_poi.errors import UserError
 from recbole_poi.models.habitrank import training
 from recbole_poi.models.habitrank.arrays import QueryArrays, make_crowd, poi_arrays, query_arrays
-from recbole_poi.models.habitrank.candidates import CandidateRules, draw
+from recbole_poi.models.habitrank.candidates import CandidateRules, Candidates, draw
 from recbole_poi.models.habitrank.category_use import with_category_use
 from recbole_poi.models.habitrank.customs import customs_of
 from recbole_poi.models.habitrank.features import GROUPS, NAMES, describe
 from recbole_poi.models.habitrank.neighbours import Neighbours
 from recbole_poi.models.habitrank.network import HEADS, Scorer
-from recbole_poi.models.habitrank.reasons import reason
+from recbole_poi.models.habitrank.reasons import FACTS, reason
 from recbole_poi.models.interface import GeneralPOIModel
 from recbole_poi.models.layers.optimizers import build_optimizer
 from recbole_poi.settings.schema import Checked
@@ -32,6 +32,7 @@ from recbole_poi.settings.schema import Checked
 _POPULAR = 200  # of the most visited eligible POIs join every pool...
 _POPULAR_IF_FILTERED = 4000  # ...and more where a filter may shut out all that the walks find
 _QUERIES_AT_ONCE = 32
+_FACT_COLUMNS = [NAMES.index(name) for name in FACTS]
 _TRAINING_KEYS = ("epochs", "learner", "learning_rate", "momentum", "train_batch_size", "weight_decay")
 _PASSES, _FEWEST_STEPS, _MOST_PASSES = 3, 200, 8  # little data is gone through more often
 _AMPLE_STEPS = 600  # a pass of fewer decays the weights faster, up to tenfold, so as to hold them back as much
@@ -39,6 +40,22 @@ _AMPLE_STEPS = 600  # a pass of fewer decays the weights faster, up to tenfold, 
 
 def _split(groups: object) -> object:
     return groups.replace(",", " ").split() if isinstance(groups, str) else groups
+
+
+class _Described(NamedTuple):
+    of: tuple[object, ...]
+    queries: QueryArrays
+    drawn: Candidates
+    values: Tensor
+
+
+def _query_of(batch: Batch) -> tuple[object, ...]:
+    return batch.history, batch.query_time, batch.task
+
+
+def _among(drawn: Candidates, lists: np.ndarray) -> np.ndarray:
+    """Which candidates are in their query's list."""
+    return (lists[drawn.query] == drawn.poi[:, None]).any(1)
 
 
 class RankingSettings(Checked):
@@ -59,6 +76,7 @@ class HabitRank(GeneralPOIModel):
 
     type = ModelType.TRADITIONAL
     reads_history = True
+    reads_item_list = False
     reads_query_time = True
     needs_trained_user = False
     learns_pois = False
@@ -73,6 +91,7 @@ class HabitRank(GeneralPOIModel):
         places = dataset.places
         self.crowd = with_category_use(make_crowd(dataset), places.category.numpy(), places.n_categories)
         self._neighbours: Neighbours | None = None
+        self._latest: _Described | None = None  # a small batch's features, which spare `explain` its own walks
         self.adopt_places(places)
         self.customs = customs_of(self.crowd, self.catalogue)
 
@@ -115,10 +134,12 @@ class HabitRank(GeneralPOIModel):
         queries = self._query_arrays(batch)
         rules = self._rules(k, eligibility, longest=int(batch.history.lengths.max()))
         head = HEADS.index("next_at_time" if queries.timed.any() else batch.task or "next")
-        parts = []
+        parts, self._latest = [], None
         for number, some in enumerate(queries.split(_QUERIES_AT_ONCE)):
             drawn = draw(some, self.crowd, self.catalogue, rules)
             pairs = describe(some, self.crowd, self.catalogue, self.customs, drawn).to(self.device)
+            if len(queries.user) <= _QUERIES_AT_ONCE:
+                self._latest = _Described(_query_of(batch), some, drawn, pairs.values)
             # How a matrix product rounds depends on its size. In double precision, that never reaches a float32 score.
             pairs = pairs._replace(values=self.scorer.compress(pairs.values.double()))
             scores = self.scorer(pairs, slice(head, head + 1))[:, 0].float()
@@ -135,31 +156,38 @@ class HabitRank(GeneralPOIModel):
 
     def explain(self, batch: Batch, pois: Tensor) -> list[list[str]]:
         """A few words on each of `pois`, which is [queries, k]; "" where that is 0."""
-        lists, reasons = pois.cpu().numpy().astype(np.int32), list[list[str]]()
-        for some in self._query_arrays(batch).split(_QUERIES_AT_ONCE):
-            reasons += self._reasons(some, lists[len(reasons) :][: len(some.user)], batch.task or "next")
+        lists, task, latest = pois.cpu().numpy(), batch.task or "next", self._latest
+        listed = _among(latest.drawn, lists) if latest and all(map(operator.is_, latest.of, _query_of(batch))) else None
+        if latest and listed is not None and listed.sum() == np.count_nonzero(lists):
+            return self._reasons(latest.queries, latest.drawn.only(listed), latest.values[listed], lists, task)
+        reasons: list[list[str]] = []
+        for queries in self._query_arrays(batch).split(_QUERIES_AT_ONCE):
+            some = lists[len(reasons) :][: len(queries.user)]
+            every, chosen = np.unique(some).astype(np.int32), np.zeros(self.n_items, bool)
+            chosen[every] = every > 0
+            rules = CandidateRules(chosen, chosen, every, len(every), len(every), len(every))
+            drawn = draw(queries, self.crowd, self.catalogue, rules)
+            drawn = drawn.only(_among(drawn, some))
+            values = describe(queries, self.crowd, self.catalogue, self.customs, drawn).values
+            reasons += self._reasons(queries, drawn, values, some, task)
         return reasons
 
-    def _reasons(self, queries: QueryArrays, lists: np.ndarray, task: str) -> list[list[str]]:
-        every, chosen = np.unique(lists), np.zeros(self.n_items, bool)
-        chosen[every] = every > 0
-        rules = CandidateRules(chosen, chosen, every, len(every), len(every), len(every))
-        drawn = draw(queries, self.crowd, self.catalogue, rules)
-        drawn = drawn.only((lists[drawn.query] == drawn.poi[:, None]).any(1))
-        values = describe(queries, self.crowd, self.catalogue, self.customs, drawn).values.numpy()
-        exact = [
-            self._surveyed[queries.poi[start:stop]] for start, stop in zip(queries.start, queries.stop, strict=True)
-        ]
-        words = {}
-        for row, poi, features in zip(drawn.query.tolist(), drawn.poi.tolist(), values.tolist(), strict=True):
-            facts = dict(zip(NAMES, features, strict=True))
-            facts["all_visitors"] = 0 if self._all_visitors is None else self._all_visitors[poi]
-            if not (self._surveyed[poi] and exact[row].all()):
-                facts["km_from_nearest"] = math.inf
-            if not (self._surveyed[poi] and exact[row][-1]):
-                facts["km_from_last"] = math.inf
-            words[row, poi] = reason(facts, task, queries.timed[row])
-        return [[words.get((row, poi), "") for poi in listed] for row, listed in enumerate(lists.tolist())]
+    def _reasons(
+        self, queries: QueryArrays, drawn: Candidates, values: Tensor, lists: np.ndarray, task: str
+    ) -> list[list[str]]:
+        row, exact = drawn.query, self._surveyed[queries.poi]
+        guessed = np.append(0, np.cumsum(~exact))
+        facts = dict(zip(FACTS, values.cpu().numpy()[:, _FACT_COLUMNS].T, strict=True))
+        for name, known in (
+            ("km_from_last", exact[queries.stop - 1]),
+            ("km_from_nearest", guessed[queries.stop] == guessed[queries.start]),
+        ):
+            facts[name] = np.where(known[row] & self._surveyed[drawn.poi], facts[name], np.inf)
+        facts["all_visitors"] = 0 * drawn.poi if self._all_visitors is None else self._all_visitors[drawn.poi]
+        by_pair = zip(row.tolist(), drawn.poi.tolist(), np.column_stack(list(facts.values())).tolist(), strict=True)
+        timed = bool(queries.timed[0])
+        words = {(at, poi): reason(dict(zip(facts, each, strict=True)), task, timed) for at, poi, each in by_pair}
+        return [[words.get((at, poi), "") for poi in listed] for at, listed in enumerate(lists.tolist())]
 
     def _query_arrays(self, batch: Batch) -> QueryArrays:
         time = batch.now if batch.task == "next" and batch.query_time is not None else None

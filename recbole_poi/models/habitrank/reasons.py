@@ -4,8 +4,19 @@ from collections.abc import Mapping
 
 from recbole_poi.privacy import MIN_VISITORS
 
+FACTS: tuple[str, ...] = (
+    "visits",
+    "days",
+    "steps_since",
+    "after_last",
+    "at_hour",
+    "length",
+    "kind_share",
+    "km_from_last",
+)
+FACTS += ("km_from_nearest", "followed", "followed_share", "friends", "alike")
 Facts = Mapping[str, float]
-"""The features, with infinity for a distance that isn't known, and `all_visitors`: those of every part of the data."""
+"""Those features, with infinity for a distance that isn't known, and `all_visitors`: those of all the data."""
 
 
 def reason(facts: Facts, task: str, timed: bool) -> str:

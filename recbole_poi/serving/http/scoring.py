@@ -33,6 +33,7 @@ class Scorer:
     def __init__(self, current_index: Callable[[], Index]) -> None:
         self._current_index = current_index
         self._waiting: SimpleQueue[tuple[Job, Future[dict[str, Any]]]] = SimpleQueue()
+        self._groups: dict[Hashable, dict[Future[dict[str, Any]], Answer]] = defaultdict(dict)
         Thread(target=self._run, name="scorer", daemon=True).start()
 
     def submit(self, job: Job) -> Future[dict[str, Any]]:
@@ -42,25 +43,29 @@ class Scorer:
         return future
 
     def _run(self) -> None:
+        """The group that has waited longest goes first. Meanwhile the others grow."""
         while True:
-            self._answer_those_waiting()
+            for _ in range(max(self._waiting.qsize(), not self._groups)):
+                self._check(*self._waiting.get())
+            if self._groups:
+                _answer(self._groups.pop(next(iter(self._groups))))
 
-    def _answer_those_waiting(self) -> None:
-        jobs = [self._waiting.get()]
-        jobs += [self._waiting.get() for _ in range(min(self._waiting.qsize(), _MOST_TOGETHER - 1))]
-        groups: dict[Hashable, dict[Future[dict[str, Any]], Answer]] = defaultdict(dict)
-        for job, future in jobs:
-            if future.set_running_or_notify_cancel():
-                try:
-                    result = job(self._current_index())
-                    if isinstance(result, Answer):
-                        groups[result.batch_key][future] = result
-                    else:
-                        future.set_result(result)
-                except Exception as error:
-                    future.set_exception(error)
-        for group in groups.values():
-            _answer(group)
+    def _check(self, job: Job, future: Future[dict[str, Any]]) -> None:
+        if not future.set_running_or_notify_cancel():
+            return
+        try:
+            result = job(self._current_index())
+        except Exception as error:
+            future.set_exception(error)
+            return
+        if not isinstance(result, Answer):
+            future.set_result(result)
+            return
+        group = self._groups[key := result.batch_key]
+        group[future] = result
+        # Each group may hold a mask of the catalogue's size.
+        if len(group) >= _MOST_TOGETHER or len(self._groups) > _MOST_TOGETHER:
+            _answer(self._groups.pop(key if len(group) >= _MOST_TOGETHER else next(iter(self._groups))))
 
 
 def _answer(group: dict[Future[dict[str, Any]], Answer]) -> None:
