@@ -196,7 +196,7 @@ class Recommender:
         far = [each.poi for each in sent.places if self.index.is_far(each.latitude, each.longitude)]
         notes = noted("Are latitude and longitude swapped? These lie far from every known place", far)
         with write_to(live.database) as write:
-            result = write.add_places([each.model_dump(exclude_unset=True) for each in sent.places])[1]
+            result = write.add_places([each.fields(position) for position, each in enumerate(sent.places)])[1]
         live.after_a_write()
         return result | {"notes": notes}
 

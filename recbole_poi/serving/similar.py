@@ -10,7 +10,7 @@ from recbole_poi.geo import haversine_km
 from recbole_poi.privacy import MIN_VISITORS
 from recbole_poi.serving.catalogue import Catalogue
 
-_SAME_CATEGORY, _NEXT_DOOR = 0.5, 0.1  # beside the cosine of the visitors, which is at most 1
+_SAME_CATEGORY, _NEXT_DOOR = 1.0, 0.1  # beside the cosine of the visitors, which is at most 1
 _HALF_AT_KM, _ELSEWHERE_KM = 1.0, 25.0
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from itertools import permutations
 from typing import Annotated, Any, Literal
 
 import pandas as pd
@@ -78,14 +79,15 @@ class PlaceChange(Strict):
     closed: Annotated[bool, BeforeValidator(lambda value: value if value is not None else False)] = False
     opening_hours: Annotated[Text, AfterValidator(_hours)] = Field("", description="In OpenStreetMap's syntax.")
 
-    @model_validator(mode="after")
-    def _has_a_whole_point(self) -> "PlaceChange":
-        given = self.model_fields_set
-        if (self.latitude is None) != (self.longitude is None) or ("latitude" in given) != ("longitude" in given):
-            raise ValueError("give latitude and longitude together")
+    def fields(self, position: int) -> dict[str, Any]:
+        """Those that were given."""
+        given = self.model_dump(exclude_unset=True)
+        for axis, other in permutations(["latitude", "longitude"]):
+            if other in given and (axis not in given or (given[axis] is None and given[other] is not None)):
+                raise BadRequest(f"places.{position}.{axis}", "give latitude and longitude together.")
         if self.latitude == self.longitude == 0:
-            raise ValueError("latitude and longitude 0,0 stand for an unknown spot. Give null for both")
-        return self
+            raise BadRequest(f"places.{position}.latitude", "0,0 stands for an unknown spot. Give null for both.")
+        return given
 
 
 class Checkins(Strict):

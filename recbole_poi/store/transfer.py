@@ -14,7 +14,7 @@ from sqlalchemy import distinct, func, select
 from recbole_poi.errors import UserError
 from recbole_poi.privacy import HOMES, MIN_VISITORS, PUBLIC, private_places, shown_places
 from recbole_poi.sources.atomic import CheckinData, write_atomic
-from recbole_poi.sources.cells import TEXT
+from recbole_poi.sources.cells import TEXT, matches
 from recbole_poi.sources.convert import dataset_folder
 from recbole_poi.sources.cuts import Cut, Moment
 from recbole_poi.sources.manifest import Manifest
@@ -94,6 +94,12 @@ def _check(data: CheckinData) -> None:
     for role, ids in (("user", data.checkins["user"].cat.categories), ("POI", data.pois["poi"])):
         if len(long := ids[pd.Series(ids, dtype=TEXT).str.len().to_numpy(int) > schema.LONGEST_ID]):
             raise UserError(f"The {role} id {min(long)[:40]!r}... is longer than {schema.LONGEST_ID} characters.")
+    for texts in (
+        data.checkins["user"].cat.categories,
+        *(data.pois[name] for name in data.pois.select_dtypes("string")),
+    ):
+        if len(odd := texts[matches(pd.Series(texts, dtype=TEXT), r"\x00")]):
+            raise UserError(f"{min(odd)[:40]!r} holds a NUL character, which a database can't store.")
 
 
 def _add(write: Write, data: CheckinData) -> str:

@@ -3,19 +3,15 @@
 import os
 import re
 import shutil
-import subprocess
-import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
-from types import SimpleNamespace
 
-import httpx2
 import pytest
 from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.ui import Select, WebDriverWait
 
+from tests.servers import serving
 from tests.serving import town
 
 TOKEN = "a-token-for-these-tests"
@@ -30,19 +26,8 @@ pytestmark = pytest.mark.xdist_group("server")
 @pytest.fixture(scope="module")
 def server(saved, tmp_path_factory):
     log = tmp_path_factory.mktemp("server") / "log"
-    command = [sys.executable, "-m", "recbole_poi", "serve", saved / "MTPR-2020", "--port=0"]
-    with log.open("w") as stream:
-        process = subprocess.Popen(command, stdout=stream, stderr=stream, env=os.environ | {"RECBOLE_POI_TOKEN": TOKEN})
-    try:
-        while not (address := re.search(r"http://127\.0\.0\.1:\d+/", log.read_text())):
-            assert process.poll() is None, log.read_text()
-            time.sleep(0.1)
-        headers = {"authorization": f"Bearer {TOKEN}"}
-        with httpx2.Client(base_url=address[0], headers=headers, timeout=60, trust_env=False) as client:
-            yield SimpleNamespace(url=address[0], log=log, client=client)
-    finally:
-        process.terminate()
-        process.wait()
+    with serving(log, saved / "MTPR-2020", token=TOKEN) as running:
+        yield running
 
 
 def test_sixteen_clients_at_once_get_the_same_answers_as_one(server):

@@ -40,6 +40,7 @@ class ForHistory(ForUser):
 
 
 class Like(Similar, Limited):
+    poi: Id = Field(description="The place that the others should be like.", json_schema_extra={"example": "17"})
     k: Count = Field(10, le=MAX_K, description="The longest list wanted.")
 
 

@@ -44,7 +44,7 @@ def serve(folder: str | None, host: str, port: int, token: str | None = None, wo
             log_level="warning",
             server_header=False,
             timeout_graceful_shutdown=2,
-            timeout_worker_healthcheck=60,
+            timeout_worker_healthcheck=10,
         )
         _run_one(config, listener) if workers == 1 else _run_several(config, listener)
 

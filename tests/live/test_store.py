@@ -1,0 +1,196 @@
+"""Files -> store -> atomic files, and the store as a stored format."""
+
+import sqlite3
+import stat
+import time
+from contextlib import closing
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+import recbole_poi
+from recbole_poi import UserError
+from recbole_poi.cli import main
+from recbole_poi.store import schema
+from recbole_poi.store.database import Database
+from recbole_poi.store.mirror import Mirror
+from recbole_poi.store.writing import Checkin, write_to
+from tests.live import stores
+from tests.live.stores import CENTRE, START
+
+
+def content(store):
+    with closing(Database(store)) as database:
+        return Mirror().follow(database)
+
+
+def place(store, poi):
+    return content(store).places.set_index("id").loc[poi]
+
+
+def test_a_store_gives_the_atomic_files_that_its_sources_give(store, tmp_path):
+    rows = stores.checkins().astype({"time": float}).assign(rating=[None, 4.5, 2] * 96)
+    rows.loc[:23, "user"] = "NA\t'); DROP TABLE x; --"
+    rows.loc[30:33, "time"] = START + 0.25  # a tie, which keeps the file's order
+    places = stores.places().assign(visibility="private", closed="true", opening_hours="Mo-Fr 08:00-18:00")
+    given = {"pois": places, "friends": stores.friends()}
+    rows = rows.drop_duplicates(["user", "poi", "time"])
+    recbole_poi.convert(rows, "city", data_path=tmp_path / "direct", **given)
+    for _ in range(2):
+        summary = recbole_poi.import_checkins(rows, store=store, **given)
+    assert "0 new check-ins, 0 new places, 0 changed places" in str(summary)
+    assert main(["convert", f"--store={store}", "--name=city", f"--data_path={tmp_path / 'stored'}"]) == 0
+    for name in ("city.inter", "city.item", "city.net"):
+        assert (tmp_path / "stored/city" / name).read_text() == (tmp_path / "direct/city" / name).read_text()
+
+
+def test_a_cut_of_a_store_is_the_cut_of_its_sources(city, tmp_path):
+    cut = {"bbox": (48.141, 11, 49, 12), "since": "2023-07-03", "data_path": tmp_path}
+    recbole_poi.convert(stores.checkins(), "direct", pois=stores.places(), **cut)
+    assert 0 < recbole_poi.convert(store=city, name="stored", **cut).rows_kept < 200
+    assert (tmp_path / "stored/stored.inter").read_text() == (tmp_path / "direct/direct.inter").read_text()
+
+
+def test_a_catalogue_can_come_first_and_check_ins_without_coordinates_later(store):
+    summary = recbole_poi.import_checkins(store=store, pois=stores.places(), visibility="public")
+    assert (summary.unvisited_pois, summary.hidden_pois) == (20, 0)
+    summary = recbole_poi.import_checkins(
+        pd.DataFrame({"user": ["a"], "poi": "p01", "time": "2023-07-01 12:00"}), store=store
+    )
+    assert summary.hidden_pois == 0
+    assert content(store).checkins(["a"])[1][["time", "utc_offset"]].tolist() == [(START, 120)]
+
+
+def test_an_import_neither_opens_a_closed_place_nor_shows_a_private_one(city):
+    with closing(Database(city)) as database, write_to(database) as write:
+        write.add_places([{"poi": "p01", "closed": True}, {"poi": "p02", "visibility": "private"}])
+    recbole_poi.import_checkins(stores.checkins(), store=city, pois=stores.places(), visibility="public")
+    assert (place(city, "p01")["closed"], place(city, "p02")["visibility"]) == ("true", "private")
+    assert place(city, "p03")["visibility"] == "public"
+
+
+def test_a_later_import_may_befriend_users_of_an_earlier_one(city):
+    rows = pd.DataFrame({"user": ["new"], "poi": "p01", "time": START})
+    recbole_poi.import_checkins(rows, store=city, friends=pd.DataFrame({"user": ["new"], "friend": stores.USERS[9]}))
+    assert len(content(city).friendships) == 5
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"time": time.time() + 10**6}, "in the future: 1"),
+        ({"user": "x" * 257}, "longer than 256"),
+        ({"user": "a\0"}, "NUL"),
+    ],
+)
+def test_an_import_is_taken_whole_or_not_at_all(store, change, message):
+    rows = stores.checkins().astype({"time": float})
+    rows.loc[5, list(change)] = list(change.values())
+    with pytest.raises(UserError, match=message):
+        recbole_poi.import_checkins(rows, store=store, pois=stores.places())
+    assert content(store).write == 0
+
+
+def test_simulated_data_stays_marked(store, tmp_path):
+    recbole_poi.run("Visitors", "demo", demo_users=12, data_path=tmp_path, output=tmp_path / "run", report=False)
+    recbole_poi.import_checkins(tmp_path / "demo", store=store)
+    recbole_poi.import_checkins(stores.checkins(), store=store, pois=stores.places())
+    recbole_poi.convert(store=store, name="back", data_path=tmp_path)
+    assert '"simulated": true' in (tmp_path / "back/back.json").read_text()
+
+
+@pytest.mark.parametrize("spelt", [["TRUE", "FALSE", ""], ["1", "0", "NULL"], ["yes", "no", ""], ["t", "f", "\\N"]])
+def test_closed_is_read_as_databases_and_spreadsheets_write_it(tmp_path, spelt):
+    places = stores.places()[:3].assign(is_closed=spelt, opening_hours=["24/7", "ring the bell", ""])
+    summary = recbole_poi.import_checkins(store=tmp_path / "a.db", pois=places)
+    assert "'ring the bell'" in str(summary)
+    assert content(tmp_path / "a.db").places[["closed", "opening_hours"]][1:].to_numpy().tolist() == [
+        ["true", "24/7"],
+        ["", ""],
+        ["", ""],
+    ]
+    with pytest.raises(UserError, match="closed 'on Mondays' is not true, false or empty"):
+        recbole_poi.import_checkins(store=tmp_path / "a.db", pois=places.assign(is_closed="on Mondays"))
+
+
+def test_a_check_in_at_an_unknown_place_waits_for_it_and_for_its_time_zone(store):
+    sent = [Checkin("a", "cafe", "2023-07-01T12:00")]
+    with closing(Database(store, create=True)) as database:
+        for step in (sent, sent, [{"poi": "cafe", "latitude": CENTRE[0], "longitude": CENTRE[1]}], sent):
+            with write_to(database) as write:
+                write.add_checkins(step) if step is sent else write.add_places(step)
+    assert content(store).checkins(["a"])[1][["time", "utc_offset"]].tolist() == [(START, 120)]
+
+
+def test_the_migrations_make_the_schema(store):
+    with closing(Database(store, create=True)) as database, database.connection() as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": schema.VERSION_TABLE})
+        assert compare_metadata(context, schema.metadata) == []
+        assert context.get_current_revision() == schema.REVISION
+
+
+def test_a_store_of_schema_1_opens_whole(tmp_path):
+    """Never make schema-1.sql again: users hold stores like it."""
+    with closing(sqlite3.connect(tmp_path / "old.db")) as connection:
+        connection.executescript((Path(__file__).parent / "schema-1.sql").read_text(encoding="utf-8"))
+    with closing(Database(tmp_path / "old.db")) as database, write_to(database) as write:
+        write.add_places([{"poi": "later", "latitude": None, "longitude": None}])
+    mirror = content(tmp_path / "old.db")
+    assert mirror.checkins(["ann", "bo"])[1][["time", "poi", "utc_offset"]].tolist() == [
+        (START, 1, 120),
+        (START + 60, 2, 0),
+        (START + 3600, 1, 120),
+    ]
+    assert mirror.places.iloc[1].tolist() == [
+        "cafe",
+        *CENTRE,
+        "true",
+        "Europe/Berlin",
+        "Café Süd",
+        "Café",
+        "public",
+        "24/7",
+    ]
+    assert [[mirror.user_ids[number] for number in pair] for pair in mirror.friendships] == [["ann", "bo"]]
+
+
+def test_a_store_of_a_later_release_is_refused(city):
+    with closing(Database(city)) as database, database.transaction(write=True) as connection:
+        connection.exec_driver_sql(f"UPDATE {schema.VERSION_TABLE} SET version_num = '99'")
+    with pytest.raises(UserError, match=r"schema version 99.*Upgrade"):
+        Database(city, create=True)
+
+
+def test_a_file_that_is_no_store_is_left_alone(tmp_path):
+    (tmp_path / "notes.db").write_text("user,poi\n" * 100)
+    with closing(sqlite3.connect(tmp_path / "shop.db")) as connection:
+        connection.execute("CREATE TABLE orders (id)")
+    for name, message in (("notes.db", "not a database"), ("shop.db", "another program's"), (".", "is a folder")):
+        before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+        with pytest.raises(UserError, match=message):
+            Database(tmp_path / name, create=True)
+        assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize("command", [["recommend"], ["forget", "--user=a"], ["convert", "--name=x"]])
+def test_a_mistyped_store_is_not_made(tmp_path, monkeypatch, capsys, command):
+    monkeypatch.chdir(tmp_path)
+    assert main([*command, "--store=cty.db"]) == 2
+    assert "no store at cty.db" in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
+
+
+def test_only_its_owner_can_read_the_file_and_its_journal(city_file):
+    with closing(Database(city_file)) as database, write_to(database) as write:
+        write.add_checkins([Checkin("a", "p01", str(START))])
+        assert [stat.S_IMODE(path.stat().st_mode) for path in Path(city_file).parent.iterdir()] == [0o600] * 3
+
+
+@stores.NEEDS_POSTGRES
+def test_no_message_shows_the_password():
+    with pytest.raises(UserError, match="password authentication failed") as raised:
+        Database("postgresql://tuner:hunter2@" + stores.POSTGRES.partition("@")[2])
+    assert "hunter2" not in str(raised.value)
