@@ -57,10 +57,6 @@ class TrainingData:
         """The distinct (user, POI) pairs; `row` is the user."""
         return self.histories.visits
 
-    def release_visits(self) -> None:
-        """They take more memory than the check-ins, and are worked out again if asked for."""
-        self.__dict__.pop("histories", None)
-
     @cached_property
     def visitors(self) -> Tensor:
         """[POIs]: distinct users."""

@@ -55,7 +55,7 @@ class Ranker:
         self._unfiltered = {new_only: Eligibility(listable, new_only, closed=closed) for new_only in (False, True)}
 
     @cached_property
-    def _stand_ins(self) -> list["Ranker"]:
+    def stand_ins(self) -> list["Ranker"]:
         counted = self.dataset if self._offer is None or self._offer.counted is None else self._offer.counted
         return [Ranker(model(self.config, counted), self.dataset, self._offer) for model in (OwnVisits, Visitors)]
 
@@ -79,7 +79,7 @@ class Ranker:
         answers = [(self, readable, ~unable)]
         if unable.any():
             whole, empty = replace(queries, told=None), queries.history.lengths == 0
-            answers += zip(self._stand_ins, (whole, whole), (unable & ~empty, empty), strict=True)
+            answers += zip(self.stand_ins, (whole, whole), (unable & ~empty, empty), strict=True)
         for ranker, theirs, chosen in answers:
             eligibility, answered = ranker._eligibility(new_only, allowed), chosen.nonzero()[:, 0]
             for rows in answered.split(ranker._batch_sizes(theirs[answered])) if len(answered) else ():

@@ -40,6 +40,8 @@ class Index:
         self.user_numbers: dict[str, int] = earlier.user_numbers if earlier else user_numbers(corpus)
         self.visits: Visits = earlier.visits if earlier else Visits(corpus)
         size, config = len(corpus.pois), model.config
+        if crowd is not None and earlier is None:
+            crowd.visitors = torch.from_numpy(self.visits.visitors(size))  # its own way there takes much more memory
         self.visibility = Visibility(corpus, self.visits.visitors(size), stored, rule, config["private_categories"])
         same = earlier and earlier.corpus.categories == corpus.categories
         categories: Categories = earlier.catalogue.categories if earlier and same else Categories(corpus.categories)
@@ -75,12 +77,15 @@ class Index:
         return Index(self.model, self.rule, self.corpus.with_places(mirror, numbers), numbers, stored, self.crowd, self)
 
     def finish(self) -> None:
-        """Before it takes another's place: work out now what a request would wait for, and free what none reads."""
+        """Before it takes another's place: work out now what a request would wait for."""
         for task in TASKS:
-            self.rankers.of(task)
+            _ = self.rankers.of(task).stand_ins
         _ = self.popularity.by_hour, self._inhabited
-        if self.crowd is not None:
-            self.crowd.release_visits()
+
+    @property
+    def n_checkins(self) -> int:
+        """Of a store, at the last refresh."""
+        return len(self.corpus.complete) + self.corpus.removed["double_taps"] * (self.crowd is not None)
 
     @property
     def users(self) -> list[str]:

@@ -1,5 +1,6 @@
 """An index that follows a store."""
 
+import ctypes
 import logging
 import time
 from collections.abc import Callable
@@ -7,6 +8,7 @@ from contextlib import suppress
 from threading import Event, Lock, Thread
 
 import pandas as pd
+import pyarrow as pa
 
 from recbole_poi.errors import StoreUnavailable, where_it_failed
 from recbole_poi.serving.index import Index
@@ -101,6 +103,7 @@ class LiveIndex:
                 if model is None and (self._crowd == self._state() or (only_if_urgent and not self._is_urgent())):
                     return
                 mirror, snapshot, started = self._mirror, self._mirror.snapshot(), time.monotonic()
+            _return_freed_memory()
             index = Index.of_a_store(model or self.index.model, self._rule, snapshot, mirror)
             index.finish()
             self._seconds_to_build = time.monotonic() - started
@@ -111,6 +114,7 @@ class LiveIndex:
                     index = index.with_places(mirror)
                 self.index, self._places, self._crowd = index, mirror.places, (mirror, snapshot.write)
                 self._behind_since = None if self._crowd == self._state() else started
+        _return_freed_memory()
 
     def _is_urgent(self) -> bool:
         """The crowd has somebody who was forgotten, or is that of another store."""
@@ -142,3 +146,10 @@ class LiveIndex:
             except Exception as error:
                 log.error("%s", where_it_failed(error))
                 self._closed.wait(_SILENT_SECONDS)
+
+
+def _return_freed_memory() -> None:
+    """The allocators would keep an old index's pages, and the process would grow with each refresh."""
+    pa.default_memory_pool().release_unused()
+    with suppress(OSError, AttributeError):  # only glibc has it, and needs it
+        ctypes.CDLL("libc.so.6").malloc_trim(0)

@@ -94,7 +94,7 @@ class Recommender:
         index, until = self.index, self.history_until
         words = f"{self.name}, {index.model.training or 'which needs no training'}"
         if self.live:
-            words += f". It serves the store {self.live.database.name}: {len(index.corpus.complete):,} check-ins"
+            words += f". It serves the store {self.live.database.name}: {index.n_checkins:,} check-ins"
             words += f" up to {until:%Y-%m-%d %H:%M} UTC" if until else ""
         advice = " For production, train with --refit=all." * (self.fit_on not in (None, "all"))
         return f"{words}.{' The data is simulated.' * self.simulated}{advice}"

@@ -56,7 +56,7 @@ class PlaceNumbers(Mapping[str, int]):
 
 @dataclass(frozen=True)
 class StoreCorpus(Corpus):
-    """Nothing is filtered or held out."""
+    """Nothing is held out, and only double taps are left out."""
 
     first_categories: list[str] = field(default_factory=lambda: [""])  # whose numbers a model knows already
 
@@ -80,13 +80,11 @@ def store_corpus(
     first = trained_on.user_ids[: trained_on.n_users].tolist() if trained_on else [""]
     ids = first + sorted(mirror.histories.keys() - set(first))
     lengths, rows = mirror.checkins(ids)
-    poi, time, offset = numbers.by_row[rows["poi"]], rows["time"].copy(), rows["utc_offset"].copy()
-    fields = {"poi": poi, "time": time, "utc_offset": offset}
-    complete = Timelines(
-        torch.from_numpy(np.append(0, lengths.cumsum())),
-        {name: torch.from_numpy(each) for name, each in fields.items()},
-    )
-    kept = torch.from_numpy(~double_taps(np.arange(len(ids)).repeat(lengths), poi, time, repeat_seconds))
+    user, poi = np.arange(len(ids), dtype=np.int32).repeat(lengths), numbers.by_row[rows["poi"]]
+    kept = ~double_taps(user, poi, rows["time"], repeat_seconds)
+    fields = {"poi": poi[kept], "time": rows["time"][kept], "utc_offset": rows["utc_offset"][kept]}
+    offsets = torch.from_numpy(np.append(0, np.bincount(user[kept], minlength=len(ids)).cumsum()))
+    complete = Timelines(offsets, {name: torch.from_numpy(values) for name, values in fields.items()})
 
     number_of, by_store = (
         dict(zip(ids, range(len(ids)), strict=True)),
@@ -102,12 +100,13 @@ def store_corpus(
         n_users=len(ids),
         n_pois=len(numbers.rows),
         complete=complete,
-        kept=kept,
+        kept=torch.ones(len(complete), dtype=torch.bool),
         train_end=complete.lengths,
         valid_end=complete.lengths,
         cold=torch.zeros(len(ids), dtype=torch.bool),
         friendships=torch.from_numpy(np.concatenate([pairs, pairs[:, ::-1]])),
         split="none",
+        removed={"double_taps": int((~kept).sum())},
         simulated=mirror.simulated,
         calendar=mirror.calendar,
         first_categories=trained_on.categories if trained_on else [""],

@@ -26,14 +26,18 @@ class Popularity:
     def by_hour(self) -> np.ndarray:
         """[24, rows]: distinct visitors in that hour, the one before and the one after; 0 where they are too few."""
         timelines, size = self._timelines, self._row.max() + 1
-        counted = np.flatnonzero(self._row[timelines.poi.numpy()])
-        clock = timelines.time.numpy()[counted] + 60 * timelines.fields["utc_offset"].numpy()[counted]
-        pairs = timelines.user.numpy()[counted] * size + self._row[timelines.poi.numpy()[counted]]
-        pairs, hour = np.divmod(np.sort(pairs * 24 + (clock // HOUR % 24).astype(np.int64)), 24)
-        first = np.flatnonzero(np.diff(pairs, prepend=-1))
-        hours, rows = np.bitwise_or.reduceat(1 << hour, first), pairs[first] % size  # a bit for each of a pair's hours
+        # A key for each check-in, of its user, its place's row and its hour. Built in place, to spare memory.
+        keys = (np.arange(len(timelines.lengths)) * size).repeat(timelines.lengths.numpy())
+        keys += self._row[timelines.poi.numpy()]
+        keys *= 24
+        keys += ((timelines.time + 60 * timelines.fields["utc_offset"]).numpy() / HOUR % 24).astype(np.int8) % 24
+        keys.sort()
+        hour, keys = (keys % 24).astype(np.int32), keys // 24
+        first = np.flatnonzero(np.diff(keys, prepend=-1))
+        hours, rows = np.bitwise_or.reduceat(1 << hour, first), keys[first] % size  # a bit for each of a pair's hours
         around = [sum(1 << (middle + step) % 24 for step in (-1, 0, 1)) for middle in range(24)]
         visitors = np.array([np.bincount(rows[hours & bits > 0], minlength=size) for bits in around], np.int32)
+        visitors[:, 0] = 0
         return visitors * (visitors >= MIN_VISITORS)
 
     def at_hour(self, pois: np.ndarray, clock: float | None) -> np.ndarray:

@@ -19,7 +19,7 @@ from recbole_poi.times import UNIX_SECONDS
 CHECKIN = np.dtype([("time", "f8"), ("poi", "i4"), ("utc_offset", "f4"), ("rating", "f4")])
 """`poi` is the store's number for the place."""
 
-_ROWS_AT_ONCE = 20_000
+_ROWS_AT_ONCE = 500  # with more, the garbage collector takes as long as the reading
 _READ_CHECKIN = np.dtype([("number", "i8"), ("visitor", "i8"), *CHECKIN.descr])
 _PLACE_TYPES = {"number": pa.int64(), "latitude": pa.float64(), "longitude": pa.float64(), "closed": pa.bool_()}
 _PLACE = pa.schema({name: _PLACE_TYPES.get(name, pa.large_string()) for name in ["number", "id", *BLANK_PLACE]})
@@ -101,11 +101,10 @@ class Mirror:
 
     def _changes(self, connection: Connection) -> _Changes | None:
         def chunks(statement: Select[Any], after: int) -> Iterator[list[tuple[Any, ...]]]:
-            streamed = {"stream_results": not self.write}
-            for rows in connection.execute(statement, {"after": after}, execution_options=streamed).partitions(
-                _ROWS_AT_ONCE
-            ):
-                yield list(map(tuple, rows))
+            result = connection.execute(statement, {"after": after}, execution_options={"stream_results": first})
+            return (list(map(tuple, rows)) for rows in result.partitions(_ROWS_AT_ONCE))
+
+        first = not self.write
 
         new = list(connection.execute(_WRITES if self.write else _LAST_WRITE, {"after": self.write}))
         if self.write and not (new and new.pop(0).stamp == self._stamp):
@@ -117,7 +116,7 @@ class Mirror:
         return _Changes(
             new,
             {number: user for rows in chunks(_USERS, self._last_user) for number, user in rows},
-            pa.concat_tables(described) if described else _NO_PLACES,
+            pa.concat_tables(described).combine_chunks() if described else _NO_PLACES,
             np.concatenate(visits) if len(visits) > 1 else visits[0] if visits else np.zeros(0, _READ_CHECKIN),
             np.concatenate([np.zeros((0, 2), np.int64), *map(np.array, chunks(_FRIENDSHIPS, self.write))]),
         )

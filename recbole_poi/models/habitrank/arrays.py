@@ -10,10 +10,8 @@ import numpy as np
 import torch
 
 from recbole_poi.data.corpus import Places
-from recbole_poi.data.dataset import POIDataset
-from recbole_poi.data.timelines import DAY, HOUR, Histories, pair_keys
+from recbole_poi.data.timelines import Histories
 from recbole_poi.geo import cartesian_km
-from recbole_poi.models.habitrank.clock import at_weekend
 from recbole_poi.models.habitrank.neighbours import Neighbours
 
 
@@ -108,45 +106,6 @@ def poi_arrays(
     return POIArrays(point, located, private, category, n_categories, neighbours.table, *scratch), neighbours
 
 
-def make_crowd(dataset: POIDataset) -> Crowd:
-    n_pois = dataset.item_num
-    timelines, visits, n_users = dataset.timelines, dataset.visits, dataset.user_num
-    user, poi, time = timelines.user.numpy(), timelines.poi.numpy(), timelines.time.numpy()
-    clock = local_clock(time, timelines.fields["utc_offset"].numpy())
-    pair = torch.searchsorted(pair_keys(visits.row, visits.poi), pair_keys(timelines.user, timelines.poi)).numpy()
-    visitor, place, times, latest = (values.numpy() for values in visits)
-    # Multiples of a power of two, so that taking a user's share out of a sum leaves no trace of it.
-    weight = np.ceil(256 / np.sqrt(times[pair])) / 256
-    hour = (clock % DAY // HOUR).astype(np.int8) % 24
-    arrivals = np.lexsort((time, poi))
-    by_user = np.lexsort((latest, visitor))
-    by_poi = np.lexsort((time[timelines.offsets.numpy()[visitor] + latest], place))
-    friendships = np.unique(dataset.friendships.numpy(), axis=0)
-    friendships = friendships[friendships[:, 0] != friendships[:, 1]]
-    return Crowd(
-        start=timelines.offsets.numpy(),
-        user=user.astype(np.int32),
-        poi=poi.astype(np.int32),
-        time=np.ascontiguousarray(time),
-        hour=hour,
-        weekend=at_weekend(clock),
-        weight=weight.astype(np.float32),
-        arrivals_start=_starts(poi, n_pois),
-        arrivals=arrivals,
-        visited_start=_starts(visitor, n_users),
-        visited_pois=place[by_user].astype(np.int32),
-        visit_counts=times[by_user].astype(np.float32),
-        visitors_start=_starts(place, n_pois),
-        visitor_ids=visitor[by_poi].astype(np.int32),
-        friends_start=_starts(friendships[:, 0], n_users),
-        friends=friendships[:, 1].astype(np.int32),
-        visitors=np.bincount(place, minlength=n_pois).astype(np.int32),
-        regulars=np.bincount(place[times > 1], minlength=n_pois).astype(np.int32),
-        by_hour=np.bincount(poi * 24 + hour, weight, n_pois * 24).reshape(-1, 24).astype(np.float32),
-        likeness=np.zeros((n_users, 2), np.float32),
-    )
-
-
 def query_arrays(user: torch.Tensor, history: Histories, query_time: torch.Tensor | None) -> QueryArrays:
     poi, time, offset = (history.flat(field).cpu().numpy() for field in ("poi", "time", "utc_offset"))
     lengths = history.lengths.cpu().numpy()
@@ -161,7 +120,3 @@ def query_arrays(user: torch.Tensor, history: Histories, query_time: torch.Tenso
 
 def local_clock(time: np.ndarray, utc_offset: np.ndarray) -> np.ndarray:
     return time + 60 * utc_offset.astype(np.float64)
-
-
-def _starts(owners: np.ndarray, count: int) -> np.ndarray:
-    return np.append(0, np.bincount(owners, minlength=count).cumsum())

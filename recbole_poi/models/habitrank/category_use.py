@@ -9,7 +9,7 @@ import numpy as np
 from recbole_poi.data.timelines import DAY, HOUR
 from recbole_poi.models.habitrank.arrays import Crowd, POIArrays, QueryArrays
 from recbole_poi.models.habitrank.clock import at_weekend
-from recbole_poi.models.habitrank.loops import columns, compiled, first_visits
+from recbole_poi.models.habitrank.loops import columns, compiled, distinct, first_visits
 from recbole_poi.privacy import MIN_VISITORS
 
 FEATURES = {
@@ -41,15 +41,13 @@ def with_category_use(crowd: Crowd, category: np.ndarray, n_categories: int) -> 
     _tally(crowd, category, 1, len(crowd.start) - 1, np.arange(n_categories, dtype=np.int32), 1.0, tally)
     tally[:, _PLACES] = np.bincount(category[crowd.visitors > 0], minlength=n_categories)
     tally[0, _PLACES] = np.count_nonzero(crowd.visitors)
-    kind, user = category[crowd.poi], crowd.user.astype(np.int64)
-    moved = np.flatnonzero((user[1:] == user[:-1]) & (kind[1:] > 0) & (kind[:-1] > 0))
-    moves, move = np.unique(kind[moved] * n_categories + kind[moved + 1], return_inverse=True)
-    movers = np.bincount(np.unique(move * len(crowd.start) + user[moved]) // len(crowd.start), minlength=len(moves))
-    return crowd._replace(
-        kind_tally=tally,
-        kind_moves=moves,
-        kind_move_tally=np.column_stack([np.bincount(move, crowd.weight[moved + 1], len(moves)), movers]).astype(float),
-    )
+    kind, user, n_users = category.astype(np.int32)[crowd.poi], crowd.user, len(crowd.start)
+    moved = (user[1:] == user[:-1]) & (kind[1:] > 0) & (kind[:-1] > 0)
+    move = kind[:-1][moved].astype(np.int64) * n_categories + kind[1:][moved]
+    moves, movers = distinct(distinct(move * n_users + user[1:][moved])[0] // n_users)
+    weights = np.bincount(moves.searchsorted(move), crowd.weight[1:][moved], len(moves))
+    tallies = np.column_stack([weights, movers]).astype(float)
+    return crowd._replace(kind_tally=tally, kind_moves=moves, kind_move_tally=tallies)
 
 
 @compiled

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recbole_poi.models.habitrank.arrays import Crowd, POIArrays
-from recbole_poi.models.habitrank.loops import columns
+from recbole_poi.models.habitrank.loops import columns, compiled, distinct, squared_km
 
 FEATURES = {
     "visits": {"usual_return": 0.05},
@@ -25,6 +25,7 @@ STEPS_SINCE = np.array([0, 1, 2, 3, 6, 12, 25, 60])
 _LENGTHS = np.array([1, 3, 8, 20, 50])
 _KM = np.array([0, 0.05, 0.15, 0.4, 1, 2.5, 6, 15, 50])
 _PRIOR = 20.0  # cases at a middling rate, added to each bin
+_HITS, _CASES = range(2)
 
 
 class Customs(NamedTuple):
@@ -36,35 +37,69 @@ class Customs(NamedTuple):
 
 
 def customs_of(crowd: Crowd, catalogue: POIArrays) -> Customs:
-    user, poi = crowd.user.astype(np.int64), crowd.poi
-    pair = user * len(crowd.visitors) + poi
-    order = np.argsort(pair, kind="stable")
-    again = np.append(np.diff(pair[order]) == 0, False)[: len(order)]  # is this visit followed by another?
-    steps = np.arange(len(order))
-    visits = steps - np.maximum.accumulate(np.where(np.roll(again, 1), 0, steps)) + 1
-    # How many later check-ins had this visit as the POI's latest; the last of them is the return, if there is one.
-    waits = np.where(again, np.roll(order, -1), crowd.start[user[order] + 1] - 1) - order
-    by_visits, chance = _bin(visits, VISITS), np.zeros((len(VISITS), len(STEPS_SINCE)))
-    for column, (low, high) in enumerate(zip(STEPS_SINCE, [*STEPS_SINCE[1:], np.inf], strict=True)):
-        cases, hits = np.clip(waits, low, high) - low, again & (waits > low) & (waits <= high)
-        chance[:, column] = _rate(by_visits, hits, cases, len(VISITS), 0.3 / (2 + low))
-
-    new = np.zeros(len(order), bool)
-    new[order] = visits == 1
-    length = steps - crowd.start[user]
-    moved = np.flatnonzero(length > 0)
-    source, target, new = poi[moved - 1], poi[moved], new[moved]
-    km = _bin(np.linalg.norm(catalogue.point[source, :3] - catalogue.point[target, :3], axis=1), _KM)
-    measured = catalogue.located[source] & catalogue.located[target] & (source != target)
-    reach = np.stack([np.bincount(km[measured & (new == is_new)], minlength=len(_KM)) + 1 for is_new in (True, False)])
-    makers = np.unique(source[new].astype(np.int64) * len(crowd.visitors) + target[new], return_counts=True)[1]
+    chance, returns = np.zeros((2, len(VISITS), len(STEPS_SINCE))), np.zeros((2, len(VISITS)))
+    exploring, reach = np.zeros((2, len(_LENGTHS))), np.ones((2, len(_KM)))
+    makers = distinct(_count(crowd, catalogue, chance, returns, exploring, reach))[1]
     return Customs(
-        chance,
-        _rate(by_visits, again, waits > 0, len(VISITS), 0.4),
-        _rate(_bin(length[moved], _LENGTHS), new, None, len(_LENGTHS), (new.sum() + 1) / (len(new) + 2)),
+        _rate(chance, 0.3 / (2 + STEPS_SINCE)),
+        _rate(returns, 0.4),
+        _rate(exploring, (exploring[_HITS].sum() + 1) / (exploring[_CASES].sum() + 2)),
         reach / reach.sum(1, keepdims=True),
         makers[makers > 2].sum() / (makers.sum() + _PRIOR),
     )
+
+
+@compiled
+def _count(
+    crowd: Crowd,
+    catalogue: POIArrays,
+    chance: np.ndarray,
+    returns: np.ndarray,
+    exploring: np.ndarray,
+    reach: np.ndarray,
+) -> np.ndarray:
+    """Add to these tallies, and give a key for each move to a new place."""
+    n_pois, trails, n_trails = len(crowd.visitors), np.empty(len(crowd.visited_pois), np.int64), 0
+    visits, latest = np.zeros(n_pois, np.int32), np.zeros(n_pois, np.int32)
+    for user in range(len(crowd.start) - 1):
+        history = crowd.poi[crowd.start[user] : crowd.start[user + 1]]
+        for step, poi in enumerate(history):
+            if visits[poi]:
+                _count_wait(visits[poi], step - latest[poi], True, chance, returns)
+            if step:
+                source, length = history[step - 1], _bin_of(step, _LENGTHS)
+                exploring[_CASES, length] += 1
+                if not visits[poi]:
+                    exploring[_HITS, length] += 1
+                    trails[n_trails], n_trails = np.int64(source) * n_pois + poi, n_trails + 1
+                if catalogue.located[source] and catalogue.located[poi] and source != poi:
+                    reach[min(1, visits[poi]), _bin_of(np.sqrt(squared_km(catalogue.point, source, poi)), _KM)] += 1
+            visits[poi], latest[poi] = visits[poi] + 1, step
+        for poi in history:
+            if visits[poi]:
+                _count_wait(visits[poi], len(history) - 1 - latest[poi], False, chance, returns)
+                visits[poi] = 0
+    return trails[:n_trails]
+
+
+@compiled
+def _count_wait(visits: int, steps: int, returned: bool, chance: np.ndarray, returns: np.ndarray) -> None:
+    """A visit stayed its POI's latest for so many further check-ins. The last of them is the return, if any."""
+    row = _bin_of(visits, VISITS)
+    returns[_HITS, row] += returned
+    returns[_CASES, row] += steps > 0
+    for column, low in enumerate(STEPS_SINCE):
+        high = STEPS_SINCE[column + 1] if column + 1 < len(STEPS_SINCE) else steps
+        chance[_HITS, row, column] += returned and low < steps <= high
+        chance[_CASES, row, column] += max(0, min(steps, high) - low)
+
+
+@compiled
+def _bin_of(value: float, lower_ends: np.ndarray) -> int:
+    found = -1
+    for end in lower_ends:
+        found += end <= value
+    return found
 
 
 def describe(customs: Customs, habits: np.ndarray, geography: np.ndarray) -> np.ndarray:
@@ -83,5 +118,5 @@ def _bin(values: np.ndarray, lower_ends: np.ndarray) -> np.ndarray:
     return lower_ends[1:].searchsorted(values, "right")
 
 
-def _rate(bins: np.ndarray, hits: np.ndarray, cases: np.ndarray | None, count: int, middling: float) -> np.ndarray:
-    return (np.bincount(bins, hits, count) + _PRIOR * middling) / (np.bincount(bins, cases, count) + _PRIOR)
+def _rate(tally: np.ndarray, middling: float | np.ndarray) -> np.ndarray:
+    return (tally[_HITS] + _PRIOR * middling) / (tally[_CASES] + _PRIOR)

@@ -19,17 +19,24 @@ _VERSION = sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    """The result holds the GIL, which keeps other threads out of the tables' scratch arrays."""
+    """The result lets other threads run. They mustn't use the same model meanwhile, for its scratch arrays' sake."""
     function.__qualname__ += f"_{_VERSION}"  # which names its files in the cache
     try:
-        return numba.njit(cache=True, error_model="numpy")(function)
+        return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
     except RuntimeError:  # nowhere to write the cache, as in a read-only container
-        return numba.njit(error_model="numpy")(function)
+        return numba.njit(nogil=True, error_model="numpy")(function)
 
 
 def columns(groups: dict[str, dict[str, float]]) -> np.dtype:
     """A row of floats whose fields are the features' names."""
     return np.dtype([(name, np.float32) for units in groups.values() for name in units], align=True)
+
+
+def distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Sorted, with their counts. `np.unique` takes several times the memory, and holds the GIL. It reorders `keys`."""
+    keys.sort()
+    first = np.flatnonzero(np.append(True, keys[1:] != keys[:-1])[: len(keys)])
+    return keys[first], np.diff(first, append=len(keys))
 
 
 @compiled

@@ -17,9 +17,10 @@ from recbole_poi.data.eligibility import Eligibility, Shortlist
 from recbole_poi.data.queries import Batch
 from recbole_poi.errors import UserError
 from recbole_poi.models.habitrank import training
-from recbole_poi.models.habitrank.arrays import QueryArrays, make_crowd, poi_arrays, query_arrays
+from recbole_poi.models.habitrank.arrays import QueryArrays, poi_arrays, query_arrays
 from recbole_poi.models.habitrank.candidates import CandidateRules, Candidates, draw
 from recbole_poi.models.habitrank.category_use import with_category_use
+from recbole_poi.models.habitrank.crowd import make_crowd
 from recbole_poi.models.habitrank.customs import customs_of
 from recbole_poi.models.habitrank.features import GROUPS, NAMES, describe
 from recbole_poi.models.habitrank.neighbours import Neighbours
@@ -211,6 +212,9 @@ class HabitRank(GeneralPOIModel):
         counts = max(k, self.settings.visited_candidates), max(k, self.settings.new_candidates)
         n_popular = max(counts[1], _POPULAR if eligibility.allowed is None else _POPULAR_IF_FILTERED)
         popular = self.by_popularity[: n_popular + longest]  # enough, even if a history holds the first of them
-        if not if_unvisited[popular].all():
+        if eligibility.allowed is not None and np.count_nonzero(if_unvisited) < self.n_items // 64:
+            popular = np.flatnonzero(if_unvisited).astype(np.int32)  # the same, without a pass over the catalogue
+            popular = popular[np.argsort(-self.crowd.visitors[popular], kind="stable")]
+        elif not if_unvisited[popular].all():
             popular = self.by_popularity[if_unvisited[self.by_popularity]]
         return CandidateRules(if_visited, if_unvisited, popular, n_popular, *counts)

@@ -37,7 +37,7 @@ class Metrics:
         index, live = self._recommender.index, self._recommender.live
         yield GaugeMetricFamily("recbole_poi_users", "Users with a stored history.", len(index.stored.users))
         yield GaugeMetricFamily("recbole_poi_places", "Places in the index.", len(index.catalogue.number_of))
-        yield GaugeMetricFamily("recbole_poi_checkins", "Check-ins at the last refresh.", len(index.corpus.complete))
+        yield GaugeMetricFamily("recbole_poi_checkins", "Check-ins at the last refresh.", index.n_checkins)
         if live:
             yield GaugeMetricFamily("recbole_poi_store_up", "Whether the store answers.", live.trouble is None)
             yield GaugeMetricFamily(
