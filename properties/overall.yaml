@@ -42,6 +42,8 @@ refit: null                     # valid: train again on training + validation be
 seeds: [2020]
 topk: [1, 5, 10, 15, 20]
 metrics: [precision, recall, hit, ndcg, mrr, map, pooledrecall, pooledf1, f1, coverage, distance]
+metric_columns: null            # the table's columns; filled from `metrics` written as in [hit@1, hit@5, mrr@all]
+reference: null                 # the model that the others are tested against; null means each column's best
 metric_classes: null            # filled from the entries of `metrics` that are written module:Class
 tail_ratio: null                # of RecBole's tailpercentage; null means 0.1
 metric_decimal_place: 4         # in tables; results.json keeps every digit
@@ -71,6 +73,8 @@ private_categories: null        # such places tell HabitRank's crowd nothing; nu
 eval_step: 1                    # validate every so many epochs; 0 never does, and keeps the last epoch
 stopping_step: 10               # stop when no task has improved for so many validations; 0 never stops early
 valid_metric: {future: precision@5, new: pooledrecall@10, next: mrr@10}
+tuning_trials: null             # the budget that tables state for a model; `tune` writes it into best.yaml...
+tuned_on: null                  # ...with the dataset's name
 eval_batch_size: 4000000        # scores held at once
 log_batches: false              # keep every batch's losses in results.json, not only each epoch's mean
 use_gpu: true

@@ -6,14 +6,19 @@ from typing import Any
 
 import torch
 from recbole.evaluator.collector import DataStruct
+from torch import Tensor
 
 from recbole_poi import processes
 from recbole_poi.data.dataset import POIDataset
 from recbole_poi.data.held_out import EvalSet
+from recbole_poi.data.timelines import is_among, pair_keys
 from recbole_poi.evaluation.formulas import by_query, totals_of
 from recbole_poi.evaluation.metrics import POIEvaluator
 from recbole_poi.evaluation.ranking import Lists, Ranker
 from recbole_poi.geo import haversine_km
+from recbole_poi.settings.schema import UNCUT_MRR
+
+_MOST_RANKED = 500_000  # POIs of whole rankings held at once
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,7 @@ class Evaluation:
     eval_set: EvalSet
     lists: Lists
     figures: dict[str, Any]  # "queries", each "metric@k", and where they apply "fallback_share" and "sampled_from"
+    reciprocal_ranks: Tensor | None = None  # [queries], where mrr@all is asked for
 
 
 def evaluate(ranker: Ranker, eval_set: EvalSet, evaluator: POIEvaluator) -> Evaluation:
@@ -33,7 +39,31 @@ def evaluate(ranker: Ranker, eval_set: EvalSet, evaluator: POIEvaluator) -> Eval
         figures["fallback_share"] = lists.fallback.double().mean().item()
     if eval_set.sampled_from:
         figures["sampled_from"] = eval_set.sampled_from
-    return Evaluation(eval_set, lists, figures)
+    if not evaluator.uncut:
+        return Evaluation(eval_set, lists, figures)
+    reciprocal = _reciprocal_ranks(ranker, eval_set, lists.poi)
+    return Evaluation(eval_set, lists, figures | {UNCUT_MRR: reciprocal.mean().item()}, reciprocal)
+
+
+def _reciprocal_ranks(ranker: Ranker, eval_set: EvalSet, listed: Tensor) -> Tensor:
+    """Of each query's first true POI, when its list is continued through every eligible POI; 0 if none is true.
+
+    The list keeps its places: a model that shortlists might, asked for more, put other POIs ahead of it.
+    """
+    queries, n_pois, found = eval_set.queries, ranker.dataset.item_num, eval_set.hits(listed)
+    reciprocal = (found / torch.arange(1, listed.size(1) + 1, dtype=torch.float64)).amax(1)
+    truths = pair_keys(eval_set.truth_row, eval_set.truth_poi)
+
+    def my_share() -> Tensor:
+        beyond, missed = torch.zeros_like(reciprocal), (~found.any(1)).nonzero()[:, 0]
+        for rows in missed[processes.rank() :: processes.count()].split(max(1, _MOST_RANKED // n_pois)):
+            whole = ranker.top_k(queries[rows.to(queries.user.device)], n_pois - 1).poi
+            in_list = torch.zeros(len(rows), n_pois, dtype=torch.bool).scatter_(1, listed[rows], True)
+            rank = listed.size(1) + (~in_list.gather(1, whole)).cumsum(1, dtype=torch.float64)
+            beyond[rows] = (is_among(pair_keys(rows[:, None], whole), truths) / rank).amax(1)
+        return beyond
+
+    return reciprocal + sum(processes.together(my_share))
 
 
 def measure(eval_set: EvalSet, lists: Lists, dataset: POIDataset, evaluator: POIEvaluator) -> dict[str, float]:

@@ -12,7 +12,7 @@ from recbole_poi.errors import UserError
 from recbole_poi.evaluation.formulas import from_totals
 from recbole_poi.settings.config import Config
 from recbole_poi.settings.registry import import_class
-from recbole_poi.settings.schema import LIST_METRICS
+from recbole_poi.settings.schema import LIST_METRICS, UNCUT_MRR
 
 # What the evaluator can give a metric from the lists alone.
 _PROVIDED = ("rec.topk", "rec.items", "rec.km", "data.num_items", "data.num_users", "data.count_items")
@@ -60,9 +60,12 @@ class POIEvaluator(Evaluator):
     """RecBole's evaluator, for the config's metrics and those that choose the epochs."""
 
     def __init__(self, config: Config, also: str | None = None) -> None:
-        """`also` is one more metric@k."""
+        """`also` is the metric@k that a validation chooses the epoch by."""
         names, self.topk = config["metrics"], config["topk"]
-        if also:
+        # Ranking the whole catalogue is slow, so a validation does it only where the figure is used.
+        shown = UNCUT_MRR in (config["metric_columns"] or ()) and (not also or config["skip_test"])
+        self.uncut = shown or also == UNCUT_MRR
+        if also and also != UNCUT_MRR:
             name, _, k = also.partition("@")
             names, self.topk = list(dict.fromkeys([*names, name])), sorted({*self.topk, int(k)})
         classes = _OURS | {name: _own_metric(path) for name, path in (config["metric_classes"] or {}).items()}

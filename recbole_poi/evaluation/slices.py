@@ -9,7 +9,7 @@ from torch import Tensor
 from recbole_poi.data.timelines import is_among, pair_keys
 from recbole_poi.evaluation.evaluator import Evaluation
 from recbole_poi.evaluation.formulas import Sums, by_query, from_totals, totals_of
-from recbole_poi.settings.schema import LIST_METRICS
+from recbole_poi.settings.schema import LIST_METRICS, UNCUT_MRR
 
 POPULAR_SHARE = 0.2  # of the catalogue, by distinct training visitors
 
@@ -48,7 +48,7 @@ def slice_figures(evaluation: Evaluation, visitors: Tensor, cold: Tensor, topk: 
     if "cold users" in figures:  # whole users, so every metric of lists applies
         sums = sum_by_user(evaluation, cold, topk)
         totals = totals_of(sums, sums["cold"])
-        metrics = [f"{name}@{k}" for name in LIST_METRICS for k in topk]
+        metrics = [f"{name}@{k}" for name in LIST_METRICS for k in topk] + [UNCUT_MRR] * (UNCUT_MRR in sums)
         figures["cold users"] |= {metric: float(from_totals(metric, totals)) for metric in metrics}
     return figures
 
@@ -87,6 +87,8 @@ def sum_by_user(evaluation: Evaluation, cold: Tensor, topk: list[int]) -> Sums:
     """One entry per user, with "user" and "cold" beside the sums."""
     eval_set = evaluation.eval_set
     of_queries = by_query(eval_set.hits(evaluation.lists.poi).numpy(), eval_set.truth_sizes.numpy(), topk)
+    if evaluation.reciprocal_ranks is not None:
+        of_queries[UNCUT_MRR] = evaluation.reciprocal_ranks.numpy()
     users, starts = np.unique(eval_set.queries.user.cpu().numpy(), return_index=True)
     sums = {name: np.add.reduceat(each, starts, dtype=float).astype(np.float32) for name, each in of_queries.items()}
     return {"user": users, "cold": cold.numpy()[users]} | sums

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from recbole.utils import ModelType
+
 from recbole_poi.data.corpus import Corpus, FitOn
 from recbole_poi.data.held_out import Unsupported
 from recbole_poi.data.loaders import EvalLoader
@@ -76,6 +78,7 @@ def fit_and_test(config: Config, corpus: Corpus, checkpoints: Path, on_epoch: On
         "device": config["device"].type,
         "seconds": time.perf_counter() - started,
         "best_epoch": {task: progress.best_epoch[task] for task in config["tasks"]},
+        "fits_once": first.model.type == ModelType.TRADITIONAL,
         "epoch_seconds": [each["seconds"] for each in progress.epochs],
         "settings": config.plan.values,
         "valid": _by_task(first.valid_data, progress.best_figures),

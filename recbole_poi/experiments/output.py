@@ -87,7 +87,7 @@ def require_same(folder: Path, earlier: dict[str, Any], now: dict[str, Any]) -> 
     ]
     for prefix, before, after in pairs:
         for key in after:
-            if before.get(key) != after[key] and key != "examples":
+            if before.get(key) != after[key] and key not in ("examples", "reference"):
                 raise UserError(
                     f"Can't resume {folder}: {prefix}{key} was {before.get(key)}, and is now {after[key]}. "
                     "Repeat its settings, or choose another --output."

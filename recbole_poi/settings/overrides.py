@@ -114,5 +114,5 @@ def _described(problem: Mapping[str, Any], properties: Properties) -> str:
         reason += "." + did_you_mean(str(problem["input"]), options)
     elif problem["type"] == "extra_forbidden":
         reason = f"it has no part called {problem['loc'][-1]}"
-    value, source = properties[key]
+    (value, source), key = properties[key], key.replace("metric_columns", "metrics")  # as the user wrote it
     return f"Bad value {shortened(value)} for {key} in {source}: {reason}{'' if reason.endswith(('?', '.')) else '.'}"

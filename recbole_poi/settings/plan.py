@@ -1,7 +1,7 @@
 """From flags and property files to a checked plan of a run."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from recbole_poi.settings.files import PROPERTIES, overall_defaults, read_proper
 from recbole_poi.settings.model_plan import ModelPlan, plan_model
 from recbole_poi.settings.overrides import ARGUMENTS, Overrides, Properties, block_key, from_source, merged, validated
 from recbole_poi.settings.registry import COUNTING_MODELS, ModelEntry, model_names
-from recbole_poi.settings.schema import RunSettings, TrainingSettings
+from recbole_poi.settings.schema import UNCUT_MRR, RunSettings, TrainingSettings
 from recbole_poi.settings.variants import chosen_for, find_entry, parents_in
 from recbole_poi.sources.manifest import read_manifest
 from recbole_poi.sources.named import DATASETS, local_datasets
@@ -36,13 +36,23 @@ class Plan:
     models: list[ModelPlan]
 
 
-def make_plan(model: Models | None, dataset: str | None, config_files: Files, properties: Mapping[str, Any]) -> Plan:
-    """Check every key and value, and name all the problems at once. The data needn't be there yet."""
-    given = [*((read_properties(path), str(path)) for path in _paths(config_files)), (dict(properties), ARGUMENTS)]
+def make_plan(
+    model: Models | None,
+    dataset: str | Sequence[str] | None,
+    config_files: Files,
+    properties: Mapping[str, Any],
+    weakest: Sequence[tuple[dict[str, Any], str]] = (),
+) -> Plan:
+    """Check every key and value, and name all the problems at once. The data needn't be there yet.
+
+    `weakest` holds properties, each with their source, that the files override."""
+    files = [(read_properties(path), str(path)) for path in _paths(config_files)]
+    given = [*weakest, *files, (dict(properties), ARGUMENTS)]
     for values, _ in reversed(given):
         stated = values.pop("model", None), values.pop("dataset", None)
         model, dataset = model or stated[0], dataset or stated[1]
-    requested, dataset, problems = _listed(model or "MTPR"), str(dataset or "demo"), Problems()
+    dataset = ",".join(map(str, dataset)) if isinstance(dataset, list | tuple) else str(dataset or "demo")
+    requested, problems = _listed(model or "MTPR"), Problems()
     named = set(map(block_key, [*requested, *(parent for values, _ in given for parent in parents_in(values))]))
     overrides = [Overrides.parse(values, source, named, problems) for values, source in given]
 
@@ -61,8 +71,34 @@ def make_plan(model: Models | None, dataset: str | None, config_files: Files, pr
             models.append(plan_model(entry, defaults, chosen_for(entry, overrides), declared))
     problems.raise_if_any()
     _warn_of_idle_keys(settings, chosen, dataset)
-    overridden = {key: getattr(settings, key) for key in chosen if key in _RUN_KEYS - {"metric_classes"}}
-    return Plan(dataset, source, settings, overridden, models)
+    if settings.reference:
+        reference = model_called(settings.reference, [each.name for each in models])
+        settings = settings.model_copy(update={"reference": reference})
+    unstated = {"metric_classes", *["metric_columns"] * (not settings.metric_columns)}
+    overridden = {key: getattr(settings, key) for key in chosen if key in _RUN_KEYS - unstated}
+    return Plan(dataset, source, _measuring_its_columns(settings), overridden, models)
+
+
+def datasets_of(plan: Plan) -> list[str]:
+    """Commas part several, unless a dataset has that very name."""
+    if plan.dataset in local_datasets(Path(plan.settings.data_path).expanduser()):
+        return [plan.dataset]
+    return list(dict.fromkeys(_listed(plan.dataset))) or [plan.dataset]
+
+
+def model_called(name: str, models: Iterable[str]) -> str:
+    """The one of `models` that `name` means, in any of its spellings."""
+    by_key = {block_key(model): model for model in models}
+    if block_key(name) not in by_key:
+        raise UserError(f"{name} isn't among these models: {', '.join(by_key.values())}.")
+    return by_key[block_key(name)]
+
+
+def _measuring_its_columns(settings: RunSettings) -> RunSettings:
+    columns = [each.partition("@") for each in settings.metric_columns or () if each != UNCUT_MRR]
+    metrics = dict.fromkeys([*settings.metrics, *(name for name, _, _ in columns)])
+    topk = dict.fromkeys([*settings.topk, *(int(k) for _, _, k in columns if k)])
+    return settings.model_copy(update={"metrics": list(metrics), "topk": list(topk)})
 
 
 def _source_of(data_path: Path, dataset: str) -> str | None:
@@ -115,6 +151,7 @@ def _check_keys(entries: list[ModelEntry], overrides: list[Overrides], problems:
             if key in in_run:
                 problems += _unknown(block, [in_run[key]], _RUN_KEYS | _MODEL_KEYS | {"variant_of"})
                 for shared in sorted(_RUN_KEYS & block.keys() - {"metric_classes"}):
+                    shared = shared.replace("metric_columns", "metrics")
                     problems.append(f"{shared} in {each.source} can't be set for {name} alone: all models share it.")
             elif each.source == ARGUMENTS:
                 nearest = did_you_mean(name, [entry.name for entry in entries])
@@ -141,7 +178,7 @@ def _warn_of_idle_keys(settings: RunSettings, chosen: Properties, dataset: str) 
         "split_ratios": settings.split in ("last", "given") and f"split: {settings.split} has no ratios",
         "benchmark_filename": settings.split != "given" and f"split is {settings.split}",
         "cold_history": not settings.cold_users and "cold_users is 0",
-        "demo_users": dataset != "demo" and "the dataset isn't demo",
+        "demo_users": "demo" not in dataset.split(",") and "the dataset isn't demo",
     }
     for key, reason in idle.items():
         if reason and key in chosen and chosen[key].value:

@@ -96,10 +96,14 @@ def _with_own_metrics(value: Any, where: str) -> dict[str, Any]:
     """By RecBole's convention, a metric is called as its class is, in lower case."""
     listed = value.split(",") if isinstance(value, str) else value if isinstance(value, list | tuple) else [value]
     paths = [class_path(each) if isinstance(each, type) else str(each).strip() for each in listed]
-    own = {path.rpartition(":")[2].lower(): path for path in paths if ":" in path}
+    names = [path.rpartition(":")[2] for path in paths]
+    classes = [path.partition("@")[0] for path in paths if ":" in path]
+    own = {path.rpartition(":")[2].lower(): path for path in classes}
     for name in own.keys() & set(METRICS):
         raise UserError(f"{where}: there is a metric {name} already. Give the class of {own[name]} another name.")
-    return {"metrics": [path.rpartition(":")[2] for path in paths], "metric_classes": own or None}
+    # With a list length they choose the table's columns, and the other metrics are still measured.
+    chosen = {"metric_columns": names} if "@" in "".join(names) else {"metrics": names, "metric_columns": None}
+    return chosen | {"metric_classes": own or None}
 
 
 def _split_of(args: Any, where: str) -> dict[str, Any]:

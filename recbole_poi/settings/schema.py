@@ -28,6 +28,7 @@ SPLIT_RATIOS: dict[str, list[float]] = {"user": [70, 15, 15], "global": [80, 10,
 LIST_METRICS = ("precision", "recall", "hit", "ndcg", "mrr", "map", "pooledrecall", "pooledf1", "f1")
 SPREAD_METRICS = ("coverage", "itemcoverage", "averagepopularity", "giniindex", "shannonentropy", "tailpercentage")
 METRICS = (*LIST_METRICS, *SPREAD_METRICS, "distance")
+UNCUT_MRR = "mrr@all"  # over the whole ranking, as next-POI papers report it
 _NOT_FROM_LISTS = ("auc", "gauc", "logloss", "mae", "rmse")
 _INTERVAL = r"[\[(]\s*(-?inf|-?[\d.]+)\s*,\s*(inf|[\d.]+)\s*[\])]"
 
@@ -55,15 +56,22 @@ def _metric(name: str, info: ValidationInfo) -> str:
     if name.lower() in _NOT_FROM_LISTS:
         raise ValueError(f"{name} isn't a metric of top-k lists, which is all that is evaluated here. Use ndcg or mrr")
     if name.lower() not in (*METRICS, *(info.context or ())):
-        raise ValueError(f"there is no metric {name}.{did_you_mean(name, METRICS)}")
+        nearest = " Papers' Acc@k is hit@k." if name.lower().startswith("acc") else did_you_mean(name, METRICS)
+        raise ValueError(f"there is no metric {name}.{nearest}")
     return name.lower()
 
 
 def _metric_at_k(text: str, info: ValidationInfo) -> str:
     name, _, k = text.partition("@")
-    if not k.isdigit() or int(k) < 1:
-        raise ValueError("write a metric and a list length, such as mrr@10")
+    if text.lower() == UNCUT_MRR:
+        return UNCUT_MRR
+    if not k.isdecimal() or int(k) < 1:
+        raise ValueError(f"write a metric and a list length, such as mrr@10. Only {UNCUT_MRR} is uncut")
     return f"{_metric(name.rpartition(':')[2], info)}@{int(k)}"
+
+
+def _column(text: str, info: ValidationInfo) -> str:
+    return _metric_at_k(text, info) if "@" in text else _metric(text, info)
 
 
 def _per_task(value: Any) -> Any:
@@ -148,6 +156,8 @@ class RunSettings(DataSettings, ProtocolSettings):
     tasks: OneOrMore[TaskName]
     topk: OneOrMore[PositiveInt]
     metrics: OneOrMore[Annotated[str, AfterValidator(_metric)]]
+    metric_columns: OneOrMore[Annotated[str, AfterValidator(_column)]] | None
+    reference: str | None
     metric_classes: dict[str, str] | None  # the `module:Class` of each of the user's own metrics, by its name
     tail_ratio: PositiveFloat | None
     metric_decimal_place: NonNegativeInt
@@ -190,6 +200,8 @@ class TrainingSettings(Checked):
     eval_step: NonNegativeInt
     stopping_step: NonNegativeInt
     valid_metric: Annotated[dict[TaskName, Annotated[str, AfterValidator(_metric_at_k)]], BeforeValidator(_per_task)]
+    tuning_trials: PositiveInt | None
+    tuned_on: str | None
     eval_batch_size: PositiveInt
     log_batches: bool
     use_gpu: bool

@@ -106,3 +106,29 @@ def test_a_model_that_reads_history_without_saying_so_is_told(city):
     fit, queries = city
     with pytest.raises(UserError, match="reads_history = True"):
         Ranker(Peeking(fit.dataset, None), fit.dataset).top_k(queries, 3)
+
+
+@pytest.mark.parametrize("task", ["future", "new", "next"])
+@pytest.mark.parametrize("model", ["OwnVisits", "BPR"])
+def test_uncut_mrr_is_that_of_a_list_of_the_whole_catalogue(planted, model, task, monkeypatch):
+    monkeypatch.setattr("recbole_poi.evaluation.evaluator._MOST_RANKED", 300)
+    options = planted | {"tasks": task, "cold_users": 0.25}
+    short = untrained(model, **options, metrics="mrr@all")
+    every = short.dataset.item_num - 1
+    whole = untrained(model, **options, topk=every)
+    ours, theirs = (fit.trainer.evaluate(fit.test_data) for fit in (short, whole))
+    assert ours["mrr@all"] == pytest.approx(theirs[f"mrr@{every}"], abs=1e-9)
+    assert ours["mrr@all"] > ours["mrr@1"]
+
+
+def test_uncut_mrr_is_the_plain_one_where_every_list_holds_a_truth(planted):
+    fit = untrained("Visitors", **planted, tasks="future")
+    every = fit.dataset.item_num - 1
+    fit = untrained("Visitors", **planted, tasks="future", metrics=f"mrr@all,hit@{every}")
+    figures = fit.trainer.evaluate(fit.test_data)
+    assert (figures[f"hit@{every}"], figures["mrr@all"]) == pytest.approx((1, figures[f"mrr@{every}"]))
+
+
+def test_uncut_mrr_can_choose_the_epoch(planted):
+    fit = untrained("BPR", **planted, tasks="next", valid_metric="MRR@all", epochs=2, eval_step=1).train()
+    assert fit.trainer.best_valid_score == max(each["valid"]["next mrr@all"] for each in fit.trainer.progress.epochs)
