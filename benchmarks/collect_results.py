@@ -30,7 +30,7 @@ TESTED = {
     "new": ["pooledrecall@10", "precision@10", "recall@10", "f1@10", "map@10", "cold recall@10"],
     "next": ["mrr@10", "hit@1", "hit@10"],
 }
-_OF_A_RUN = ("model", "seed", "class", "approximation", "reads_history", "device", "best_epoch", "test")
+_OF_A_RUN = ("model", "seed", "class", "approximation", "reads_history", "device", "best_epoch", "fits_once", "test")
 _DIGITS = 6
 
 
@@ -97,7 +97,7 @@ def _trimmed(run: dict[str, Any]) -> dict[str, Any]:
 
     selecting = run["settings"]["valid_metric"]
     by_batch = any("batch_losses" in entry for entry in run["epochs"])
-    return {key: run[key] for key in _OF_A_RUN} | {
+    return {key: run[key] for key in _OF_A_RUN if key in run} | {
         "settings": {key: value for key, value in run["settings"].items() if "/" not in str(value)},
         "valid": {task: {selecting[task]: each.get(selecting[task])} for task, each in run["valid"].items()},
         "slices": {task: {name: at_ten(each) for name, each in of.items()} for task, of in run["slices"].items()},

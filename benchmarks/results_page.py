@@ -5,18 +5,18 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import product
 from pathlib import Path
-from statistics import fmean
 
-from benchmarks import claims
-from benchmarks.claims import UNTESTED, Claim, Finding
 from benchmarks.collect_results import FOLDER, LEADERBOARD
 from benchmarks.collected import Collected
 from recbole_poi.files import write_text
+from recbole_poi.report import claims
+from recbole_poi.report.claims import UNTESTED, Claim, Finding
 from recbole_poi.report.comparison import figure_cells, label_cells, split_of
 from recbole_poi.report.markup import markdown_table, markdown_text
+from recbole_poi.report.table import BETTER, IMPROVING, WORSE, Cell, Section
 from recbole_poi.report.table import UNTESTED as NOT_TESTED
-from recbole_poi.report.table import WORSE, Cell, Section
-from recbole_poi.settings.papers import read_paper
+from recbole_poi.results.leaderboard import by_share_of_best
+from recbole_poi.settings.papers import SHARED, read_paper
 from recbole_poi.settings.schema import ProtocolSettings
 
 PAGE = Path(__file__).parents[1] / "docs" / "results.md"
@@ -36,10 +36,11 @@ Test figures of the models with their default settings, on real check-ins, compu
 from `results/` ([how](experiments.md#the-results-page)); don't edit it.
 
 - A figure is the mean over seeds, ± the standard deviation where there are several.
-- **Bold** is the best of its column. {WORSE} is below it with p < 0.05, by a
+- **Bold** is the best of its column, and *italic* the second. {WORSE} is below the best with p < 0.05, by a
   [paired test over users](experiments.md#significance). The test takes the trained models as given, so with one seed
   a small gap may still be that seed's luck. {NOT_TESTED} is not tested against the best, however large the gap: the
   two were [collected apart](experiments.md#the-results-page).
+- {IMPROVING} is still improving: validation chose its last epoch, so more epochs may close a gap.
 - *knows* is `history` if the model reads the query's history, and `training` if it knows only its training data.
 - The figures compare default settings. No model had the full search that `tune` can give it."""
 
@@ -49,11 +50,6 @@ repositories `rohitpandey13/academy` (`tutorials/geo-located-data/jupyter/notebo
 `--columns=user:user_idx,poi:poi_idx,time:unix_s,latitude:lat,longitude:lon,category:cat`. All three have had rare POIs
 filtered out, which hints at the future ([protocol](protocol.md))."""
 
-_VERDICTS = """A claim **holds** if every comparison in it is significantly as claimed, and **fails** if one is
-significantly the other way (p < 0.05, with Holm's correction within the claim). Otherwise it is **not shown**, or
-**untested** for want of runs or data. Ranges in brackets are 95% intervals. A verdict is about our implementations,
-settings and data: neither paper gives its baselines' settings."""
-
 
 class Page:
     def __init__(self, folder: Path) -> None:
@@ -61,7 +57,7 @@ class Page:
         self.groups = lambda dataset, start: sorted(path.name for path in (folder / dataset).glob(f"{start}*"))
 
     def text(self) -> str:
-        parts = [_INTRODUCTION, *self._data(), *self._leaderboards(), "## The papers' claims", _VERDICTS]
+        parts = [_INTRODUCTION, *self._data(), *self._leaderboards(), "## The papers' claims", claims.RULES]
         parts += [*self._mtpr(), *self._sganet()]
         return "\n\n".join(parts) + "\n"
 
@@ -93,7 +89,7 @@ class Page:
             if not (board := board and board.only(everyone)):
                 yield "No runs."
                 continue
-            yield _table(board, _COLUMNS, sorted(board.runs, key=lambda model: -_share_of_best(board, model)))
+            yield _table(board, _COLUMNS, by_share_of_best(board.runs, [board.means(*lead) for lead in _LEADS]))
             notes = [f"Not run here: {', '.join(sorted(left))}."] if (left := everyone - set(board.runs)) else []
             for model, file in board.files.items():
                 if changed := file.content["changed"]:
@@ -107,7 +103,7 @@ class Page:
             f"{read_paper('mtpr').title}. The task is `future`. Only `foursquare` is the paper's data; a verdict on "
             "another set says whether the claim carries over. Claims about a sweep are judged on the grid shown below."
         )
-        yield from self._claims(claims.MTPR)
+        yield from self._claims("mtpr")
         paper, board = read_paper("mtpr"), self.read("foursquare")
         if board := board and board.only([*paper.published["foursquare"], "MTPR-Paper", "OwnVisits"]):
             metrics = ["precision@5", "precision@10", "pooledrecall@10", "pooledf1@10"]
@@ -117,7 +113,9 @@ class Page:
                 for metric in metrics:
                     theirs = paper.published_figure("foursquare", model, metric)
                     rows[-1] += [
-                        Cell.of(board.values(model, "future", metric), 3),
+                        Cell.of(
+                            board.values(model, "future", metric), 3, IMPROVING * board.still_improving(model, "future")
+                        ),
                         Cell(f"{theirs:.3f}" if theirs else ""),
                     ]
             yield "### Beside the published figures, on foursquare"
@@ -139,7 +137,7 @@ class Page:
             "Its gains are for Foursquare, read here as precision, recall, F1 and MAP at 10. They hold if ours are "
             "significant and no claimed one lies above our interval, and fail if one does."
         )
-        yield from self._claims(claims.SGANET)
+        yield from self._claims("sganet")
         yield from self._ablations("SGANet", [("new", "recall@10"), ("new", "map@10"), _LEADS[0], _LEADS[2]])
         for dataset in DATASETS:
             for start, metric in (("sganet-train_fraction", "recall@10"), ("sganet-cold_users", "cold recall@10")):
@@ -151,20 +149,27 @@ class Page:
 
     def _ablations(self, model: str, columns: list[tuple[str, str]]) -> Iterator[str]:
         for dataset, board in self._boards():
-            family = board.only([each for each in board.runs if each.partition("-")[0] == model])
+            family = board.only([each for each in board.runs if each.partition("-")[0] == model], model)
             if family and len(family.runs) > 1:
                 yield f"### Variants of {model}, on {dataset}"
+                yield f"Here {WORSE} is significantly below {model}, and {BETTER} above it."
                 yield _table(family, columns, sorted(family.runs))
 
-    def _claims(self, of_paper: list[Claim]) -> Iterator[str]:
+    def _claims(self, paper: str) -> Iterator[str]:
+        of_paper = claims.BY_PAPER[paper][1]
         findings = [
-            {dataset: self._judged(claim, dataset) for dataset in ([claim.dataset] if claim.dataset else DATASETS)}
+            {
+                dataset: self._judged(paper, claim, dataset)
+                for dataset in ([claim.dataset] if claim.dataset else DATASETS)
+            }
             for claim in of_paper
         ]
         rows = []
         for number, (claim, found) in enumerate(zip(of_paper, findings, strict=True), 1):
             absent = "" if set(found) <= set(DATASETS) else UNTESTED
-            verdicts = [found[dataset].verdict if dataset in found else absent for dataset in DATASETS]
+            verdicts = [
+                found[dataset].verdict + found[dataset].mark if dataset in found else absent for dataset in DATASETS
+            ]
             rows.append([Cell(str(number)), Cell(claim.text), *map(Cell, verdicts)])
         yield markdown_table(Section(["", "claim", *DATASETS], rows))
         yield "### The figures behind the verdicts"
@@ -176,19 +181,17 @@ class Page:
             )
             for dataset, each in tried.items():
                 where = f"{dataset}: " if each.models or claim.dataset else ""
-                repeat = _how_to_repeat(self.read(dataset, claim.group), claim, each.models) if each.models else ""
+                repeat = _how_to_repeat(self._runs_of(paper, claim, dataset), claim, each.models) if each.models else ""
                 lines.append(f"    - {where}**{each.verdict}**. {markdown_text(each.figure)}{repeat}")
         yield "\n".join(lines)
 
-    def _judged(self, claim: Claim, dataset: str) -> Finding:
-        if table := self.read(dataset, claim.group):
-            return claim.judge(table)
-        return Finding(UNTESTED, "The runs are missing." if dataset in DATASETS else "We lack the paper's file.")
+    def _runs_of(self, paper: str, claim: Claim, dataset: str) -> Collected | None:
+        return self.read(dataset, LEADERBOARD if claim.folder == SHARED else f"{paper}-{claim.folder}")
 
-
-def _share_of_best(board: Collected, model: str) -> float:
-    columns = [means for task, metric in _LEADS if (means := board.means(task, metric))]
-    return fmean(means.get(model, 0) / (max(means.values()) or 1) for means in columns)
+    def _judged(self, paper: str, claim: Claim, dataset: str) -> Finding:
+        if dataset not in DATASETS:
+            return Finding(UNTESTED, "We lack the paper's file.")
+        return claim.judged(self._runs_of(paper, claim, dataset), claims.BY_PAPER[paper][0])
 
 
 def _table(table: Collected, columns: list[tuple[str, str]], models: Iterable[str]) -> str:

@@ -7,6 +7,7 @@ properties:
   metrics: [precision, pooledrecall, pooledf1]
   seeds: [1, 2, 3]
 quick: {seeds: [1]}
+claims: mtpr
 
 parts:
   baselines:
@@ -17,6 +18,7 @@ parts:
     title: Ablations (Tables 3 and 4)
     show: table
     models: [MTPR, MTPR-NoGeo, MTPR-NoGen]
+    reference: MTPR
   # The paper's grids can't be read from its text, so both are ours.
   sizes:
     title: Embedding by hidden size (Figures 4 and 5)

@@ -8,6 +8,7 @@ properties:
   metrics: [precision, recall, f1, map]
   seeds: [1, 2, 3]
 quick: {seeds: [1]}
+claims: sganet
 
 parts:
   baselines:
@@ -19,6 +20,7 @@ parts:
     title: Ablations
     show: table
     models: [SGANet, SGANet-NoRegions, SGANet-NoGAT, SGANet-NoKernel, SGANet-NoCounts, SGANet-NoGRU, SGANet-Unweighted, SGANet-Plain]
+    reference: SGANet
   sparse:
     title: Sparse data
     show: levels

@@ -4,10 +4,13 @@ from argparse import ArgumentParser
 from collections.abc import Sequence
 
 from recbole_poi.cli.properties import true_or_false
+from recbole_poi.text import printable
 
 
 def main(parser: ArgumentParser, argv: Sequence[str]) -> int:
-    parser.add_argument("runs", nargs="+", metavar="RUN_DIR", help="runs on the same data, under the same protocol")
+    parser.add_argument("runs", nargs="+", metavar="RUN_DIR", help="those on one dataset must share their protocol")
+    parser.add_argument("--metrics", metavar="hit@1,...", help="the table's columns, of those that the runs measured")
+    parser.add_argument("--reference", metavar="MODEL", help="test the others against it (default: the best)")
     parser.add_argument(
         "--output", metavar="DIR", help="default: one run's own folder; for several, a new one in runs/"
     )
@@ -26,5 +29,5 @@ def main(parser: ArgumentParser, argv: Sequence[str]) -> int:
     from recbole_poi.report.console import print_results
 
     print_results(results)
-    print(f"Report: {results.output / 'report.html'}")
+    print(printable(f"Report: {results.output / 'report.html'}"))
     return 0

@@ -6,16 +6,16 @@ from functools import partial
 
 from recbole_poi.cli.properties import parse_properties, true_or_false
 from recbole_poi.cli.run import exit_status
+from recbole_poi.text import printable
 
 
 def main(parser: ArgumentParser, argv: Sequence[str]) -> int:
     parser.epilog = "Any property is a flag too, as for run: --seeds=1,2,3,4,5, --raw_path=DIR, --epochs=2."
     switch = partial(parser.add_argument, nargs="?", const=True, default=False, type=true_or_false)
-    parser.add_argument("paper", help="mtpr or sganet")
+    parser.add_argument("paper", help="mtpr, sganet, or a file of your own experiments, as ./mine.yaml")
     parser.add_argument("--dataset", "-d", help="default: foursquare for mtpr, foursquare-nyc for sganet")
     parser.add_argument(
         "--only",
-        type=lambda text: [part.strip() for part in text.split(",")],
         metavar="PART,...",
         help="baselines or ablations; of mtpr also sizes, weights, convergence, cases; of sganet also sparse, cold",
     )
@@ -36,5 +36,5 @@ def main(parser: ArgumentParser, argv: Sequence[str]) -> int:
     for table in reproduction.tables:
         print()
         print_table(table)
-    print(f"\nTables, plots and runs: {reproduction.output}")
+    print("\n" + printable(f"Tables, plots and runs: {reproduction.output}"))
     return exit_status(reproduction.failures)

@@ -13,10 +13,12 @@ from recbole_poi.text import printable
 def main(parser: ArgumentParser, argv: Sequence[str]) -> int:
     parser.epilog = (
         "Any property is a flag too: --seeds=1,2,3, --epochs 5, or --MTPR.epochs=5 for one model. "
-        "properties/overall.yaml lists them all."
+        "--metrics=hit@1,hit@5,mrr@all chooses the columns. properties/overall.yaml lists them all."
     )
     parser.add_argument("--model", "-m", help="names or module:Class, with commas between (default: MTPR)")
-    parser.add_argument("--dataset", "-d", help="a named dataset or a folder in --data_path (default: demo)")
+    parser.add_argument(
+        "--dataset", "-d", help="named ones or folders in --data_path, with commas between (default: demo)"
+    )
     parser.add_argument("--output", help="folder for results and saved models (default: a new one under runs/)")
     parser.add_argument("--config_files", nargs="+", action="extend", default=[], help="property files, weakest first")
     parser.add_argument("--resume", nargs="?", const=True, default=False, type=true_or_false, help="continue --output")

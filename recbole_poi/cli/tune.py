@@ -13,12 +13,12 @@ def main(parser: ArgumentParser, argv: Sequence[str]) -> int:
     )
     parser.argument_default = SUPPRESS
     add = parser.add_argument
-    add("--model", "-m", help="a name or module:Class (default: MTPR)")
+    add("--model", "-m", help="names or module:Class, with commas between; each gets --trials (default: MTPR)")
     add("--dataset", "-d", help="a named dataset or a folder in --data_path (default: demo)")
-    add("--trials", type=int, metavar="N", help="in the whole study, earlier and other workers' included (default: 20)")
+    add("--trials", type=int, metavar="N", help="for each model, earlier and other workers' included (default: 20)")
     add("--search_space", metavar="YAML", help="a mapping or a file, instead of the model's own")
     add("--storage", metavar="URL", help="postgresql://... to share the study (default: SQLite, in --output)")
-    add("--study", metavar="NAME", help="default: MODEL-DATASET")
+    add("--study", metavar="NAME", help="for several models, NAME-MODEL (default: MODEL-DATASET)")
     add("--heartbeat", type=int, metavar="SECONDS", help="four missed, and a worker's trial is redone (default: 10)")
     add("--output", metavar="DIR", help="for best.yaml and trials.csv (default: runs/tune-STUDY)")
     add("--config_files", nargs="+", action="extend", help="property files, weakest first")
@@ -27,10 +27,12 @@ def main(parser: ArgumentParser, argv: Sequence[str]) -> int:
 
     from recbole_poi.experiments.tune import tune
 
-    tuning = tune(**vars(named), **properties)
-    states = ", ".join(f"{count} {state}" for state, count in tuning.trials["state"].value_counts().items())
-    before = "" if tuning.default_value is None else f" (the defaults: {tuning.default_value:.4f})"
-    print(f"Trials: {states}", f"Best {tuning.objective}: {tuning.value:.4f}{before}", sep="\n")
-    print(*(printable(f"  {key}: {value}") for key, value in tuning.best.items()), sep="\n")
+    tunings = tune(**vars(named), **properties)
+    for tuning in tunings.values() if isinstance(tunings, dict) else [tunings]:
+        states = ", ".join(f"{count} {state}" for state, count in tuning.trials["state"].value_counts().items())
+        before = "" if tuning.default_value is None else f" (the defaults: {tuning.default_value:.4f})"
+        print(printable(f"Trials of {tuning.trials['model'][0]}: {states}"))
+        print(f"Best {tuning.objective}: {tuning.value:.4f}{before}")
+        print(*(printable(f"  {key}: {value}") for key, value in tuning.best.items()), sep="\n")
     print(printable(f"Use it with: --config_files={tuning.output / 'best.yaml'}"))
     return 0

@@ -3,7 +3,8 @@
 import logging
 import platform
 import shutil
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -21,8 +22,17 @@ from recbole_poi.experiments.fitting import fit_and_test
 from recbole_poi.experiments.preparing import config_of, prepared
 from recbole_poi.experiments.tensorboard import EpochLog
 from recbole_poi.files import WriteError, read_json, whole_folder, write_json
+from recbole_poi.results.joining import dataset_folders, folder_name, read_every_dataset
 from recbole_poi.results.paired import with_significance
-from recbole_poi.results.record import FORMAT_VERSION, RESULTS, ModelsFailed, Results
+from recbole_poi.results.record import (
+    BY_DATASET,
+    FORMAT_VERSION,
+    RESULTS,
+    AnyResults,
+    ModelsFailed,
+    Results,
+    ResultsByDataset,
+)
 from recbole_poi.settings.config import Config
 from recbole_poi.settings.plan import Plan
 from recbole_poi.settings.registry import COUNTING_MODELS
@@ -41,8 +51,9 @@ def compare(
     folder: Path | None,
     resume: bool,
     experiment: dict[str, Any] | None = None,
+    whole: Path | None = None,
 ) -> Results:
-    """`experiment` says which reproduction this is a part of."""
+    """`experiment` says which reproduction this is a part of, and `whole` which --output, if not `folder`."""
     plan, corpus = prepared(plan, checkins)
     content = _heading(plan, corpus) | ({"experiment": experiment} if experiment else {})
     with processes.joined(), ExitStack() as stack:
@@ -70,30 +81,66 @@ def compare(
                 if finished and processes.rank() == 0:
                     shutil.rmtree(_checkpoints(results, config), ignore_errors=True)
             if processes.rank() == 0:
-                results = _reported(results, plan.settings.report)
+                with _only_logging_faults(results):
+                    results = with_significance(results)
+                    write_json(results.output / RESULTS, results.content)
+                _write_report(results, plan)
         except WriteError as error:
             raise WriteError(
-                f"{error} What was saved is kept: go on with --output={results.output} --resume."
+                f"{error} What was saved is kept: go on with --output={whole or results.output} --resume."
             ) from error
     if results.failures:
         raise ModelsFailed(results)
     return results
 
 
-def _reported(results: Results, files: bool) -> Results:
-    """The figures are saved by now, so a fault in the report is only logged."""
-    try:
-        results = with_significance(results)
-        write_json(results.output / RESULTS, results.content)
-        if files:
+def compare_on_each(
+    plans: list[tuple[Plan, Path | pd.DataFrame]], folder: Path | None, resume: bool
+) -> ResultsByDataset:
+    """Each dataset's run gets a folder under `folder`, which itself gets the table of all."""
+    names = [folder_name(plan.dataset) for plan, _ in plans]
+    if len({name.casefold() for name in names}) < len(names):
+        raise UserError(f"Two of these datasets would share a folder: {', '.join(names)}. Rename one.")
+
+    def begin() -> Path:
+        claimed = output.claim(folder, "-".join(names), resume)
+        if (claimed / RESULTS).exists() or (claimed / output.UNFINISHED).exists():
+            raise UserError(f"{claimed} holds a run on one dataset. Run the others apart, and join them with `report`.")
+        earlier = [each.name for each in dataset_folders(claimed)]
+        write_json(claimed / BY_DATASET, {"folders": list(dict.fromkeys(earlier + names))})
+        return claimed
+
+    with processes.joined():
+        processes.from_all(None)  # as in `compare`
+        claimed = processes.on_first(begin)
+        for name, (plan, checkins) in zip(names, plans, strict=True):
+            with suppress(ModelsFailed):
+                compare(plan, checkins, claimed / name, resume=True, whole=claimed)
+        results = ResultsByDataset(claimed, processes.on_first(lambda: read_every_dataset(claimed)))
+        if processes.rank() == 0:
+            _write_report(results, plans[0][0])
+    if results.failures:
+        raise ModelsFailed(results)
+    return results
+
+
+def _write_report(results: AnyResults, plan: Plan) -> None:
+    if plan.settings.report:
+        with _only_logging_faults(results):
             from recbole_poi.report.writing import write_report
 
             write_report(results)
+
+
+@contextmanager
+def _only_logging_faults(results: AnyResults) -> Iterator[None]:
+    """The figures are saved by now."""
+    try:
+        yield
     except WriteError:
         raise
     except Exception:
         log.exception("The report failed. The results are safe; try `recbole-poi report %s`.", results.output)
-    return results
 
 
 def _checkpoints(results: Results, config: Config) -> Path:

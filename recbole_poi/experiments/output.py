@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from recbole_poi.errors import UserError
 from recbole_poi.files import writing
-from recbole_poi.results.record import RESULTS
+from recbole_poi.results.record import BY_DATASET, RESULTS
 
 UNFINISHED = ".unfinished"  # checkpoints, and the settings that they were made with
 
@@ -35,7 +35,7 @@ def check_unused(output: Path | None, resume: bool) -> None:
         raise UserError("--resume needs the --output of the run to continue.")
     if output is None or not output.is_dir() or not any(output.iterdir()):
         return
-    if not ((output / RESULTS).exists() or (output / UNFINISHED).exists()):
+    if not any((output / name).exists() for name in (RESULTS, BY_DATASET, UNFINISHED)):
         raise UserError(f"{output} isn't empty. Choose another --output.")
     if not resume:
         raise UserError(f"{output} holds an earlier run. Choose another --output, or add --resume to continue it.")

@@ -2,24 +2,23 @@
 
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
-
-import yaml
 
 from recbole_poi.data.folders import dataset_folder
 from recbole_poi.errors import UserError
 from recbole_poi.experiments import output as folders
 from recbole_poi.files import read_json, write_json
 from recbole_poi.results.joining import read_results
-from recbole_poi.results.record import RESULTS, ModelsFailed, Results
-from recbole_poi.settings.papers import Job, Paper, jobs_of, read_paper
-from recbole_poi.settings.plan import Files, Plan, make_plan
+from recbole_poi.results.leaderboard import COLD
+from recbole_poi.results.record import RESULTS, ModelsFailed
+from recbole_poi.settings.papers import Job, Paper, jobs_of, paper_file, read_paper
+from recbole_poi.settings.plan import Files, Plan, datasets_of, make_plan
 
 if TYPE_CHECKING:
+    from recbole_poi.report.reproduction import Finished
     from recbole_poi.report.table import Table
 
 log = logging.getLogger(__name__)
@@ -30,15 +29,15 @@ MARKER = "reproduction.json"
 @dataclass(frozen=True)
 class Reproduction:
     output: Path
-    tables: list["Table"]  # one per part
+    tables: list["Table"]  # one per part, and last the verdicts
     failures: list[dict[str, Any]]
 
 
 def reproduce(
-    paper: str,
+    paper: str | Path,
     dataset: str | None = None,
     *,
-    only: list[str] | None = None,
+    only: str | Sequence[str] | None = None,
     quick: bool = False,
     output: str | Path | None = None,
     resume: bool = False,
@@ -46,15 +45,19 @@ def reproduce(
     announce: Callable[[str], None] = log.info,
     **properties: Any,
 ) -> Reproduction:
-    """`announce` is told how many runs there will be, before the first."""
+    """Run the experiments of "mtpr" or "sganet", or those of a file, and write their tables, verdicts and page.
+
+    `announce` is told how many runs there will be, before the first.
+    """
     if int(os.environ.get("WORLD_SIZE", 1)) > 1:
         raise UserError(
             "reproduce runs in one process. To use several GPUs, give each a part with --only and --gpu_id."
         )
-    name, folder = paper.lower(), Path(output).expanduser() if output else None
-    defined = read_paper(name, quick, only)
-    plan = _plan(name, defined, dataset, config_files, properties)
-    jobs = {key: jobs_of(key, part, plan, f"{name}.yaml") for key, part in defined.parts.items()}
+    file, folder = paper_file(str(paper)), Path(output).expanduser() if output else None
+    name, chosen = file.stem, [each.strip() for each in only.split(",")] if isinstance(only, str) else only
+    defined = read_paper(str(paper), quick, chosen)
+    plan = _plan(file.name, defined, dataset, config_files, properties)
+    jobs = {key: jobs_of(key, part.as_in_tables(key), plan, file.name) for key, part in defined.parts.items()}
     checkins = dataset_folder(plan.dataset, plan.settings)
     about = {"paper": name, "quick": quick}
     folder = _claim(folder, f"{name}-{checkins.name}", resume, about)
@@ -63,52 +66,63 @@ def reproduce(
     from recbole_poi.experiments.comparison import compare
     from recbole_poi.report.reproduction import write_reproduction
 
-    results: dict[str, Results] = {}
+    failures = []
     for job in _one_per_folder(jobs):
         try:
-            results[job.folder] = compare(job.plan, checkins, folder / job.folder, resume=True, experiment=about)
+            compare(job.plan, checkins, folder / job.folder, resume=True, experiment=about, whole=folder)
         except ModelsFailed as error:
-            results[job.folder] = error.results
-    failures = [failure for each in results.values() for failure in each.failures]
-    shown, by_part = _finished_parts(name, plan, folder, quick, list(jobs))
-    return Reproduction(folder, write_reproduction(folder, shown, by_part, jobs, plan.settings.report), failures)
+            failures += error.results.failures
+    # A part that has once been run in full stays so.
+    marker = read_json(folder / MARKER)
+    hasty = marker.get("quick", {}) | {key: quick and marker.get("quick", {}).get(key, True) for key in jobs}
+    write_json(folder / MARKER, marker | {"quick": hasty})
+    shown, finished = _finished_parts(str(paper), plan, folder, hasty, list(jobs))
+    removed = hasty.keys() - finished.keys()
+    return Reproduction(
+        folder, write_reproduction(folder, shown, finished, jobs, removed, plan.settings.report), failures
+    )
 
 
 def _finished_parts(
-    name: str, plan: Plan, folder: Path, quick: bool, new: list[str]
-) -> tuple[Paper, dict[str, list[Results]]]:
-    """This call's parts and earlier calls', each in the form, quick or not, whose runs are there."""
-    forms = [read_paper(name, quick), read_paper(name, not quick)]
-    parts, by_part = {}, {}
-    for key in forms[0].parts:
-        for part in [form.parts[key] for form in forms if key in new or (folder / f"{key}.md").exists()]:
+    name: str, plan: Plan, folder: Path, hasty: dict[str, bool], new: list[str]
+) -> tuple[Paper, dict[str, "Finished"]]:
+    """This call's parts and earlier calls', each in the form, quick or not, that was run."""
+    from recbole_poi.report.reproduction import Finished
+
+    forms, finished = {quick: read_paper(name, quick) for quick in (False, True)}, {}
+    for key in forms[False].parts:
+        for quick in [hasty[key]] if key in hasty else [False, True] * (folder / f"{key}.md").exists():
+            part = forms[quick].parts[key].as_in_tables(key)
             paths = [folder / each / RESULTS for each in part.folders(key, plan.settings)]
-            if all(path.exists() for path in paths):
-                levels = [read_results(path).only(part.model_names()) for path in paths]
-                if key in new or all(set(part.model_names(False)) <= each.content["models"].keys() for each in levels):
-                    asked = plan.settings.examples
-                    parts[key] = part
-                    by_part[key] = [each if asked is None else each.showing_examples(asked) for each in levels]
-                    break
-    return forms[0].model_copy(update={"parts": parts}), by_part
+            levels = [read_results(path) for path in paths if path.exists()]
+            if len(levels) == len(paths) and all(
+                set(part.model_names(False)) <= each.content["models"].keys() for each in levels
+            ):
+                shown = {"examples": plan.settings.examples, "reference": part.reference or ""}
+                levels = [each.only(part.model_names()).shown_with(**shown) for each in levels]
+                finished[key] = Finished(part, levels, hasty.get(key, levels[0].content["experiment"]["quick"]))
+                break
+    return forms[False], finished
 
 
-def _plan(name: str, paper: Paper, dataset: str | None, config_files: Files, properties: dict[str, Any]) -> Plan:
-    """The paper's properties are a file weaker than any of the user's."""
+def _plan(source: str, paper: Paper, dataset: str | None, config_files: Files, properties: dict[str, Any]) -> Plan:
+    """The paper's properties are weaker than any of the user's."""
     if "model" in properties:
         raise UserError("reproduce runs the paper's own models. Pick a part with --only, or compare others with `run`.")
     models = list(dict.fromkeys(model for part in paper.parts.values() for model in part.models))
-    theirs = [config_files] if isinstance(config_files, str | Path) else list(config_files)
-    with TemporaryDirectory() as scratch:
-        ours = Path(scratch) / f"{name}.yaml"
-        ours.write_text(yaml.safe_dump(paper.properties | {"dataset": paper.dataset}), encoding="utf-8")
-        plan = make_plan(models, dataset, [ours, *theirs], properties)
-    if plan.settings.skip_test:
+    own = {"dataset": paper.dataset} | paper.properties
+    plan = make_plan(models, dataset, config_files, properties, weakest=[(own, source)])
+    settings = plan.settings
+    if len(datasets_of(plan)) > 1:
+        raise UserError("reproduce takes one dataset. Give each its own --output.")
+    if settings.reference:
+        raise UserError(f"In reproduce, reference is a key of a part. Set it there, in a file like {source}.")
+    if settings.skip_test and paper.claims:
         raise UserError("reproduce reports the test part, as the papers do. Leave out skip_test.")
+    measured = [*(settings.metric_columns or ()), *(f"{name}@{k}" for name in settings.metrics for k in settings.topk)]
     for key, part in paper.parts.items():
-        metric, _, k = part.metric.rpartition(" ")[2].partition("@")
-        if metric and (metric not in plan.settings.metrics or int(k) not in plan.settings.topk):
-            raise UserError(f"The part {key} shows {metric}@{k}. Keep it in metrics and topk, or use --only.")
+        if part.metric and (metric := part.metric.removeprefix(COLD)) not in measured:
+            raise UserError(f"The part {key} shows {metric}. Keep it in metrics and topk, or use --only.")
     return plan
 
 

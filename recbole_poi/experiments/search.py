@@ -1,6 +1,6 @@
 """An Optuna study of one model, which any number of workers may join, leave and die in."""
 
-import json
+import csv
 import logging
 import time
 from collections.abc import Iterator
@@ -20,17 +20,20 @@ from optuna.trial import FrozenTrial, TrialState
 from sqlalchemy import URL
 from sqlalchemy.exc import SQLAlchemyError
 
+from recbole_poi.data.corpus import Corpus
 from recbole_poi.data.held_out import Unsupported
 from recbole_poi.errors import UserError
 from recbole_poi.evaluation.metrics import smaller_is_better
 from recbole_poi.experiments.fitting import Fit
 from recbole_poi.experiments.output import as_stored
-from recbole_poi.experiments.preparing import config_of, prepared
+from recbole_poi.experiments.preparing import config_of
 from recbole_poi.experiments.search_space import SOURCE, Range, Space, suggest
 from recbole_poi.experiments.storage import SILENT_BEATS, opened_study, retry_trial, shown, sqlite_url
 from recbole_poi.files import write_text
 from recbole_poi.report.spreadsheet import write_csv
 from recbole_poi.results.joining import MACHINE_KEYS
+from recbole_poi.settings.files import read_properties
+from recbole_poi.settings.model_plan import ModelPlan
 from recbole_poi.settings.plan import Plan
 from recbole_poi.settings.schema import ProtocolSettings
 from recbole_poi.training.recipe import create_dataset, data_preparation
@@ -40,6 +43,7 @@ log = logging.getLogger(__name__)
 BEST, TRIALS = "best.yaml", "trials.csv"
 _UNPRUNED_TRIALS, _UNPRUNED_EPOCHS = 3, 2
 _RANDOM_TRIALS = 6
+_BEST_HEADING = f"# Each model's best settings on the validation part. {TRIALS} has the figures.\n"
 
 
 @dataclass(frozen=True)
@@ -57,9 +61,11 @@ class _TrialFailed(Exception):
 
 
 class Search:
-    def __init__(self, plan: Plan, checkins: Path | pd.DataFrame, space: Space) -> None:
-        self.plan, self.corpus = prepared(plan, checkins)
-        self.model, self.space, self.seed = plan.models[0], space, plan.settings.seeds[0]
+    def __init__(self, plan: Plan, corpus: Corpus, model: ModelPlan, spaces: dict[str, Space]) -> None:
+        """`spaces` holds those of all the models that are tuned together."""
+        self.plan, self.corpus, self.model, self.seed = plan, corpus, model, plan.settings.seeds[0]
+        self.space = spaces[model.name]
+        self.tuned_in_parents = [key for parent in model.entry.lineage[1:] for key in spaces.get(parent.name, ())]
         config = config_of(self.plan, self.model)
         by_task = data_preparation(config, create_dataset(config, self.corpus))[1].by_task
         reasons = {task: each.reason for task, each in by_task.items() if isinstance(each, Unsupported)}
@@ -89,7 +95,7 @@ class Search:
             if tuning := self._write(study, folder):
                 return tuning
             errors = [trial.user_attrs["error"] for trial in study.trials if "error" in trial.user_attrs]
-            raise UserError(f"No trial succeeded. The first failed with: {errors[0]}")
+            raise UserError(f"No trial succeeded for {self.model.name}. The first failed with: {errors[0]}")
 
     def _require_same_question(self, study: optuna.Study) -> None:
         """Trials compare only on the same data, with the same fixed settings and space."""
@@ -179,7 +185,7 @@ class Search:
     def _write(self, study: optuna.Study, folder: Path) -> Tuning | None:
         every = study.trials
         rows = [self._row(trial) for trial in every]
-        write_csv(folder / TRIALS, rows)
+        write_csv(folder / TRIALS, _rows_of_others(folder / TRIALS, self.model.name) + rows)
         complete = [trial for trial in every if trial.state == TrialState.COMPLETE]
         if not complete:
             return None
@@ -187,11 +193,15 @@ class Search:
         default = next((trial.value for trial in complete if not trial.user_attrs["changes"]), None)
         block = {key: value for key, value in self.model.overridden.items() if key not in MACHINE_KEYS}
         block |= self._values(best)
-        entry = self.model.entry
+        # A pruned or failed trial is spent too, and so is the search that found the starting values.
+        spent = sum(map(_finished, every)) + (self.model.values["tuning_trials"] or 0)
+        block |= {"tuning_trials": spent, "tuned_on": self.corpus.name}
+        entry, blocks = self.model.entry, read_properties(folder / BEST) if (folder / BEST).exists() else {}
         if entry.name != (entry.origin or entry.class_path.partition(":")[2]):
             block = {"variant_of": entry.origin or entry.class_path} | block
-        comment = f"# Trial {best.number} on {json.dumps(self.plan.dataset)}. {self.objective}: {best.values[0]:.4f}\n"
-        write_text(folder / BEST, comment + yaml.safe_dump({entry.name: block}, sort_keys=False))
+        # A variant starts from its parent's block, so it must state the values that its own trials had.
+        block = {key: value for key, value in self.model.values.items() if key in self.tuned_in_parents} | block
+        write_text(folder / BEST, _BEST_HEADING + yaml.safe_dump(blocks | {entry.name: block}, sort_keys=False))
         return Tuning(folder, self.objective, best.values[0], default, block, pd.DataFrame(rows))
 
     def _values(self, trial: FrozenTrial) -> dict[str, Any]:
@@ -200,10 +210,21 @@ class Search:
 
     def _row(self, trial: FrozenTrial) -> dict[str, Any]:
         lost = trial.state == TrialState.FAIL and not _finished(trial)
-        row = {"trial": trial.number, "state": "interrupted" if lost else trial.state.name.lower()}
+        row = {
+            "model": self.model.name,
+            "trial": trial.number,
+            "state": "interrupted" if lost else trial.state.name.lower(),
+        }
         row |= {"value": trial.value, "epochs": trial.last_step}
         row |= trial.user_attrs.get("figures", {}) | self._values(trial)
         return row | {"split": self.corpus.split, "error": trial.user_attrs.get("error")}
+
+
+def _rows_of_others(path: Path, model: str) -> list[dict[str, Any]]:
+    if not path.exists():
+        return []
+    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        return [row for row in csv.DictReader(file) if row.get("model", model) != model]
 
 
 def _finished(trial: FrozenTrial) -> bool:

@@ -1,38 +1,61 @@
-"""The tables of a comparison: the figures with all that qualifies them, the differences from the best, the slices."""
+"""The tables of a comparison: the figures, the differences from the best, and the slices."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from typing import Any
+from dataclasses import replace
 
-from recbole_poi.data.tasks import TASKS
-from recbole_poi.report.table import STOOD_IN, UNTESTED, WORSE, Cell, Section, Table, p_value
-from recbole_poi.results.leaderboard import COLD, Leaderboard, has_a_best
+from recbole_poi.report import notes
+from recbole_poi.report.table import BETTER, IMPROVING, STOOD_IN, UNTESTED, WORSE, Cell, Section, Table, p_value
+from recbole_poi.results.leaderboard import COLD, TIE, Leaderboard, by_share_of_best, has_a_best
 from recbole_poi.results.significance import LEVEL
 
-KNOWS = "knows: history = reads the query's history; training = its training data only."
-THINNED = "Trained on"
 _UNFINISHED = {"failures": "failed", "pending": "not run"}
 
 
-def title_of(board: Leaderboard, part: str | None = None) -> str:
-    dataset = board.results.dataset
-    part = part or ("test" if board.part == "test" else "validation")
-    return f"{dataset['name']}{' (simulated)' * dataset['simulated']}, {part} part, {split_of(board)}"
+def title_of(*boards: Leaderboard, part: str | None = None) -> str:
+    part = part or ("test" if boards[0].part == "test" else "validation")
+    names, splits = [_dataset_of(board) for board in boards], [split_of(board) for board in boards]
+    if len(set(splits)) == 1:
+        return f"{' and '.join(names)}, {part} part, {splits[0]}"
+    return f"{' and '.join(f'{name} ({split})' for name, split in zip(names, splits, strict=True))}, {part} part"
+
+
+def _dataset_of(board: Leaderboard) -> str:
+    return board.name + " (simulated)" * board.results.dataset["simulated"]
 
 
 def split_of(board: Leaderboard) -> str:
     return f"split: {board.settings['split']}"
 
 
-def main_table(board: Leaderboard) -> Table:
+def main_table(*boards: Leaderboard) -> Table:
+    """A section for each task. With several datasets, each has a group of columns."""
     sections = []
-    for task in board.tasks:
-        columns, models = board.columns(task), board.ranked(task)
-        by_column = [figure_cells(board, task, column) for column in columns]
-        rows = [[*label_cells(board, model), *(cells[model] for cells in by_column)] for model in models]
-        rows += [[Cell(model), Cell(status), *[Cell("")] * len(columns)] for model, status in unfinished(board).items()]
-        sections.append(Section([task, "knows", *columns], rows, labels=2))
-    return Table(title_of(board), sections, notes_of(board))
+    for task in dict.fromkeys(task for board in boards for task in board.tasks):
+        able = [board for board in boards if task in board.tasks]
+        columns = [(board, column) for board in able for column in board.columns(task)]
+        having = {model: board for board in able for model in board.runs}
+        models = by_share_of_best(having, [board.means(task, board.lead(task)) for board in able])
+        by_column = [figure_cells(board, task, column) for board, column in columns]
+        rows = [
+            [*label_cells(having[model], model), *(of.get(model, Cell("not run")) for of in by_column)]
+            for model in models
+        ]
+        left = {model: status for board in able for model, status in unfinished(board).items() if model not in having}
+        rows += [[Cell(model), Cell(status), *[Cell("")] * len(columns)] for model, status in left.items()]
+        groups = ["", "", *(board.name for board, _ in columns)] * (len(boards) > 1)
+        section = Section([task, "knows", *(column for _, column in columns)], rows, 2, groups)
+        remarks = notes.merged({board.name: notes.of_task(board, task) for board in able})
+        subject = next((board.reference for board in able if board.reference), models[0])
+        if any(gains := [_improvement(board, task, column, subject) for board, column in columns]):
+            section = replace(section, summary=list(map(Cell, ["Improvement", "", *gains])))
+            remarks.append(f"Improvement in {task}: of {subject} over the best other model of each column.")
+        sections.append(replace(section, notes=remarks))
+    return Table(title_of(*boards), sections, notes.merged({board.name: notes.of_table(board) for board in boards}))
+
+
+def _improvement(board: Leaderboard, task: str, column: str, model: str) -> str:
+    others = board.means(task, column)
+    own, best = others.pop(model, None), max(others.values(), default=0)
+    return f"{own / best - 1:+.1%}" if own is not None and best and has_a_best(column) else ""
 
 
 def unfinished(board: Leaderboard) -> dict[str, str]:
@@ -51,20 +74,36 @@ def label_cells(board: Leaderboard, model: str) -> list[Cell]:
 
 
 def figure_cells(board: Leaderboard, task: str, column: str) -> dict[str, Cell]:
-    means, tests = board.means(task, column), board.against_best(task, column).get("others", {})
-    marks = {model: WORSE * (test["p_holm"] < LEVEL) for model, test in tests.items()}
+    """By model, the unfinished ones included."""
+    marks = {model: _tested(test) for model, test in board.against_best(task, column).get("others", {}).items()}
     marks |= dict.fromkeys(board.untested(task, column), UNTESTED)
-    best = max(means.values()) if len(means) > 1 and has_a_best(column) else None
-    return {
+    cells = {
         model: Cell("unable")
         if column.startswith(COLD) and board.unable(model, task)
-        else Cell.of(
-            board.values(model, task, column),
-            board.settings["metric_decimal_place"],
-            best=best is not None and model in means and best - means[model] < 1e-9,
-            mark=marks.get(model, ""),
-        )
+        else _figure(board, model, task, board.values(model, task, column), marks.get(model, ""))
         for model in board.runs
+    }
+    cells = _with_best_two(cells, board.means(task, column)) if has_a_best(column) else cells
+    return cells | {model: Cell(status) for model, status in unfinished(board).items()}
+
+
+def _figure(board: Leaderboard, model: str, task: str, values: list[float], mark: str) -> Cell:
+    return Cell.of(
+        values, board.settings["metric_decimal_place"], mark + IMPROVING * board.still_improving(model, task)
+    )
+
+
+def _tested(test: dict[str, float]) -> str:
+    return (WORSE if test["difference"] < 0 else BETTER) * (test["p_holm"] < LEVEL)
+
+
+def _with_best_two(cells: dict[str, Cell], means: dict[str, float]) -> dict[str, Cell]:
+    best = max(means.values(), default=0)
+    second = max((mean for mean in means.values() if best - mean >= TIE), default=-1)
+    return cells | {
+        model: replace(cells[model], best=best - mean < TIE, second=abs(second - mean) < TIE)
+        for model, mean in means.items()
+        if len(means) > 1
     }
 
 
@@ -76,7 +115,10 @@ def differences_table(board: Leaderboard) -> Table:
         rows = [
             [
                 name_cell(board, model),
-                Cell(f"{test['difference']:+.{places}f}", mark=WORSE * (test["p_holm"] < LEVEL)),
+                Cell(
+                    f"{test['difference']:+.{places}f}",
+                    mark=_tested(test) + IMPROVING * board.still_improving(model, task),
+                ),
                 Cell(f"{test['low']:+.{places}f} to {test['high']:+.{places}f}"),
                 Cell(p_value(test["p"])),
                 Cell(p_value(test["p_holm"])),
@@ -84,110 +126,36 @@ def differences_table(board: Leaderboard) -> Table:
             for model, test in tested.get("others", {}).items()
         ]
         if rows:
-            header = [task, f"{board.lead(task)} against {tested['best']}", "95% interval", "p", "p (Holm)"]
-            sections.append(Section(header, rows))
-    note = "Paired, resampling users. The intervals are uncorrected; Holm's correction runs over all pairs of models."
-    return Table(f"Differences from the best, {split_of(board)}", sections, [note])
+            header = [
+                task,
+                f"{board.lead(task)} against {board.reference or tested['best']}",
+                "95% interval",
+                "p",
+                "p (Holm)",
+            ]
+            sections.append(Section(header, rows, notes=notes.still_improving(board, task)))
+    note = f"Paired, resampling users. The intervals are uncorrected; Holm's correction runs over {notes.pairs(board)}."
+    title = f"Differences from {board.reference or 'the best'}: {title_of(board)}"
+    return Table(title, sections, [note, *notes.of_tests(board)])
 
 
 def slices_table(board: Leaderboard) -> Table:
-    sections, notes = [], []
-    metric, places = f"pooledrecall@{board.k}", board.settings["metric_decimal_place"]
+    sections, metric = [], f"pooledrecall@{board.k}"
     for task in board.tasks:
         models = board.ranked(task)
-        groups = board.slices(models[0], task)[0]
-        rows = [[name_cell(board, model)] for model in models]
-        for group in groups:
-            values = [board.slice_values(model, task, group, metric) for model in models]
-            for row, model, own in zip(rows, models, values, strict=True):
-                share = board.stand_in_share(model, task, group)
-                row.append(Cell("unable") if share == 1 else Cell.of(own, places, mark=STOOD_IN * (share > 0)))
-        if groups:
-            sections.append(Section([task, *groups], rows))
-            sizes = (f"{group} ({each['rule']}) {each['truths']:,}" for group, each in groups.items())
-            notes.append(f"True POIs in {task}: {'; '.join(sizes)}.")
-        shares = [(model, [board.stand_in_share(model, task, group) for group in groups]) for model in models]
-        for of_groups, names in _grouped((model, tuple(each)) for model, each in shares if any(each)).items():
-            parts = [f"{_percent(share)} of {group}" for group, share in zip(groups, of_groups, strict=True) if share]
-            notes.append(f"{STOOD_IN} In {task}, OwnVisits answered for {', '.join(names)}: {', '.join(parts)}.")
-    return Table(f"Slices, by {metric}, {split_of(board)}", sections, notes)
+        if groups := board.slices(models[0], task)[0]:
+            by_slice = [_slice_cells(board, task, group, metric) for group in groups]
+            rows = [[name_cell(board, model), *(cells[model] for cells in by_slice)] for model in models]
+            sections.append(Section([task, *groups], rows, notes=notes.of_slices(board, task, groups)))
+    return Table(f"Slices, by {metric}: {title_of(board)}", sections, notes.of_table(board, tests=False))
 
 
-def notes_of(board: Leaderboard, figures: bool = True, columns: list[str] | None = None) -> list[str]:
-    """All that a reader must know. Without `figures`, the legend of a table of metrics is left out."""
-    return [*(_legend(board, columns) if figures else ()), *_caveats(board), *_troubles(board)]
-
-
-def _legend(board: Leaderboard, columns: list[str] | None) -> Iterator[str]:
-    if not board.tasks:
-        return
-    yield KNOWS
-    by_seeds = _grouped((model, ", ".join(map(str, board.seeds(model)))) for model in board.runs)
-    several = any(len(runs) > 1 for runs in board.runs.values())
-    usual = max(by_seeds, key=lambda seeds: (seeds.count(","), len(by_seeds[seeds])))
-    others = "; ".join(f"{seeds} for {', '.join(models)}" for seeds, models in by_seeds.items() if seeds != usual)
-    seeds = f"{usual} (but {others})" if others else usual
-    yield f"Mean ± standard deviation over seeds {seeds}." if several else f"One seed: {seeds}."
-    if board.results.content.get("significance"):
-        yield f"{WORSE} below the best, p < {LEVEL} (paired bootstrap over users, Holm's correction)."
-    if untested := {
-        model
-        for task in board.tasks
-        for column in columns or board.columns(task)
-        for model in board.untested(task, column)
-    }:
-        yield (
-            f"{UNTESTED} not tested against the best, however large the gap: {', '.join(sorted(untested))}. "
-            "A test needs two users, and the saved folders of both models."
-        )
-    if board.settings["cold_users"] and board.part == "test":
-        yield (
-            f"cold: the {board.settings['cold_users']:.0%} of users who were kept out of training. "
-            "A model that needs a trained user is unable there."
-        )
-
-
-def _caveats(board: Leaderboard) -> Iterator[str]:
-    settings = board.settings
-    if board.results.dataset["simulated"]:
-        yield "The data is simulated: these figures say nothing about real people."
-    if seen := [model for model in board.runs if board.was_pretrained_on_this_data(model)]:
-        yield (
-            f"Not a fair test of {', '.join(seen)}: the pretrained weights learnt from this dataset, "
-            "or from one that overlaps it."
-        )
-    if settings["train_fraction"] < 1:
-        yield f"{THINNED} {settings['train_fraction']:.0%} of the training check-ins."
-    yield from (f"{task}: {variant}." for task in board.tasks if (variant := TASKS[task].variant(settings)))
-    for task in board.tasks:
-        first = next(iter(board.runs))
-        if total := board.fact(first, task, "sampled_from"):
-            yield f"{task}: a seeded sample of {board.fact(first, task, 'queries'):,} of {total:,} queries."
-        shares = _grouped((model, board.fact(model, task, "fallback_share")) for model in board.runs)
-        for share, models in shares.items():
-            if share:
-                names = ", ".join(models)
-                yield f"{task}: OwnVisits answered {_percent(share)} of the queries (untrained users) for {names}."
-
-
-def _percent(share: float) -> str:
-    return f"{share:.1%}" if share >= 0.001 else "under 0.1%"
-
-
-def _troubles(board: Leaderboard) -> Iterator[str]:
-    content = board.results.content
-    for task in board.settings["tasks"]:
-        if reason := board.unsupported(task):
-            yield f"{task} isn't supported: {reason}."
-    failures = _grouped((str(each["seed"]), (each["model"], each["error"])) for each in content["failures"])
-    for (model, error), seeds in failures.items():
-        yield f"{model} failed (seed {', '.join(seeds)}): {error}"
-    if waiting := [f"{each['model']} (seed {each['seed']})" for each in content["pending"]]:
-        yield f"Not run yet: {', '.join(waiting)}. Continue with --resume."
-
-
-def _grouped(pairs: Iterable[tuple[str, Any]]) -> dict[Any, list[str]]:
-    groups = defaultdict(list)
-    for name, key in pairs:
-        groups[key].append(name)
-    return groups
+def _slice_cells(board: Leaderboard, task: str, group: str, metric: str) -> dict[str, Cell]:
+    values = {model: board.slice_values(model, task, group, metric) for model in board.runs}
+    cells = {
+        model: Cell("unable")
+        if board.unable(model, task, group)
+        else _figure(board, model, task, own, STOOD_IN * (board.stand_in_share(model, task, group) > 0))
+        for model, own in values.items()
+    }
+    return _with_best_two(cells, {model: sum(own) / len(own) for model, own in values.items() if own})

@@ -1,11 +1,10 @@
 """Tables in a terminal. One that is too wide is folded, and then continued below; no figure is ever cut."""
 
-import re
 import shutil
 import sys
 import textwrap
 from collections.abc import Iterator
-from itertools import product
+from itertools import product, repeat
 
 from rich import box
 from rich.console import Console
@@ -13,24 +12,25 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from recbole_poi.report.comparison import main_table
-from recbole_poi.report.table import UNTESTED, WORSE, Cell, Section, Table, one_line
+from recbole_poi.report.table import BETTER, IMPROVING, UNTESTED, WORSE, Cell, Section, Table, header_lines, one_line
 from recbole_poi.results.leaderboard import Leaderboard
-from recbole_poi.results.record import Results
+from recbole_poi.results.record import AnyResults
 
 _WIDTH_IN_A_PIPE, _NARROWEST_COLUMN, _UNLIMITED = 120, 8, 10_000
+_BESIDE_PROSE = 22  # characters, for the short columns of a table of sentences
 _APPROXIMATION = "~"
-_IN_ASCII = str.maketrans({WORSE: "*", UNTESTED: "?", "±": "+-"})
+_IN_ASCII = str.maketrans({WORSE: "*", BETTER: "+", UNTESTED: "?", IMPROVING: "^", "±": "+-"})
 _RULE_UNDER_HEADER = box.Box("    \n    \n -- \n" + "    \n" * 5, ascii=True)
 _ROOMY, _SPREAD_BELOW, _FOLDED_HEADER, _TIGHT = _FOLDINGS = range(4)
 
 
-def print_results(results: Results) -> None:
-    print_table(main_table(Leaderboard(results)))
+def print_results(results: AnyResults) -> None:
+    print_table(main_table(*map(Leaderboard, results.parts)))
 
 
 def print_table(table: Table) -> None:
     console = Console(width=shutil.get_terminal_size((_WIDTH_IN_A_PIPE, 0)).columns, soft_wrap=True)
-    notes = list(table.notes)
+    notes = table.every_note
     if any(cell.approximation for section in table.sections for row in section.rows for cell in row):
         notes.insert(1, f"{_APPROXIMATION} an approximation of the published model.")
     for part in [*_wrapped(table.title, console), *(each for grid in _fitted(table, console) for each in ("", grid))]:
@@ -41,11 +41,10 @@ def print_table(table: Table) -> None:
     sys.stdout.flush()
 
 
-def _text(text: str, console: Console, bold: bool = False) -> Text:
+def _text(text: str, console: Console, style: str = "") -> Text:
     """In the characters that the terminal has."""
-    if not (WORSE + "±").encode(console.encoding, "replace").decode(console.encoding).startswith(WORSE):
-        text = text.translate(_IN_ASCII)
-    return Text(text.encode(console.encoding, "replace").decode(console.encoding), "bold" if bold else "")
+    lacking = {code: plain for code, plain in _IN_ASCII.items() if not chr(code).encode(console.encoding, "ignore")}
+    return Text(text.translate(lacking).encode(console.encoding, "replace").decode(console.encoding), style)
 
 
 def _wrapped(text: str, console: Console) -> Iterator[Text]:
@@ -54,7 +53,7 @@ def _wrapped(text: str, console: Console) -> Iterator[Text]:
 
 def _fitted(table: Table, console: Console) -> list[RichTable]:
     """With as many figures in a row as can be had, and then as little folding."""
-    figures = max((len(section.header) - section.labels for section in table.sections), default=1)
+    figures = max((section.figures for section in table.sections), default=1)
     unlimited = console.options.update_width(_UNLIMITED)
     for most, folding in product(range(max(1, min(figures, console.width // _NARROWEST_COLUMN)), 0, -1), _FOLDINGS):
         grids = [_grid(block, folding, console) for section in table.sections for block in section.blocks(most)]
@@ -66,12 +65,18 @@ def _fitted(table: Table, console: Console) -> list[RichTable]:
 def _grid(section: Section, folding: int, console: Console) -> RichTable:
     padding = (0, int(folding != _TIGHT), 0, 0)
     grid = RichTable(box=_RULE_UNDER_HEADER, show_edge=False, pad_edge=False, padding=padding, header_style="")
+    prose = list(filter(section.is_prose, range(len(section.header))))
+    room = max(_NARROWEST_COLUMN, (console.width - _BESIDE_PROSE) // max(1, len(prose)))
+    group_names = {columns[0]: one_line(group) for group, columns in section.spans}
     for column, name in enumerate(map(one_line, section.header)):
-        if folding >= _FOLDED_HEADER and column >= section.labels:
-            name = "\n".join(filter(None, re.split(r"(?=@)| |(?<=pooled)", name)))
-        grid.add_column(_text(name, console), no_wrap=True)
-    for row in section.rows:
-        grid.add_row(*(_text(_figure(cell, folding), console, cell.best) for cell in row))
+        lines = header_lines(name) if folding >= _FOLDED_HEADER and column >= section.labels else [name]
+        above = [group_names.get(column, "")] * bool(section.groups)
+        grid.add_column(_text("\n".join(above + lines), console), no_wrap=True)
+    for row in section.every_row:
+        texts = [_figure(cell, folding) for cell in row]
+        texts = [textwrap.fill(text, room) if column in prose else text for column, text in enumerate(texts)]
+        styles = ["bold" if cell.best else "underline" * cell.second for cell in row]
+        grid.add_row(*map(_text, texts, repeat(console), styles))
     return grid
 
 

@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from recbole_poi.results.leaderboard import Leaderboard
@@ -11,26 +11,27 @@ from recbole_poi.results.record import EXAMPLES
 SIDE, _MARGIN = 260, 22
 _KM_PER_DEGREE = 111.2
 _NARROWEST_KM = 0.2
-KINDS = ("history", "truth", "recommended")  # in the order of drawing
+_MOST_TRUTHS = 10  # in words
 
 
 @dataclass(frozen=True)
 class Dot:
-    kind: str
+    kind: str  # history, truth (one that wasn't listed), miss or hit
     x: float
     y: float
     label: str
+    rank: int | None  # in the list
 
 
 @dataclass(frozen=True)
 class UserMap:
     user: str
     checkins: int
-    hits: int
-    listed: int
-    dots: list[Dot]
-    scale_km: float
-    scale_length: float
+    listed: list[tuple[str, bool]]  # each POI in words, and whether it is a hit
+    truths: list[str]
+    dots: list[Dot]  # none without coordinates
+    scale_km: float = 0
+    scale_length: float = 0
 
 
 def read_examples(board: Leaderboard, model: str, task: str) -> list[dict[str, Any]]:
@@ -48,13 +49,25 @@ def hits_of(example: dict[str, Any]) -> list[str]:
     return [poi["id"] for poi in example["recommended"] if poi["id"] in true]
 
 
-def user_map(example: dict[str, Any]) -> UserMap | None:
-    """None without coordinates."""
-    located = [
-        (kind, poi) for kind in KINDS for poi in example[kind] if None not in (poi["latitude"], poi["longitude"])
+def user_map(example: dict[str, Any]) -> UserMap:
+    hits, ranks = hits_of(example), {poi["id"]: rank for rank, poi in enumerate(example["recommended"], 1)}
+    places = {poi: f"rank {rank}" for poi, rank in ranks.items()}
+    truths = [f"{_in_words(poi)} ({places.get(poi['id'], 'not listed')})" for poi in example["truth"]]
+    truths[_MOST_TRUTHS:] = ["and more"] * (len(truths) > _MOST_TRUTHS)
+    listed = [(_in_words(poi), poi["id"] in hits) for poi in example["recommended"]]
+    in_words = UserMap(example["user"], example["checkins"], listed, truths, [])
+    # In the order of drawing. A hit has one sign of its own, which no near miss beside a truth can imitate.
+    kinds = [("history", poi) for poi in example["history"]]
+    kinds += [
+        (kind, poi)
+        for kind, key in (("truth", "truth"), ("miss", "recommended"))
+        for poi in example[key]
+        if poi["id"] not in hits
     ]
+    kinds += [("hit", poi) for poi in reversed(example["recommended"]) if poi["id"] in hits]
+    located = [(kind, poi) for kind, poi in kinds if None not in (poi["latitude"], poi["longitude"])]
     if not located:
-        return None
+        return in_words
     centre = located[0][1]
     shrink = math.cos(math.radians(centre["latitude"]))
     # In km from the first POI, the short way round, so that the date line splits no map.
@@ -65,8 +78,14 @@ def user_map(example: dict[str, Any]) -> UserMap | None:
     span = max(max(east) - min(east), max(south) - min(south), _NARROWEST_KM)
     per_km = (SIDE - 2 * _MARGIN) / span
     x, y = ([round(SIDE / 2 + (km - (max(axis) + min(axis)) / 2) * per_km, 1) for km in axis] for axis in (east, south))
-    labels = [" · ".join(filter(None, [kind, poi["id"], poi["name"], poi["category"]])) for kind, poi in located]
-    dots = [Dot(kind, *place) for (kind, _), *place in zip(located, x, y, labels, strict=True)]  # type: ignore[arg-type]
+    dots = [
+        Dot(kind, across, down, _in_words(poi), ranks.get(poi["id"]))
+        for (kind, poi), across, down in zip(located, x, y, strict=True)
+    ]
     scale = 10.0 ** math.floor(math.log10(span / 2))
-    counts = example["checkins"], len(hits_of(example)), len(example["recommended"])
-    return UserMap(example["user"], *counts, dots, scale, round(scale * per_km, 1))
+    return replace(in_words, dots=dots, scale_km=scale, scale_length=round(scale * per_km, 1))
+
+
+def _in_words(poi: dict[str, Any]) -> str:
+    """With its id, since names repeat."""
+    return " · ".join(filter(None, [poi["id"], poi["name"] or poi["category"]]))

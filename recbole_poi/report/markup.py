@@ -1,12 +1,26 @@
 """Tables in Markdown and LaTeX. Every name and message is escaped, so that it stays text."""
 
 import re
+from collections import Counter
+from itertools import zip_longest
 
-from recbole_poi.report.table import STOOD_IN, UNTESTED, WORSE, Cell, Section, Table, one_line
+from recbole_poi.report.table import (
+    BETTER,
+    EMPHASIS,
+    IMPROVING,
+    STOOD_IN,
+    UNTESTED,
+    WORSE,
+    Cell,
+    Section,
+    Table,
+    header_lines,
+    one_line,
+)
 
 # An underscore inside a word, as in a dataset's name, is no emphasis.
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")
-_MARKS = {WORSE: r"\dagger", UNTESTED: r"\ddagger", STOOD_IN: r"\S"}
+_MARKS = {WORSE: r"\dagger", UNTESTED: r"\ddagger", STOOD_IN: r"\S", BETTER: "+", IMPROVING: r"\uparrow"}
 _LATEX = str.maketrans(
     {letter: f"\\{letter}" for letter in "&%$#_{}"}
     | {letter: f"{{{letter}}}" for letter in "[]*"}  # after \\ or a rule, they would start an argument
@@ -14,7 +28,9 @@ _LATEX = str.maketrans(
     | {"<": r"\textless{}", ">": r"\textgreater{}", "±": r"$\pm$"}
     | {mark: f"${command}$" for mark, command in _MARKS.items()}
 )
-_FIGURES_ACROSS_A_PAGE = 5
+# Figures across a page: with the deviation beside each, with it below, and where datasets must stand side by side.
+_BESIDE, _BELOW, _SHRUNK = 4, 7, 15
+_PREAMBLE = r"% Needs \usepackage{booktabs}. With \usepackage{graphicx} too, a table that is too wide shrinks to fit."
 
 
 def markdown_text(text: str) -> str:
@@ -23,57 +39,94 @@ def markdown_text(text: str) -> str:
 
 
 def markdown(table: Table, heading: str = "##") -> str:
-    notes = "\n".join(f"- {markdown_text(note)}" for note in table.notes)
+    notes = "\n".join(f"- {markdown_text(note)}" for note in table.every_note)
+    notes = notes.replace(EMPHASIS, EMPHASIS.replace("underlined", "italic"))
     parts = [f"{heading} {markdown_text(table.title)}", *map(markdown_table, table.sections), notes]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
 def markdown_table(section: Section) -> str:
     rows = [
-        [markdown_text(name) for name in section.header],
+        [
+            markdown_text(f"{group} {name}".lstrip())
+            for group, name in zip_longest(section.groups, section.header, fillvalue="")
+        ],
         ["---"] * len(section.header),
-        *([_markdown_cell(cell) for cell in row] for row in section.rows),
+        *([_markdown_cell(cell) for cell in row] for row in section.every_row),
     ]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
 def _markdown_cell(cell: Cell) -> str:
-    text = markdown_text(cell.label)
-    return (f"**{text}**" if cell.best else text) + (cell.spread and f" ± {cell.spread}") + cell.mark
+    emphasis = "**" if cell.best else "*" * cell.second
+    return emphasis + markdown_text(cell.label) + emphasis + (cell.spread and f" ± {cell.spread}") + cell.mark
 
 
 def latex_text(text: str) -> str:
     return one_line(text).translate(_LATEX)
 
 
-def latex(table: Table) -> str:
-    """A float for each section, the last with the notes."""
-    blocks = [section.blocks(_FIGURES_ACROSS_A_PAGE) for section in table.sections]
-    lines = [r"% Needs \usepackage{booktabs}"]
-    for number, pieces in enumerate(blocks or [[]], 1):
-        name = f": {pieces[0].header[0]}" if len(blocks) > 1 else ""
-        notes = table.notes if number >= len(blocks) else []
-        lines += [
-            r"\begin{table*}[t]",
-            r"\centering\scriptsize\setlength{\tabcolsep}{2pt}",
-            rf"\caption{{{latex_text(table.title + name)}}}",
-            *(line for piece in pieces for line in _tabular(piece)),
-            *([rf"\parbox{{\linewidth}}{{{latex_text(' '.join(notes))}}}"] if notes else []),
-            r"\end{table*}",
-        ]
+def latex(name: str, *tables: Table) -> str:
+    """A float for each section, or for each piece of a wide one, with its own label and the whole legend."""
+    lines, labels = [_PREAMBLE], Counter[str]()
+    for table in tables:
+        for section in table.sections or [Section([], [], 0)]:
+            for piece in section.blocks(_SHRUNK if section.groups else _BELOW):
+                subject = piece.header[:1]
+                label = "-".join(re.findall(r"[A-Za-z0-9]+", " ".join([name, *subject])))
+                labels[label] += 1
+                lines += [
+                    r"\begin{table*}[tp]",
+                    r"\centering\scriptsize\setlength{\tabcolsep}{2pt}\providecommand{\resizebox}[3]{#3}",
+                    rf"\caption{{{latex_text(': '.join([table.title, *subject]))}}}",
+                    rf"\label{{tab:{label}{f'-{labels[label]}' * (labels[label] > 1)}}}",
+                    *(_tabular(piece) if piece.header else ()),
+                    rf"\parbox{{\linewidth}}{{\raggedright {latex_text(' '.join([*table.notes, *piece.notes]))}}}",
+                    r"\end{table*}",
+                ]
     return "\n".join(lines) + "\n"
 
 
 def _tabular(section: Section) -> list[str]:
-    header, *rows = (
-        " & ".join(row) + r" \\"
-        for row in [map(latex_text, section.header), *(map(_latex_cell, row) for row in section.rows)]
-    )
-    begin = rf"\begin{{tabular}}{{@{{}}{'l' * len(section.header)}@{{}}}}"
-    return [begin, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}\par\medskip"]
+    narrow = section.figures > _BESIDE
+    kinds = "".join(r"p{0.42\linewidth}" if section.is_prose(column) else "l" for column in range(len(section.header)))
+    header = [
+        _stacked(header_lines(name) if narrow and column >= section.labels and len(name) > 9 else [name])
+        for column, name in enumerate(section.header)
+    ]
+    lines = [
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+        rf"\begin{{tabular}}{{@{{}}{kinds}@{{}}}}",
+    ]
+    lines.append(r"\toprule")
+    if section.groups:
+        names = [rf"\multicolumn{{{len(columns)}}}{{c}}{{{latex_text(group)}}}" for group, columns in section.spans]
+        rules = "".join(rf"\cmidrule(lr){{{columns.start + 1}-{columns.stop}}}" for _, columns in section.spans)
+        lines += [_latex_row([""] * section.labels + names), rules]
+    lines += [_latex_row(header), r"\midrule"]
+    for row in section.every_row:
+        lines += [r"\midrule"] * (row is section.summary)
+        lines.append(_latex_row([_latex_cell(cell, with_spread=not narrow) for cell in row]))
+        if narrow and any(cell.spread for cell in row):
+            lines.append(
+                r"\noalign{\vskip-2pt}" + _latex_row([cell.spread and rf"{{\tiny$\pm${cell.spread}}}" for cell in row])
+            )
+    return [*lines, r"\bottomrule", r"\end{tabular}}\par\medskip"]
 
 
-def _latex_cell(cell: Cell) -> str:
+def _latex_row(cells: list[str]) -> str:
+    return " & ".join(cells) + r" \\"
+
+
+def _stacked(lines: list[str]) -> str:
+    text = r"\\".join(map(latex_text, lines))
+    return rf"\shortstack[l]{{\strut {text}}}" if len(lines) > 1 else text
+
+
+def _latex_cell(cell: Cell, with_spread: bool) -> str:
     text = latex_text(cell.text + " (approx.)" * cell.approximation)
-    scripts = (cell.mark and f"^{{{_MARKS[cell.mark]}}}") + (cell.spread and rf"_{{\pm{cell.spread}}}")
-    return (rf"\textbf{{{text}}}" if cell.best else text) + (scripts and f"${scripts}$")
+    text = re.sub(r"^-(?=\d)", "$-$", text)
+    marks, spread = "".join(_MARKS[mark] for mark in cell.mark), cell.spread * with_spread
+    scripts = (marks and f"^{{{marks}}}") + (spread and rf"_{{\pm{spread}}}")
+    text = rf"\textbf{{{text}}}" if cell.best else rf"\underline{{{text}}}" if cell.second else text
+    return text + (scripts and f"${scripts}$")

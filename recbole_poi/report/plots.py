@@ -1,13 +1,15 @@
 """Plots, made without pyplot so that they need no screen and leave a notebook's own figures alone."""
 
 from base64 import b64encode
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from io import BytesIO
+from itertools import cycle
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 from warnings import catch_warnings, filterwarnings
+from zlib import crc32
 
 from matplotlib import colormaps, rc_context
 from matplotlib.axes import Axes
@@ -15,8 +17,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from recbole_poi.data.tasks import TASKS
-from recbole_poi.files import whole_file
+from recbole_poi.files import whole_file, writing
 from recbole_poi.results.leaderboard import Leaderboard
+from recbole_poi.settings.registry import COUNTING_MODELS
 
 _STYLE: Any = {
     "text.parse_math": False,  # a $ in a name is text
@@ -30,120 +33,173 @@ _STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.frameon": False,
+    "legend.fontsize": 7,
+    "legend.labelspacing": 0.3,
     "lines.linewidth": 1.4,
     "lines.markersize": 4,
 }
-_PANEL_WIDTH, _PANEL_HEIGHT, _LEGEND_WIDTH = 3.0, 2.3, 1.7  # inches
+_PANEL_WIDTH, _PANEL_HEIGHT, _LEGEND_WIDTH, _LEGEND_ROW = 3.0, 2.3, 1.7, 0.13  # inches
 _MOST_CURVES = 10
-_MARKERS = "osD^vP*X<>"
-Curves = Mapping[str, tuple[Sequence[float], Sequence[float]]]  # x and y by name
+_MARKERS, _DASHES = "osD^vP*X<>", ("-", "--", ":", "-.", (0, (6, 1, 1, 1, 1, 1)))
+_COLOURS = "1f77b4 ff7f0e 2ca02c d62728 9467bd 8c564b e377c2 bcbd22 17becf 000075 006d5b f0c000 a0008c 7fd87f".split()  # noqa: SIM905
+_OF_COUNTING = dict(zip(COUNTING_MODELS, ("#a0a0a0", "#202020"), strict=True))
+_CHOSEN = {"marker": "o", "markersize": 9, "markerfacecolor": "none", "color": "black", "linestyle": ""}
+
+Style = dict[str, Any]  # of a line
+Curves = Mapping[str, tuple[Sequence[Any], Sequence[float]]]  # x and y by name
 
 
-@contextmanager
-def plot_style() -> Iterator[None]:
-    """Make and save figures inside this."""
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    x_label: str
+    curves: Curves
+    styles: Mapping[str, Style]
+    chosen: Sequence[tuple[float, float]] = ()  # the points of the epochs that validation chose
+
+
+Plot = list[list[Panel]]  # row by row
+
+
+def model_styles(models: Iterable[str]) -> dict[str, Style]:
+    """For all plots of a page. A name picks its colour, and gives way only to another of these that has it."""
+    free: list[str] = []
+    styles = {model: {"color": colour, "marker": "."} for model, colour in _OF_COUNTING.items()}
+    for model in sorted(set(models) - set(styles)):
+        free, number = free or list(_COLOURS), crc32(model.encode())
+        start = number % len(_COLOURS)
+        free.remove(colour := next(each for each in _COLOURS[start:] + _COLOURS if each in free))
+        styles[model] = {"color": f"#{colour}", "marker": _MARKERS[number // len(_COLOURS) % len(_MARKERS)]}
+    return styles
+
+
+def level_styles(names: Sequence[str]) -> dict[str, Style]:
+    """For the ordered values of one setting."""
+    colours = colormaps["viridis"]
+    return {
+        name: {"color": colours(0.9 * number / max(1, len(names) - 1)), "marker": marker}
+        for (number, name), marker in zip(enumerate(names), cycle(_MARKERS))
+    }
+
+
+def save(plot: Plot, pdf: Path) -> list[tuple[str, str]]:
+    """Write the PDF, and give each panel's title and its address for a page's <img>, in which no script can run.
+
+    A page takes the panels one by one, so that a phone can stack them and a printer need cut none.
+    """
+    if not (plot := [row for row in plot if any(panel.curves for panel in row)]):
+        remove(pdf)
+        return []
+    images = []
     with rc_context(_STYLE), catch_warnings():
         filterwarnings("ignore", "Glyph .* missing from")
-        yield
+        with whole_file(pdf) as draft:
+            _figure(plot).savefig(draft, format="pdf", metadata={"CreationDate": None})
+        for panel in (panel for row in plot for panel in row if panel.curves):
+            metadata = dict.fromkeys(["Date", "Creator", "Format", "Type"])
+            _figure([[panel]]).savefig(svg := BytesIO(), format="svg", metadata=metadata)
+            images.append((panel.title, "data:image/svg+xml;base64," + b64encode(svg.getvalue()).decode()))
+    return images
 
 
-def save(figure: Figure, pdf: Path) -> str:
-    """Write the PDF, and give the same as an address for a page's <img>, in which no script can run."""
-    with whole_file(pdf) as draft:
-        figure.savefig(draft, format="pdf", metadata={"CreationDate": None})
-    figure.savefig(svg := BytesIO(), format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
-    return "data:image/svg+xml;base64," + b64encode(svg.getvalue()).decode()
+def remove(pdf: Path) -> None:
+    """An earlier report's plot. Ours are matplotlib's and undated; a user's own file of that name stays."""
+    with writing(pdf):
+        if pdf.is_file() and b"(Matplotlib" in (content := pdf.read_bytes()) and b"/CreationDate" not in content:
+            pdf.unlink()
 
 
-def _panels(places: Sequence[int], across: int, legend: bool = False) -> tuple[Figure, list[Axes]]:
-    """At these places of a grid, counted row by row. By arithmetic, since a layout engine would double the time."""
-    down = places[-1] // across + 1
-    width, height = across * _PANEL_WIDTH + legend * _LEGEND_WIDTH, down * _PANEL_HEIGHT
+def _figure(plot: Plot) -> Figure:
+    """Panels that share their styles share a legend. Laid out by arithmetic, since an engine would double the time."""
+    panels = [panel for row in plot for panel in row]
+    shared = len(panels) > 1 and all(panel.styles is panels[0].styles for panel in panels)
+    entries = max(len(panel.curves) + bool(panel.chosen) for panel in panels)
+    tall = _PANEL_HEIGHT + (0 if shared else 0.1 + _LEGEND_ROW * -(-entries // 2))
+    width, height = max(map(len, plot)) * _PANEL_WIDTH + shared * _LEGEND_WIDTH, len(plot) * tall
     figure = Figure(figsize=(width, height))
-    panels = []
-    for number in places:
-        left, top = number % across * _PANEL_WIDTH + 0.55, (number // across + 1) * _PANEL_HEIGHT - 0.42
-        size = (_PANEL_WIDTH - 0.7) / width, (_PANEL_HEIGHT - 0.72) / height
-        panels.append(figure.add_axes((left / width, 1 - top / height, *size)))
-        panels[-1].yaxis.set_major_locator(MaxNLocator(4))
-    return figure, panels
-
-
-def curves_figure(panels: Mapping[str, Curves], x_label: str, across: int) -> Figure:
-    """Titled panels with one legend, in which a name keeps its colour."""
-    names = list(dict.fromkeys(name for curves in panels.values() for name in curves))
-    figure, axes = _panels(range(len(panels)), min(across, len(panels)), legend=True)
-    lines = {}
-    for panel, (title, curves) in zip(axes, panels.items(), strict=True):
-        for name, (x, y) in curves.items():
-            number = names.index(name)
-            colour = colormaps["tab20"]((2 * number + number // 10) % 20)
-            (lines[name],) = panel.plot(x, y, color=colour, marker=_MARKERS[number % len(_MARKERS)])
-        panel.set(title=title, xticks=sorted({value for x, _ in curves.values() for value in x}))
-        _label_x(panel, x_label)
-    corner = (1 - _LEGEND_WIDTH / figure.get_figwidth(), 1 - 0.1 / figure.get_figheight())
-    figure.legend(lines.values(), lines.keys(), loc="upper left", bbox_to_anchor=corner, labelspacing=0.3)
+    every_line: dict[str, Any] = {}
+    for down, row in enumerate(plot):
+        for across, panel in enumerate(row):
+            left, bottom = across * _PANEL_WIDTH + 0.55, height - down * tall - _PANEL_HEIGHT + 0.42
+            size = (_PANEL_WIDTH - 0.7) / width, (_PANEL_HEIGHT - 0.72) / height
+            every_line |= (lines := _draw(panel, axes := figure.add_axes((left / width, bottom / height, *size))))
+            if not shared:
+                axes.legend(
+                    lines.values(), lines, loc="upper center", bbox_to_anchor=(0.44, -0.22), ncols=2, columnspacing=1
+                )
+    if shared:
+        corner = (1 - _LEGEND_WIDTH / width, 1 - 0.1 / height)
+        figure.legend(every_line.values(), every_line, loc="upper left", bbox_to_anchor=corner)
     return figure
 
 
-def _label_x(panel: Axes, text: str) -> None:
-    panel.set_xlabel(text)
-    panel.xaxis.set_label_coords(0.5, -0.15)
-    panel.yaxis.set_label_coords(0, 0)  # unused, but matplotlib would measure every tick to place it
+def _draw(panel: Panel, axes: Axes) -> dict[str, Any]:
+    lines = {name: axes.plot(x, y, **panel.styles[name])[0] for name, (x, y) in panel.curves.items()}
+    if panel.chosen:
+        lines["chosen epoch"] = axes.plot(*zip(*panel.chosen, strict=True), **_CHOSEN)[0]  # type: ignore[arg-type]
+    if panel.x_label == "epoch":
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+    else:
+        axes.set_xticks(list(dict.fromkeys(value for x, _ in panel.curves.values() for value in x)))
+    axes.set(title=panel.title, xlabel=panel.x_label)
+    axes.yaxis.set_major_locator(MaxNLocator(4))
+    axes.xaxis.set_label_coords(0.5, -0.15)
+    axes.yaxis.set_label_coords(0, 0)  # unused, but matplotlib would measure every tick to place it
+    return lines
 
 
-def metrics_against_k(board: Leaderboard) -> Figure | None:
+def metrics_against_k(board: Leaderboard, styles: Mapping[str, Style]) -> Plot:
     """The means over seeds of each task's ten best models."""
-    settings, panels, across = board.settings, {}, 1
-    lengths, chosen = sorted(settings["topk"]), "metrics" in board.results.content["overridden"]
+    lengths, plot = sorted(board.settings["topk"]), []
+    chosen = board.chosen or board.settings["metrics"] * ("metrics" in board.results.content["overridden"])
     for task in board.tasks if len(lengths) > 1 else ():
-        names = settings["metrics"][:4] if chosen else TASKS[task].plotted
-        across = 2 if len(names) == 4 and len(board.tasks) == 1 else len(names)
-        for name in names:
+        row = []
+        for name in list(dict.fromkeys(column.partition("@")[0] for column in chosen))[:4] or TASKS[task].plotted:
             values = {
                 model: [board.values(model, task, f"{name}@{k}") for k in lengths]
                 for model in board.ranked(task)[:_MOST_CURVES]
             }
-            panels[f"{task}: {name}@k"] = {
-                model: (lengths, [fmean(seeds) for seeds in by_k]) for model, by_k in values.items() if all(by_k)
-            }
-    return curves_figure(panels, "k", across) if any(panels.values()) else None
+            curves = {model: (lengths, list(map(fmean, by_k))) for model, by_k in values.items() if all(by_k)}
+            row.append(Panel(f"{task}: {name}@k", "k", curves, styles))
+        plot += [row[:2], row[2:]] if len(row) == 4 else [row]
+    return plot
 
 
-def training_curves(board: Leaderboard) -> Figure | None:
-    """A row for each trained model's first seed."""
-    rows = [row for model, runs in board.runs.items() if (row := _training_panels(model, runs[0]["epochs"]))]
-    if not rows:
-        return None
-    across = max(map(len, rows))
-    figure, axes = _panels(
-        [number * across + place for number, row in enumerate(rows) for place in range(len(row))], across
-    )
-    for panel, (title, curves) in zip(axes, [each for row in rows for each in row.items()], strict=True):
-        lines = [
-            panel.plot(x, y, marker="." if len(x) < 30 else "", linewidth=0.5 if len(x) > 500 else 1.4)[0]
-            for x, y in curves.values()
-        ]
-        panel.set_title(title)
-        panel.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
-        _label_x(panel, "epoch")
-        if len(curves) > 1 or title.endswith("validation"):
-            panel.legend(lines, curves.keys(), fontsize=7, labelspacing=0.2, loc="best", frameon=True, edgecolor="none")
-    return figure
+def training_curves(board: Leaderboard, styles: Mapping[str, Style]) -> Plot:
+    """A row for each trained model's first seed: its losses, a discriminator's apart, and its validation figures."""
+    plot = []
+    for model, (run, *_) in board.runs.items():
+        losses = _loss_curves(epochs := run["epochs"])
+        names = list(losses)
+        # A discriminator's losses, and their parts, are logged before its generator's.
+        cut = names.index("generator") if "generator" in names else 0
+        kinds = {
+            "generator" if cut else "loss": {name: losses[name] for name in names[cut:]},
+            "discriminator": {name: losses[name] for name in names[:cut]},
+            "validation": _by_epoch(epochs, "valid") if len(epochs) > 1 else {},
+        }
+        colour = styles[model]["color"]
+        plot.append(
+            [_by_dashes(f"{model}: {kind}", each, colour, run["best_epoch"]) for kind, each in kinds.items() if each]
+        )
+    return plot
 
 
-def _training_panels(model: str, epochs: list[dict[str, Any]]) -> dict[str, Curves]:
-    """Its losses, a discriminator's apart, and its validation figures."""
-    losses = _loss_curves(epochs)
-    names = list(losses)
-    # A discriminator's losses, and their parts, are logged before its generator's.
-    cut = names.index("generator") if "generator" in names else 0
-    panels = {
-        "generator" if cut else "loss": {name: losses[name] for name in names[cut:]},
-        "discriminator": {name: losses[name] for name in names[:cut]},
-        "validation": _by_epoch(epochs, "valid") if len(epochs) > 1 else {},
-    }
-    return {f"{model}: {title}": curves for title, curves in panels.items() if curves}
+def _by_dashes(title: str, curves: Curves, colour: str, best_epoch: Mapping[str, int]) -> Panel:
+    """A task's curve is marked at that task's epoch, and the first loss at every task's."""
+    styles: dict[str, Style] = {}
+    chosen = []
+    for (name, (x, y)), dashes in zip(curves.items(), cycle(_DASHES)):
+        task = name.partition(" ")[0]
+        epochs = [best_epoch[task]] if task in best_epoch else [] if styles else best_epoch.values()
+        chosen += [point for point in zip(x, y, strict=True) if point[0] in epochs]
+        styles[name] = {
+            "color": colour,
+            "linestyle": dashes,
+            "marker": "." * (len(x) < 30),
+            "linewidth": 0.5 if len(x) > 500 else 1.4,
+        }
+    return Panel(title, "epoch", curves, styles, chosen)
 
 
 def _loss_curves(epochs: list[dict[str, Any]]) -> Curves:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from recbole_poi.data.tasks import TASKS
+from recbole_poi.report import notes
 from recbole_poi.results.leaderboard import Leaderboard
 from recbole_poi.settings.schema import SPLIT_RATIOS
 
@@ -75,8 +76,9 @@ def _training(board: Leaderboard) -> Iterator[str]:
     if counts := sorted({len(runs) for runs in board.runs.values()}):
         several = f"We report the mean and standard deviation over {' or '.join(map(str, counts))} seeds."
         yield "Each model is run with one seed." if counts == [1] else several
+        yield notes.budgets(board)
     if board.results.content.get("significance"):
         yield (
-            "Differences from the best model are tested with a two-sided paired t-test whose standard error comes "
-            "from a bootstrap over users, with Holm's correction over all pairs of models."
+            f"Differences from {board.reference or 'the best model'} are tested with a two-sided paired t-test whose "
+            f"standard error comes from a bootstrap over users, with Holm's correction over {notes.pairs(board)}."
         )

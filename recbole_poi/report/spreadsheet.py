@@ -1,4 +1,4 @@
-"""results.csv: one row per task and model, with every metric."""
+"""results.csv, with a row per task and model, and slices.csv, with a row per slice of these."""
 
 import csv
 from collections.abc import Iterator
@@ -21,14 +21,9 @@ def write_csv(path: Path, rows: list[dict[str, Any]]) -> None:
         )
 
 
-def figure_rows(board: Leaderboard) -> list[dict[str, Any]]:
-    return [row | {"split": board.settings["split"]} for row in _rows(board)]
-
-
-def _rows(board: Leaderboard) -> Iterator[dict[str, Any]]:
-    settings, dataset = board.settings, board.results.dataset
-    for task in settings["tasks"]:
-        where = {"dataset": dataset["name"], "simulated": dataset["simulated"], "part": board.part, "task": task}
+def figure_rows(board: Leaderboard) -> Iterator[dict[str, Any]]:
+    for task in board.settings["tasks"]:
+        where = _where(board, task)
         if reason := board.unsupported(task):
             yield from (where | {"model": model, "status": f"unsupported: {reason}"} for model in board.runs)
         else:
@@ -36,21 +31,49 @@ def _rows(board: Leaderboard) -> Iterator[dict[str, Any]]:
         yield from (where | {"model": model, "status": status} for model, status in unfinished(board).items())
 
 
-def _row(board: Leaderboard, task: str, model: str) -> dict[str, Any]:
-    settings, lead = board.settings, board.lead(task)
-    row = {
+def slice_rows(board: Leaderboard) -> Iterator[dict[str, Any]]:
+    for task in board.tasks:
+        for model in board.ranked(task):
+            for group, facts in board.slices(model, task)[0].items():
+                row = _where(board, task) | _about(board, task, model) | {"slice": group}
+                row |= {key: facts.get(key) for key in ("rule", "truths", "fallback_share")}
+                for metric in (f"pooledrecall@{k}" for k in sorted(board.settings["topk"])):
+                    row |= _mean_and_spread(metric, board.slice_values(model, task, group, metric))
+                yield row
+
+
+def _where(board: Leaderboard, task: str) -> dict[str, Any]:
+    return {
+        "dataset": board.name,
+        "simulated": board.results.dataset["simulated"],
+        "part": board.part,
+        "split": board.settings["split"],
+        "task": task,
+    }
+
+
+def _about(board: Leaderboard, task: str, model: str) -> dict[str, Any]:
+    return {
         "model": model,
         "status": "ok",
         "knows": board.knows(model),
         "approximation": board.approximates(model),
         "pretrained_on_this_data": board.was_pretrained_on_this_data(model),
         "seeds": " ".join(map(str, board.seeds(model))),
-    }
+        "still_improving": board.still_improving(model, task),
+    } | dict(zip(("tuning_trials", "tuned_on"), board.budget(model), strict=True))
+
+
+def _mean_and_spread(column: str, values: list[float]) -> dict[str, Any]:
+    return {column: fmean(values) if values else None, f"{column} std": spread(values)}
+
+
+def _row(board: Leaderboard, task: str, model: str) -> dict[str, Any]:
+    settings, lead, row = board.settings, board.lead(task), _about(board, task, model)
     row |= {name: board.fact(model, task, name) for name in ("queries", "sampled_from", "fallback_share")}
-    every = [f"{name}@{k}" for name in settings["metrics"] for k in sorted(settings["topk"])]
+    every = [f"{name}@{k}" for name in settings["metrics"] for k in sorted(settings["topk"]) if not board.chosen]
     for column in dict.fromkeys([*every, *board.columns(task)]):
-        values = board.values(model, task, column)
-        row |= {column: fmean(values) if values else None, f"{column} std": spread(values)}
+        row |= _mean_and_spread(column, board.values(model, task, column))
     tested = board.against_best(task, lead)
     test = tested.get("others", {}).get(model, dict.fromkeys(["difference", "low", "high", "p", "p_holm"]))
-    return row | {"tested metric": lead, "best": tested.get("best")} | test
+    return row | {"tested metric": lead, "best": tested.get("best"), "reference": board.reference} | test

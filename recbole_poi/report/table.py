@@ -1,11 +1,16 @@
 """A table as plain text in cells, before it becomes a terminal's, Markdown, LaTeX or HTML."""
 
+import re
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from statistics import fmean
+from typing import Any
 
 from recbole_poi.results.leaderboard import spread
 
-WORSE, UNTESTED, STOOD_IN = "†", "‡", "§"
+WORSE, BETTER, UNTESTED, STOOD_IN, IMPROVING = "†", "⁺", "‡", "§", "↑"
+EMPHASIS = "Bold is the best, and underlined the second best."
+_LONGEST_ON_ONE_LINE = 45
 
 
 @dataclass(frozen=True)
@@ -13,15 +18,16 @@ class Cell:
     text: str
     spread: str = ""  # the standard deviation over seeds
     best: bool = False
-    mark: str = ""  # one of those above, which the notes explain
+    mark: str = ""  # any of those above, which the notes explain
     approximation: bool = False  # of a model's name
+    second: bool = False  # the second best
 
     @classmethod
-    def of(cls, values: list[float], places: int, best: bool = False, mark: str = "") -> "Cell":
+    def of(cls, values: list[float], places: int, mark: str = "") -> "Cell":
         if not values:
             return cls("")
         deviation = spread(values)
-        return cls(f"{fmean(values):.{places}f}", "" if deviation is None else f"{deviation:.{places}f}", best, mark)
+        return cls(f"{fmean(values):.{places}f}", "" if deviation is None else f"{deviation:.{places}f}", mark=mark)
 
     @property
     def label(self) -> str:
@@ -33,16 +39,45 @@ class Section:
     header: list[str]
     rows: list[list[Cell]]
     labels: int = 1  # how many of the first columns say what the row is; the rest are figures
+    groups: list[str] = field(default_factory=list)  # if any, each column's dataset
+    summary: list[Cell] = field(default_factory=list)  # a last row, set apart
+    notes: list[str] = field(default_factory=list)  # beside the table's, which hold for every section
+
+    @property
+    def figures(self) -> int:
+        return len(self.header) - self.labels
+
+    @property
+    def every_row(self) -> list[list[Cell]]:
+        return self.rows + [self.summary] * bool(self.summary)
+
+    @property
+    def spans(self) -> list[tuple[str, range]]:
+        """Each group of figures, with its columns."""
+        by_group = groupby(range(self.labels, len(self.header)), lambda n: self.groups[n] if self.groups else "")
+        return [(group, range((each := list(columns))[0], each[-1] + 1)) for group, columns in by_group]
+
+    def is_prose(self, column: int) -> bool:
+        """Whether the column may be broken into lines."""
+        return any(len(row[column].text) > _LONGEST_ON_ONE_LINE and " " in row[column].text for row in self.rows)
 
     def blocks(self, most: int) -> list["Section"]:
-        """The same in several pieces of at most so many figures a row, each with the labels."""
-        figures, pieces = len(self.header) - self.labels, []
-        size = -(-figures // -(-figures // most)) if figures else 1  # as even as they can be
-        for start in range(self.labels, max(len(self.header), self.labels + 1), size):
-            shown = [*range(self.labels), *range(start, min(start + size, len(self.header)))]
-            rows = [[row[column] for column in shown] for row in self.rows]
-            pieces.append(replace(self, header=[self.header[column] for column in shown], rows=rows))
-        return pieces
+        """The same in pieces of at most so many figures a row, each with the labels. A group that fits stays whole."""
+        pieces: list[list[int]] = [[]]
+        for _, columns in self.spans:
+            size = -(-len(columns) // -(-len(columns) // most))  # as even as they can be
+            for start in range(0, len(columns), size):
+                if len(pieces[-1]) + len(columns[start : start + size]) > most:
+                    pieces.append([])
+                pieces[-1] += columns[start : start + size]
+        return [self._only([*range(self.labels), *piece]) for piece in pieces]
+
+    def _only(self, columns: list[int]) -> "Section":
+        def of(row: list[Any]) -> list[Any]:
+            return row and [row[column] for column in columns]
+
+        rows = list(map(of, self.rows))
+        return replace(self, header=of(self.header), rows=rows, groups=of(self.groups), summary=of(self.summary))
 
 
 @dataclass(frozen=True)
@@ -50,6 +85,15 @@ class Table:
     title: str
     sections: list[Section]
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def every_note(self) -> list[str]:
+        return list(dict.fromkeys([*self.notes, *(note for section in self.sections for note in section.notes)]))
+
+
+def header_lines(name: str) -> list[str]:
+    """Where a column's name may be broken."""
+    return list(filter(None, re.split(r"(?=@)| |(?<=pooled)", name)))
 
 
 def one_line(text: str) -> str:

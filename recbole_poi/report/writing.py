@@ -1,5 +1,8 @@
-"""The files of a report: results.csv, results.md, results.tex, report.html and plots/*.pdf."""
+"""The files of a report: its tables as CSV, Markdown and LaTeX, its plots, and report.html."""
 
+import re
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,50 +13,64 @@ from recbole_poi.report import maps, plots
 from recbole_poi.report.comparison import differences_table, main_table, slices_table
 from recbole_poi.report.markup import latex, markdown, markdown_text
 from recbole_poi.report.protocol import protocol_paragraph
-from recbole_poi.report.spreadsheet import figure_rows, write_csv
+from recbole_poi.report.spreadsheet import figure_rows, slice_rows, write_csv
+from recbole_poi.report.table import Table
 from recbole_poi.results.leaderboard import Leaderboard
-from recbole_poi.results.record import Results
+from recbole_poi.results.record import AnyResults
 from recbole_poi.settings.registry import COUNTING_MODELS
 
 PAGE = "report.html"
+_TABLES = ("results.csv", "results.md", "results.tex", "slices.csv", "slices.tex")
 _NOTICE = "This file holds users' ids and places."
 _PERSONAL = {".html": f"<!-- {_NOTICE} -->\n", ".md": f"\n<!-- {_NOTICE} -->\n", ".tex": f"% {_NOTICE}\n"}
 
 
-def write_report(results: Results) -> None:
-    board, folder = Leaderboard(results), results.output
-    main, differences, slices = main_table(board), differences_table(board), slices_table(board)
-    protocol = protocol_paragraph(board)
-    write_csv(folder / "results.csv", figure_rows(board))
-    tables = [main, *(table for table in (differences, slices) if table.sections)]
-    write_text(
-        folder / "results.md", "\n".join([*map(markdown, tables), f"## Protocol\n\n{markdown_text(protocol)}\n"])
-    )
-    write_text(folder / "results.tex", latex(main))
-    with plots.plot_style():
-        figures = {"metrics": plots.metrics_against_k(board), "training": plots.training_curves(board)}
-        images = {
-            name: plots.save(figure, folder / "plots" / f"{name}.pdf") for name, figure in figures.items() if figure
-        }
-    examples = _examples(board)
-    write_page(
-        folder / PAGE,
-        "run.html",
-        personal=bool(examples) and not results.public,
-        dataset=results.dataset,
-        environment=results.content["environment"],
-        protocol=protocol,
-        main=main,
-        differences=differences,
-        slices=slices,
-        images=images,
-        examples=examples,
-        side=maps.SIDE,
-        runs=board.runs,
-    )
+def write_report(results: AnyResults) -> None:
+    """That of several datasets has their tables, and leaves plots and maps to each one's own."""
+    boards, folder = [Leaderboard(part) for part in results.parts], results.output
+    main, slices = main_table(*boards), [slices_table(board) for board in boards]
+    details = [
+        [table for table in pair if table.sections] for pair in zip(map(differences_table, boards), slices, strict=True)
+    ]
+    tables, protocols = [main, *(table for each in details for table in each)], list(map(protocol_paragraph, boards))
+    names = "-".join(board.name for board in boards)
+    write_csv(folder / "results.csv", [row for board in boards for row in figure_rows(board)])
+    write_csv(folder / "slices.csv", [row for board in boards for row in slice_rows(board)])
+    protocol = "\n\n".join(["## Protocol", *map(markdown_text, protocols)])
+    write_text(folder / "results.md", "\n".join([*map(markdown, tables), protocol + "\n"]))
+    write_text(folder / "results.tex", latex(f"results-{names}", main))
+    write_text(folder / "slices.tex", latex(f"slices-{names}", *(table for table in slices if table.sections)))
+    alone = boards[0] if boards[0].results.output == folder else None
+    styles = plots.model_styles(boards[0].runs)
+    images = {
+        name: plots.save(plot(alone, styles) if alone else [], folder / "plots" / f"{name}.pdf")
+        for name, plot in (("metrics", plots.metrics_against_k), ("training", plots.training_curves))
+    }
+    examples = _examples(alone) if alone else []
+    values = {
+        "main": main,
+        "datasets": list(zip(boards, protocols, details, strict=True)),
+        "alone": alone,
+        "images": images,
+    }
+    personal = bool(examples) and not boards[0].results.public
+    write_page(folder / PAGE, "run.html", personal, tables, **values, examples=examples, side=maps.SIDE)
 
 
-def write_page(path: Path, template: str, personal: bool, **values: Any) -> None:
+def remove_report(folder: Path) -> None:
+    """Its own files, and the folder if that leaves it empty."""
+    for name in ("metrics", "training"):
+        plots.remove(folder / "plots" / f"{name}.pdf")
+    with writing(folder):
+        for name in (*_TABLES, PAGE):
+            (folder / name).unlink(missing_ok=True)
+    for emptied in (folder / "plots", folder):
+        with suppress(OSError):
+            emptied.rmdir()
+
+
+def write_page(path: Path, template: str, personal: bool, tables: Sequence[Table], **values: Any) -> None:
+    """The page explains the terms that its `tables` use."""
     environment = Environment(
         loader=PackageLoader("recbole_poi.report"),
         autoescape=True,
@@ -62,7 +79,8 @@ def write_page(path: Path, template: str, personal: bool, **values: Any) -> None
         lstrip_blocks=True,
     )
     environment.filters["thousands"] = "{:,}".format
-    write_document(path, environment.get_template(template).render(**values), personal)
+    words = set(re.findall(r"\w+", " ".join(map(markdown, tables))))
+    write_document(path, environment.get_template(template).render(**values, words=words), personal)
 
 
 def write_document(path: Path, text: str, personal: bool) -> None:
@@ -79,6 +97,6 @@ def _examples(board: Leaderboard) -> list[tuple[str, str, list[maps.UserMap]]]:
     examples = []
     for task in board.tasks:
         model = min(board.ranked(task), key=lambda model: model in COUNTING_MODELS)
-        if drawn := [each for each in map(maps.user_map, maps.read_examples(board, model, task)) if each]:
+        if drawn := list(map(maps.user_map, maps.read_examples(board, model, task))):
             examples.append((task, model, drawn))
     return examples

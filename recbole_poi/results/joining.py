@@ -1,16 +1,20 @@
 """Several runs as one, provided that their figures can stand side by side."""
 
+import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from copy import deepcopy
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from recbole_poi.errors import UserError
 from recbole_poi.files import read_json
-from recbole_poi.results.record import FORMAT_VERSION, RESULTS, RUN_LISTS, Results
+from recbole_poi.results.record import BY_DATASET, FORMAT_VERSION, RESULTS, RUN_LISTS, Results
 from recbole_poi.settings.registry import COUNTING_MODELS
 from recbole_poi.settings.schema import ProtocolSettings
+
+log = logging.getLogger(__name__)
 
 # A model's keys that leave it the same model.
 MACHINE_KEYS = frozenset({"use_gpu", "gpu_id", "eval_batch_size", "log_batches"})
@@ -38,6 +42,42 @@ def read_results(path: Path) -> Results:
     if not whole:
         raise UserError(f"{file} isn't the {RESULTS} of a run, or is damaged.")
     return Results(file.parent, content)
+
+
+def dataset_folders(folder: Path) -> list[Path]:
+    """Those of a run or report on several datasets, begun or not; none for any other folder."""
+    if not (file := folder / BY_DATASET).is_file():
+        return []
+    match read_json(file):
+        case {"folders": [*names]} if all(isinstance(name, str) and name == folder_name(name) for name in names):
+            return [folder / name for name in names]
+    raise UserError(f"{file} isn't the {BY_DATASET} of a run, or is damaged.")
+
+
+def folder_name(dataset: str) -> str:
+    return Path(dataset).name.lstrip(".") or "dataset"
+
+
+def read_every_dataset(path: Path) -> list[Results]:
+    begun = [folder for folder in dataset_folders(path) if (folder / RESULTS).exists()]
+    return [read_results(folder) for folder in begun or [path]]
+
+
+def by_dataset(parts: Sequence[Results]) -> list[list[Results]]:
+    """Runs that share a name or their data belong together, and `join` refuses them if only the name is the same."""
+    groups: list[list[Results]] = []
+    for part in parts:
+        _require_same(parts[0], part, ["skip_test"])
+        alike = (group for group in groups if _identity(group[0]) & _identity(part))
+        if group := next(alike, None):
+            group.append(part)
+        else:
+            groups.append([part])
+    return groups
+
+
+def _identity(results: Results) -> set[str]:
+    return {folder_name(results.dataset["name"]).casefold(), results.dataset["fingerprint"]}
 
 
 def with_sources_found(joined: Results) -> tuple[Results, list[Path]]:
@@ -92,15 +132,22 @@ def join(parts: Sequence[Results], output: Path) -> Results:
     return Results(output, content | {"joined_from": [str(part.output.resolve()) for part in parts]})
 
 
-def _require_comparable(first: Results, other: Results) -> None:
-    refusal = f"Can't join {first.output} and {other.output}"
-    for key in _MUST_MATCH:
+def _require_same(first: Results, other: Results, keys: Sequence[str]) -> None:
+    for key in keys:
         one, two = (each.content["settings"].get(key) for each in (first, other))
         if set(one) != set(two) if key == "tasks" else one != two:
-            raise UserError(f"{refusal}: {key} is {one} in the first and {two} in the second.")
+            raise _refusal(first, other, f"{key} is {one} in the first and {two} in the second")
+
+
+def _require_comparable(first: Results, other: Results) -> None:
+    _require_same(first, other, _MUST_MATCH)
     if first.dataset["fingerprint"] != other.dataset["fingerprint"]:
         one, two = (f"{each.dataset['name']}, {each.dataset['checkins']:,} check-ins" for each in (first, other))
-        raise UserError(f"{refusal}: their data differs ({one}; {two}).")
+        raise _refusal(first, other, f"their data differs ({one}; {two})")
+
+
+def _refusal(first: Results, other: Results, reason: str) -> UserError:
+    return UserError(f"Can't join {first.output} and {other.output}: {reason}.")
 
 
 def _name(run: dict[str, Any], part: Results, models: dict[str, dict[str, Any]]) -> str:
@@ -120,6 +167,12 @@ def _shared_settings(parts: Sequence[Results]) -> dict[str, Any]:
         settings[key] = [each for each in settings[key] if all(each in part.content["settings"][key] for part in parts)]
         if not settings[key]:
             raise UserError(f"Can't join these runs: they have no {key} in common.")
+    for key in ("metric_columns", "reference"):
+        settings[key] = next(filter(None, (part.content["settings"].get(key) for part in parts)), None)
+    for column, part in product(settings["metric_columns"] or (), parts):
+        if not part.measured(column):
+            log.warning("%s didn't measure %s, so the table leaves that column out.", part.output, column)
+            settings["metric_columns"] = [each for each in settings["metric_columns"] if each != column]
     overridden = dict.fromkeys(key for part in parts for key in part.content["overridden"])
     return {"settings": settings, "overridden": list(overridden)}
 

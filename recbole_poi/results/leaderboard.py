@@ -1,6 +1,6 @@
 """Results by task and model, over seeds. Every table, plot and test reads them through here."""
 
-from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from statistics import fmean, stdev
 from typing import Any
 
@@ -9,6 +9,7 @@ from recbole_poi.results.record import Results
 from recbole_poi.settings.schema import LIST_METRICS
 
 COLD = "cold "  # before a column's name: that metric over the cold users alone
+TIE = 1e-9  # figures closer than this are equal
 
 
 def has_a_best(column: str) -> bool:
@@ -19,10 +20,13 @@ def has_a_best(column: str) -> bool:
 class Leaderboard:
     def __init__(self, results: Results) -> None:
         self.results, self.settings = results, results.content["settings"]
+        self.name: str = results.dataset["name"]
         self.part = "valid" if self.settings["skip_test"] else "test"
-        self.runs: dict[str, list[dict[str, Any]]] = defaultdict(list)
+        self.runs: dict[str, list[dict[str, Any]]] = {}
         for run in sorted(results.runs, key=lambda run: run["seed"]):
-            self.runs[run["model"]].append(run)
+            self.runs.setdefault(run["model"], []).append(run)
+        self.reference: str | None = self.settings.get("reference")
+        self.chosen: list[str] = self.settings.get("metric_columns") or []
         # The length of list for whatever shows only one.
         self.k = min(self.settings["topk"], key=lambda k: abs(k - 10))
 
@@ -59,23 +63,25 @@ class Leaderboard:
         return {model: fmean(values) for model in self.runs if (values := self.values(model, task, column))}
 
     def ranked(self, task: str) -> list[str]:
-        means = self.means(task, self.lead(task))
-        return sorted(self.runs, key=lambda model: -means.get(model, -1))
+        return by_share_of_best(self.runs, [self.means(task, self.lead(task))])
 
     def lead(self, task: str) -> str:
         """The column that orders the rows."""
         columns = self.columns(task)
-        if (usual := TASKS[task].default_metric) in columns:
+        if (usual := TASKS[task].default_metric) in columns and not self.chosen:
             return usual
         return next(filter(has_a_best, columns), columns[0])
 
     def columns(self, task: str) -> list[str]:
         """A few that suit the task, unless the run names its own `metrics` or `topk`."""
         columns, overridden = [TASKS[task].default_metric, *TASKS[task].columns], self.results.content["overridden"]
+        lengths = sorted(self.settings["topk"]) if "topk" in overridden else [self.k]
+        if self.chosen:
+            each = ([name] if "@" in name else [f"{name}@{k}" for k in lengths] for name in self.chosen)
+            return list(dict.fromkeys(column for of_name in each for column in of_name))
         if {"metrics", "topk"} & set(overridden):
             usual = dict.fromkeys(column.partition("@")[0] for column in columns)
             names = self.settings["metrics"] if "metrics" in overridden else usual
-            lengths = sorted(self.settings["topk"]) if "topk" in overridden else [self.k]
             columns = [f"{name}@{k}" for name in names for k in lengths]
         cold = f"{COLD}pooledrecall@{self.k}"
         return [*columns, cold] if self.settings["cold_users"] and self.part == "test" else columns
@@ -85,11 +91,27 @@ class Leaderboard:
         return self.results.content.get("significance", {}).get(task, {}).get(column, {})
 
     def untested(self, task: str, column: str) -> list[str]:
-        """The models below the best whose gap has no test."""
+        """The models whose gap to the reference, or else to the best, has no test."""
         means, tested = self.means(task, column), self.against_best(task, column).get("others", {})
         if self.part != "test" or not has_a_best(column):
             return []
-        return [model for model in means if max(means.values()) - means[model] >= 1e-9 and model not in tested]
+        level = means.get(self.reference, -1) if self.reference else max(means.values(), default=0)
+        return [model for model in means if abs(level - means[model]) >= TIE and model not in tested]
+
+    def still_improving(self, model: str, task: str) -> bool:
+        """Whether, for some seed, validation chose the last epoch that was allowed."""
+        return any(
+            run["best_epoch"].get(task, 0) == (limit := run["settings"].get("epochs"))
+            and not run.get("fits_once", limit == 1)
+            and task in run["valid"]
+            and "unsupported" not in run["valid"][task]
+            for run in self.runs[model]
+        )
+
+    def budget(self, model: str) -> tuple[int, str | None]:
+        """Its tuning trials, and the dataset that they ran on."""
+        settings = self.runs[model][0]["settings"]
+        return settings.get("tuning_trials") or 0, settings.get("tuned_on")
 
     def stand_in_share(self, model: str, task: str, group: str) -> float:
         """Of a slice's truths, those whose queries OwnVisits answered."""
@@ -106,6 +128,15 @@ class Leaderboard:
 
     def seeds(self, model: str) -> list[int]:
         return [run["seed"] for run in self.runs[model]]
+
+
+def by_share_of_best(models: Iterable[str], columns: list[Mapping[str, float]]) -> list[str]:
+    """Best first, by the mean share of each column's best figure. Those without a figure come last."""
+
+    def share(model: str) -> float:
+        return fmean([means[model] / (max(means.values()) or 1) for means in columns if model in means] or [-1])
+
+    return sorted(models, key=lambda model: -share(model))
 
 
 def spread(values: list[float]) -> float | None:

@@ -14,13 +14,21 @@ from recbole_poi.results.significance import Errors, against_best, standard_erro
 log = logging.getLogger(__name__)
 
 
+class PairedBoard(Leaderboard):
+    """With tests between any two models."""
+
+    def errors(self, task: str, column: str) -> tuple[Errors, int]:
+        return errors_of(self, task, [column]).get(column, ({}, 0))
+
+
 def with_significance(results: Results, columns: list[str] | None = None) -> Results:
     """By default, in the columns of the printed table."""
     board = Leaderboard(results)
     significance: dict[str, Any] = {}
     for task in board.tasks if board.part == "test" else ():
         for column, (errors, users) in errors_of(board, task, columns or board.columns(task)).items():
-            significance.setdefault(task, {})[column] = against_best(board.means(task, column), errors, users)
+            tested = against_best(board.means(task, column), errors, users, board.reference)
+            significance.setdefault(task, {})[column] = tested
     return Results(results.output, results.content | {"significance": significance})
 
 

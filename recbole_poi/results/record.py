@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 RESULTS = "results.json"
+BY_DATASET = "datasets.json"  # in its place, where each of several datasets has a folder
 SUMS, EXAMPLES = "user_sums.npz", "examples.json"  # in each saved model's folder
 RUN_LISTS = ("runs", "failures", "pending")
 
@@ -21,6 +22,11 @@ RUN_LISTS = ("runs", "failures", "pending")
 class Results:
     output: Path
     content: dict[str, Any]  # results.json
+
+    @property
+    def parts(self) -> list["Results"]:
+        """One for each dataset, as in `ResultsByDataset`."""
+        return [self]
 
     @property
     def dataset(self) -> dict[str, Any]:
@@ -44,8 +50,16 @@ class Results:
         asked = self.content["settings"].get("examples")
         return self.public if asked is None else asked
 
-    def showing_examples(self, examples: bool | None) -> "Results":
-        return Results(self.output, self.content | {"settings": self.content["settings"] | {"examples": examples}})
+    def shown_with(self, **settings: Any) -> "Results":
+        """With other settings of the report. None changes nothing."""
+        changes = {key: value for key, value in settings.items() if value is not None}
+        return Results(self.output, self.content | {"settings": self.content["settings"] | changes})
+
+    def measured(self, column: str) -> bool:
+        """Whether every run has this metric@k, or this metric at some k."""
+        part = "valid" if self.content["settings"]["skip_test"] else "test"
+        scored = [figures for run in self.runs for figures in run[part].values() if figures.get("queries")]
+        return all(any(column in (name, name.partition("@")[0]) for name in figures) for figures in scored)
 
     def saved_model(self, run: dict[str, Any]) -> Path:
         """A run's folder. In joined results it lies with the run that made it."""
@@ -70,9 +84,35 @@ class Results:
         return table
 
 
+@dataclass(frozen=True)
+class ResultsByDataset:
+    """Of several datasets. Each part is an ordinary run, in a folder under `output`."""
+
+    output: Path
+    parts: list[Results]
+
+    @property
+    def runs(self) -> list[dict[str, Any]]:
+        return [run | {"dataset": part.dataset["name"]} for part in self.parts for run in part.runs]
+
+    @property
+    def failures(self) -> list[dict[str, Any]]:
+        return [each | {"dataset": part.dataset["name"]} for part in self.parts for each in part.failures]
+
+    def table(self, part: str = "test") -> "pd.DataFrame":
+        """One row per dataset, model, seed and task."""
+        import pandas as pd
+
+        tables = {(each.dataset["name"], each.content["settings"]["split"]): each.table(part) for each in self.parts}
+        return pd.concat(tables, names=["dataset", "split"]).reset_index(["dataset", "split"]).reset_index(drop=True)
+
+
+AnyResults = Results | ResultsByDataset
+
+
 class ModelsFailed(UserError):
     """Raised once all the other models have run; `results` holds theirs."""
 
-    def __init__(self, results: Results) -> None:
+    def __init__(self, results: AnyResults) -> None:
         super().__init__("\n".join(dict.fromkeys(failure["error"] for failure in results.failures)))
         self.results = results

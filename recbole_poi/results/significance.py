@@ -74,19 +74,23 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return corrected.clip(max=1)[order.argsort()].tolist()
 
 
-def against_best(means: Mapping[str, float], errors: Errors, users: int) -> dict[str, Any]:
-    """Each model's difference from the best.
+def against_best(
+    means: Mapping[str, float], errors: Errors, users: int, reference: str | None = None
+) -> dict[str, Any]:
+    """Each model's difference from the best, or from the `reference`.
 
     The best is picked by the very figures that are tested, and any pair might have been the one shown. So Holm's
     correction runs over all pairs; over the shown ones alone, one of several equal models would win too often.
+    A reference is named beforehand, so only its own pairs count.
     """
     ranked = sorted(means, key=lambda model: -means[model])
-    pairs = [(ahead, behind) for ahead, behind in combinations(ranked, 2) if behind in errors.get(ahead, {})]
-    tests = [paired_test(means[behind] - means[ahead], errors[ahead][behind], users) for ahead, behind in pairs]
+    every = [(reference, model) for model in ranked if model != reference] if reference else combinations(ranked, 2)
+    pairs = [(one, other) for one, other in every if one in means and other in errors.get(one, {})]
+    tests = [paired_test(means[other] - means[one], errors[one][other], users) for one, other in pairs]
     corrected = holm([test.p for test in tests]) if tests else []
     others = {
-        behind: test._asdict() | {"p_holm": p}
-        for (ahead, behind), test, p in zip(pairs, tests, corrected, strict=True)
-        if ahead == ranked[0]
+        other: test._asdict() | {"p_holm": p}
+        for (one, other), test, p in zip(pairs, tests, corrected, strict=True)
+        if one == (reference or ranked[0])
     }
-    return {"best": ranked[0], "users": users, "others": others}
+    return {"best": ranked[0], "users": users, "others": others} | ({"reference": reference} if reference else {})

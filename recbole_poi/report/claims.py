@@ -1,19 +1,25 @@
-"""The two papers' claims, each with the rule that judges it from collected figures."""
+"""The two papers' claims, each with the rule that judges it from the runs' figures."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise, product
+from typing import Any
 
-from benchmarks.collect_results import LEADERBOARD
-from benchmarks.collected import Collected
-from recbole_poi.report.table import p_value
+from recbole_poi.report.table import IMPROVING, p_value
+from recbole_poi.results.paired import PairedBoard
 from recbole_poi.results.significance import LEVEL, Difference, holm, paired_test
-from recbole_poi.settings.papers import read_paper
+from recbole_poi.settings.papers import SHARED, read_paper
 
 HOLDS, NOT_SHOWN, FAILS, UNTESTED = "holds", "not shown", "fails", "untested"
 NEAR = 0.05  # of a published figure, or of a loss in the epoch before
 Pair = tuple[str, str]
+RULES = (
+    "A claim holds if every comparison in it is significantly as claimed, and fails if one is significantly the other "
+    f"way (p < {LEVEL}, with Holm's correction within the claim). Otherwise it is not shown, or untested for want of "
+    "runs or data. Ranges in brackets are 95% intervals. A verdict is about our implementations, settings and data: "
+    f"neither paper gives its baselines' settings. One marked {IMPROVING} rests on a model that was still improving."
+)
 
 
 @dataclass(frozen=True)
@@ -21,18 +27,32 @@ class Finding:
     verdict: str
     figure: str
     models: list[str] = field(default_factory=list)  # whose runs it rests on
+    mark: str = ""
+
+
+_MISSING = Finding(UNTESTED, "The runs are missing.")
 
 
 @dataclass(frozen=True)
 class Claim:
     text: str
-    judge: Callable[[Collected], Finding]
-    group: str = LEADERBOARD  # the folder of results/DATASET that it reads
-    part: str = ""  # of the reproduction that fills that folder
+    judge: Callable[[PairedBoard], Finding]
+    folder: str = SHARED  # of the reproduction, whose runs it reads
+    part: str = ""  # that fills that folder
     dataset: str | None = None  # the only one that can test it
 
+    def judged(self, table: PairedBoard | None, task: str) -> Finding:
+        found = self.judge(table) if table and table.runs else _MISSING
+        if improving := [model for model in found.models if table and table.still_improving(model, task)]:
+            return replace(found, figure=f"{found.figure} Still improving: {_few(improving)}.", mark=IMPROVING)
+        return found
 
-def _tests(table: Collected, task: str, metric: str, pairs: Sequence[Pair]) -> dict[Pair, Difference]:
+
+def _few(models: list[str]) -> str:
+    return ", ".join(models) if len(models) < 9 else f"{len(models)} of the models"
+
+
+def _tests(table: PairedBoard, task: str, metric: str, pairs: Sequence[Pair]) -> dict[Pair, Difference]:
     means, (errors, users) = table.means(task, metric), table.errors(task, metric)
     return {
         (one, other): paired_test(means[one] - means[other], errors[one][other], users)
@@ -41,11 +61,11 @@ def _tests(table: Collected, task: str, metric: str, pairs: Sequence[Pair]) -> d
     }
 
 
-def ahead(table: Collected, task: str, metric: str, pairs: Sequence[Pair]) -> Finding:
+def ahead(table: PairedBoard, task: str, metric: str, pairs: Sequence[Pair]) -> Finding:
     """Whether the first of every pair leads the second. The figure is that of the least favourable pair."""
     tests = _tests(table, task, metric, pairs)
     if not tests:
-        return Finding(UNTESTED, "The runs are missing.")
+        return _MISSING
     corrected = dict(zip(tests, holm([test.p for test in tests.values()]), strict=True))
     signs = {pair: (corrected[pair] < LEVEL) * (1 if test.difference > 0 else -1) for pair, test in tests.items()}
     one, other = worst = min(tests, key=lambda pair: (signs[pair], tests[pair].difference))
@@ -64,11 +84,11 @@ def ahead(table: Collected, task: str, metric: str, pairs: Sequence[Pair]) -> Fi
     return Finding(UNTESTED if verdict != FAILS and len(tests) < len(pairs) else verdict, figure, models)
 
 
-def beats(task: str, metric: str, winners: Sequence[str], losers: Sequence[str]) -> Callable[[Collected], Finding]:
+def beats(task: str, metric: str, winners: Sequence[str], losers: Sequence[str]) -> Callable[[PairedBoard], Finding]:
     return partial(ahead, task=task, metric=metric, pairs=list(product(winners, losers)))
 
 
-def beats_the_rest(metric: str, table: Collected) -> Finding:
+def beats_the_rest(metric: str, table: PairedBoard) -> Finding:
     """SGANet against whichever of its baselines were run and are able."""
     able = [model for model in SGANET_BASELINES if model in table.means("new", metric)]
     found = ahead(table, "new", metric, [("SGANet", model) for model in able])
@@ -78,29 +98,33 @@ def beats_the_rest(metric: str, table: Collected) -> Finding:
     return Finding(found.verdict, found.figure + "".join(remarks), found.models)
 
 
-def reaches_published(model: str, table: Collected) -> Finding:
+def reaches_published(model: str, table: PairedBoard) -> Finding:
     ours = table.means("future", "precision@5").get(model)
-    theirs = read_paper("mtpr").published_figure(table.results.dataset["name"], "MTPR", "precision@5")
+    theirs = read_paper("mtpr").published_figure(
+        table.results.content.get("source") or table.name, "MTPR", "precision@5"
+    )
     if ours is None or theirs is None:
-        return Finding(UNTESTED, "The runs are missing.")
+        return _MISSING
     verdict = HOLDS if ours >= theirs * (1 - NEAR) else FAILS
     return Finding(verdict, f"precision@5: {model} {ours:.4f}, published {theirs:.3f}.", [model])
 
 
-def gains(other: str, claimed: dict[str, float], table: Collected) -> Finding:
+def gains(other: str, claimed: dict[str, float], table: PairedBoard) -> Finding:
     """Holds if each gain is significant and the claimed one isn't above its interval; fails if a claimed one is."""
     parts, verdicts = [], set()
     for metric, percent in claimed.items():
         if not (test := _tests(table, "new", metric, [("SGANet", other)]).get(("SGANet", other))):
-            return Finding(UNTESTED, "The runs are missing.")
-        gain, low, high = (100 * each / table.means("new", metric)[other] for each in test[:3])
+            return _MISSING
+        if not (base := table.means("new", metric)[other]):
+            return Finding(UNTESTED, f"{other} has no hit to gain on.")
+        gain, low, high = (100 * each / base for each in test[:3])
         verdicts.add(FAILS if high < percent else HOLDS if low > 0 else NOT_SHOWN)
         parts.append(f"{metric} {gain:+.1f}% ({low:+.1f} to {high:+.1f})")
     verdict = next(each for each in (FAILS, NOT_SHOWN, HOLDS) if each in verdicts)
     return Finding(verdict, "; ".join(parts) + ".", ["SGANet", other])
 
 
-def on_grid(metric: str, keys: Pair, rule: Callable[[tuple, tuple], bool], table: Collected) -> Finding:
+def on_grid(metric: str, keys: Pair, rule: Callable[[Any, Any], bool], table: PairedBoard) -> Finding:
     """`rule` says, from the two settings of each of two runs, whether the first should lead."""
     cells = {model: tuple(runs[0]["settings"][key] for key in keys) for model, runs in table.runs.items()}
     return ahead(
@@ -108,8 +132,10 @@ def on_grid(metric: str, keys: Pair, rule: Callable[[tuple, tuple], bool], table
     )
 
 
-def settles(table: Collected) -> Finding:
-    epochs = table.runs["MTPR"][0]["epochs"][4:]
+def settles(table: PairedBoard) -> Finding:
+    if "MTPR" not in table.runs:
+        return _MISSING
+    epochs = table.runs["MTPR"][0]["epochs"][4:20]
     if len(epochs) < 16:
         return Finding(UNTESTED, "The run has fewer than 20 epochs.")
     parts, largest = [], 0.0
@@ -121,7 +147,7 @@ def settles(table: Collected) -> Finding:
     return Finding(HOLDS if largest <= NEAR else FAILS, f"Mean loss: {'; '.join(parts)}.", ["MTPR"])
 
 
-def unsteady_without_location(table: Collected) -> Finding:
+def unsteady_without_location(table: PairedBoard) -> Finding:
     return Finding(UNTESTED, "The grid has one seed a cell, which can't show unsteadiness.", list(table.runs))
 
 
@@ -130,7 +156,7 @@ _MTPR_ABLATIONS = ["MTPR-NoGeo", "MTPR-NoGen"]
 _on_future = partial(beats, "future", "precision@5")
 _sizes = partial(partial, on_grid, "precision@10", ("embedding_size", "hidden_size"))
 _weights = partial(partial, on_grid, "pooledf1@10", ("alpha", "beta"))
-_SIZES, _WEIGHTS = ("mtpr-sizes", "sizes"), ("mtpr-weights", "weights")
+_SIZES, _WEIGHTS = ("sizes", "sizes"), ("weights", "weights")
 
 MTPR = [
     Claim(
@@ -165,7 +191,7 @@ MTPR = [
     Claim(
         "Both losses are steady after epoch 5 (here: no epoch's mean moves by over 5%)",
         settles,
-        *("mtpr-convergence", "convergence", "foursquare"),
+        *("convergence", "convergence"),
     ),
     Claim("Not claimed: it beats counting the user's own visits", _on_future(["MTPR"], ["OwnVisits"])),
 ]
@@ -199,12 +225,13 @@ SGANET = [
     Claim(
         "It leads on sparse data (here: a fifth of the training check-ins)",
         partial(beats_the_rest, "recall@10"),
-        *("sganet-train_fraction-0.2", "sparse"),
+        *("train_fraction-0.2", "sparse"),
     ),
     Claim(
         "It leads on cold users (here: untrained, with three check-ins)",
         partial(beats_the_rest, "cold recall@10"),
-        *("sganet-cold_users-0.2", "cold"),
+        *("cold_users-0.2", "cold"),
     ),
     Claim("Not claimed: it beats popularity", _on_new(["SGANet"], ["Visitors"])),
 ]
+BY_PAPER = {"mtpr": ("future", MTPR), "sganet": ("new", SGANET)}  # each with its task

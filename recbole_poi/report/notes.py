@@ -1,0 +1,142 @@
+"""The notes under a table: its legend, and all that qualifies its figures."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from recbole_poi.data.tasks import TASKS
+from recbole_poi.report.table import BETTER, EMPHASIS, IMPROVING, STOOD_IN, UNTESTED, WORSE
+from recbole_poi.results.leaderboard import Leaderboard
+from recbole_poi.results.significance import LEVEL
+
+KNOWS = "knows: history = reads the query's history; training = its training data only."
+THINNED = "Trained on"
+
+
+def merged(by_label: Mapping[str, list[str]]) -> list[str]:
+    """The notes of several datasets or levels. One that doesn't hold for all says where it does."""
+    where = _grouped((label, note) for label, notes in by_label.items() for note in notes)
+    shared = [note for note, labels in where.items() if len(labels) == len(by_label)]
+    return shared + [f"{', '.join(labels)}: {note}" for note, labels in where.items() if note not in shared]
+
+
+def of_table(board: Leaderboard, tests: bool = True, columns: list[str] | None = None) -> list[str]:
+    legend = [*[KNOWS] * tests, *_legend(board), *(of_tests(board, columns) if tests else ())] if board.tasks else []
+    return legend + of_run(board)
+
+
+def _legend(board: Leaderboard) -> Iterator[str]:
+    by_seeds = _grouped((model, ", ".join(map(str, board.seeds(model)))) for model in board.runs)
+    several = any(len(runs) > 1 for runs in board.runs.values())
+    usual = max(by_seeds, key=lambda seeds: (seeds.count(","), len(by_seeds[seeds])))
+    others = "; ".join(f"{seeds} for {', '.join(models)}" for seeds, models in by_seeds.items() if seeds != usual)
+    seeds = f"{usual} (but {others})" if others else usual
+    yield f"Mean ± standard deviation over seeds {seeds}." if several else f"One seed: {seeds}."
+    yield budgets(board)
+    if len(board.runs) > 1:
+        yield EMPHASIS
+    if board.settings["cold_users"] and board.part == "test":
+        yield (
+            f"cold: the {board.settings['cold_users']:.0%} of users who were kept out of training. "
+            "A model that needs a trained user is unable there."
+        )
+
+
+def budgets(board: Leaderboard) -> str:
+    def in_words(trials: int, dataset: str | None) -> str:
+        elsewhere = f" on {dataset}" * (dataset not in (None, board.name))
+        return f"{trials} trial{'s' * (trials > 1)}{elsewhere}" if trials else "no trials"
+
+    ordered = sorted(board.runs, key=lambda model: -board.budget(model)[0])
+    groups = _grouped((model, in_words(*board.budget(model))) for model in ordered)
+    each = [
+        f"{budget} for {', '.join(models) if len(groups) > 1 else 'every model'}" for budget, models in groups.items()
+    ]
+    return f"Tuning budget: {'; '.join(each).replace('no trials for every', 'no trials for any')}."
+
+
+def pairs(board: Leaderboard) -> str:
+    """Those that Holm's correction runs over."""
+    return f"the comparisons with {board.reference}" if board.reference else "all pairs of models"
+
+
+def of_tests(board: Leaderboard, columns: list[str] | None = None) -> Iterator[str]:
+    rival = board.reference or "the best"
+    if board.results.content.get("significance"):
+        above = f", {BETTER} above it" * bool(board.reference)
+        yield f"{WORSE} below {rival}{above}, p < {LEVEL} (paired bootstrap over users, Holm's correction)."
+    if untested := {
+        model
+        for task in board.tasks
+        for column in columns or board.columns(task)
+        for model in board.untested(task, column)
+    }:
+        yield (
+            f"{UNTESTED} not tested against {rival}, however large the gap: {', '.join(sorted(untested))}. "
+            "A test needs two users, and the saved folders of both models."
+        )
+
+
+def of_run(board: Leaderboard) -> list[str]:
+    """What holds whether or not a table shows metrics."""
+    settings, content, notes = board.settings, board.results.content, []
+    if board.results.dataset["simulated"]:
+        notes.append("The data is simulated: these figures say nothing about real people.")
+    if seen := [model for model in board.runs if board.was_pretrained_on_this_data(model)]:
+        notes.append(
+            f"Not a fair test of {', '.join(seen)}: the pretrained weights learnt from this dataset, "
+            "or from one that overlaps it."
+        )
+    if settings["train_fraction"] < 1:
+        notes.append(f"{THINNED} {settings['train_fraction']:.0%} of the training check-ins.")
+    notes += [f"{task} isn't supported: {why}." for task in settings["tasks"] if (why := board.unsupported(task))]
+    failures = _grouped((str(each["seed"]), (each["model"], each["error"])) for each in content["failures"])
+    notes += [f"{model} failed (seed {', '.join(seeds)}): {error}" for (model, error), seeds in failures.items()]
+    if waiting := [f"{each['model']} (seed {each['seed']})" for each in content["pending"]]:
+        notes.append(f"Not run yet: {', '.join(waiting)}. Continue with --resume.")
+    return notes
+
+
+def of_task(board: Leaderboard, task: str) -> list[str]:
+    notes = still_improving(board, task) + _queries(board, task)
+    shares = _grouped((model, board.fact(model, task, "fallback_share")) for model in board.runs)
+    return notes + [
+        f"{task}: OwnVisits answered {_percent(share)} of the queries (untrained users) for {', '.join(models)}."
+        for share, models in shares.items()
+        if share
+    ]
+
+
+def _queries(board: Leaderboard, task: str) -> list[str]:
+    first, variant = next(iter(board.runs)), TASKS[task].variant(board.settings)
+    notes = [f"{task}: {variant}."] if variant else []
+    if total := board.fact(first, task, "sampled_from"):
+        notes.append(f"{task}: a seeded sample of {board.fact(first, task, 'queries'):,} of {total:,} queries.")
+    return notes
+
+
+def still_improving(board: Leaderboard, task: str) -> list[str]:
+    models = ", ".join(model for model in board.runs if board.still_improving(model, task))
+    why = "The best epoch was the last, so more epochs may close a gap, even a significant one."
+    return [f"{IMPROVING} still improving in {task}: {models}. {why}"] if models else []
+
+
+def of_slices(board: Leaderboard, task: str, groups: Mapping[str, Mapping[str, Any]]) -> list[str]:
+    sizes = (f"{group} ({each['rule']}) {each['truths']:,}" for group, each in groups.items())
+    notes = [*still_improving(board, task), *_queries(board, task), f"True POIs in {task}: {'; '.join(sizes)}."]
+    shares = [(model, tuple(board.stand_in_share(model, task, group) for group in groups)) for model in board.runs]
+    for of_groups, names in _grouped(shares).items():
+        if parts := [f"{_percent(share)} of {group}" for group, share in zip(groups, of_groups, strict=True) if share]:
+            notes.append(f"{STOOD_IN} In {task}, OwnVisits answered for {', '.join(names)}: {', '.join(parts)}.")
+    return notes
+
+
+def _percent(share: float) -> str:
+    return f"{share:.1%}" if share >= 0.001 else "under 0.1%"
+
+
+def _grouped(pairs: Iterable[tuple[str, Any]]) -> dict[Any, list[str]]:
+    groups = defaultdict(list)
+    for name, key in pairs:
+        groups[key].append(name)
+    return groups
