@@ -9,7 +9,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import torch
 
 from recbole_poi import processes
@@ -19,7 +18,7 @@ from recbole_poi.experiments import output
 from recbole_poi.experiments.details import write_details
 from recbole_poi.experiments.exports import write_lists, write_split
 from recbole_poi.experiments.fitting import fit_and_test
-from recbole_poi.experiments.preparing import config_of, prepared
+from recbole_poi.experiments.preparing import config_of
 from recbole_poi.experiments.tensorboard import EpochLog
 from recbole_poi.files import WriteError, read_json, whole_folder, write_json
 from recbole_poi.results.joining import dataset_folders, folder_name, read_every_dataset
@@ -47,14 +46,13 @@ _FREE_ON_RESUME |= {"checkpoint_dir"}
 
 def compare(
     plan: Plan,
-    checkins: Path | pd.DataFrame,
+    corpus: Corpus,
     folder: Path | None,
     resume: bool,
     experiment: dict[str, Any] | None = None,
     whole: Path | None = None,
 ) -> Results:
     """`experiment` says which reproduction this is a part of, and `whole` which --output, if not `folder`."""
-    plan, corpus = prepared(plan, checkins)
     content = _heading(plan, corpus) | ({"experiment": experiment} if experiment else {})
     with processes.joined(), ExitStack() as stack:
         processes.from_all(None)  # every process has seen the folder unused before the first one writes to it
@@ -94,9 +92,7 @@ def compare(
     return results
 
 
-def compare_on_each(
-    plans: list[tuple[Plan, Path | pd.DataFrame]], folder: Path | None, resume: bool
-) -> ResultsByDataset:
+def compare_on_each(plans: list[tuple[Plan, Corpus]], folder: Path | None, resume: bool) -> ResultsByDataset:
     """Each dataset's run gets a folder under `folder`, which itself gets the table of all."""
     names = [folder_name(plan.dataset) for plan, _ in plans]
     if len({name.casefold() for name in names}) < len(names):
@@ -113,9 +109,9 @@ def compare_on_each(
     with processes.joined():
         processes.from_all(None)  # as in `compare`
         claimed = processes.on_first(begin)
-        for name, (plan, checkins) in zip(names, plans, strict=True):
+        for name, (plan, corpus) in zip(names, plans, strict=True):
             with suppress(ModelsFailed):
-                compare(plan, checkins, claimed / name, resume=True, whole=claimed)
+                compare(plan, corpus, claimed / name, resume=True, whole=claimed)
         results = ResultsByDataset(claimed, processes.on_first(lambda: read_every_dataset(claimed)))
         if processes.rank() == 0:
             _write_report(results, plans[0][0])

@@ -64,12 +64,13 @@ def reproduce(
     announce(_count(name, plan, jobs, folder))
 
     from recbole_poi.experiments.comparison import compare
+    from recbole_poi.experiments.preparing import prepared
     from recbole_poi.report.reproduction import write_reproduction
 
     failures = []
     for job in _one_per_folder(jobs):
         try:
-            compare(job.plan, checkins, folder / job.folder, resume=True, experiment=about, whole=folder)
+            compare(*prepared(job.plan, checkins), folder / job.folder, resume=True, experiment=about, whole=folder)
         except ModelsFailed as error:
             failures += error.results.failures
     # A part that has once been run in full stays so.

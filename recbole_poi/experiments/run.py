@@ -35,10 +35,13 @@ def run(
     plans, folder = planned(model, dataset, config_files, properties), Path(output).expanduser() if output else None
     check_unused(folder, resume)
     from recbole_poi.experiments.comparison import compare, compare_on_each
+    from recbole_poi.experiments.preparing import prepared
 
+    # A mistake in the last dataset shows before the first is trained on.
+    ready = [prepared(plan, checkins) for plan, checkins in plans]
     if len(plans) > 1 or (folder and dataset_folders(folder)):
-        return compare_on_each(plans, folder, resume)
-    return compare(*plans[0], folder, resume)
+        return compare_on_each(ready, folder, resume)
+    return compare(*ready[0], folder, resume)
 
 
 def planned(

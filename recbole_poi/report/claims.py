@@ -6,6 +6,7 @@ from functools import partial
 from itertools import pairwise, product
 from typing import Any
 
+from recbole_poi.report.notes import some_of
 from recbole_poi.report.table import IMPROVING, p_value
 from recbole_poi.results.paired import PairedBoard
 from recbole_poi.results.significance import LEVEL, Difference, holm, paired_test
@@ -42,14 +43,13 @@ class Claim:
     dataset: str | None = None  # the only one that can test it
 
     def judged(self, table: PairedBoard | None, task: str) -> Finding:
-        found = self.judge(table) if table and table.runs else _MISSING
-        if improving := [model for model in found.models if table and table.still_improving(model, task)]:
-            return replace(found, figure=f"{found.figure} Still improving: {_few(improving)}.", mark=IMPROVING)
-        return found
-
-
-def _few(models: list[str]) -> str:
-    return ", ".join(models) if len(models) < 9 else f"{len(models)} of the models"
+        if not (table and table.runs):
+            return _MISSING
+        found = self.judge(table)
+        improving = [model for model in found.models if table.still_improving(model, task)]
+        if not improving or found.verdict == UNTESTED:
+            return found
+        return replace(found, figure=f"{found.figure} Still improving: {some_of(table, improving)}.", mark=IMPROVING)
 
 
 def _tests(table: PairedBoard, task: str, metric: str, pairs: Sequence[Pair]) -> dict[Pair, Difference]:

@@ -12,14 +12,14 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from recbole_poi.report.comparison import main_table
-from recbole_poi.report.table import BETTER, IMPROVING, UNTESTED, WORSE, Cell, Section, Table, header_lines, one_line
+from recbole_poi.report.table import IMPROVING, UNTESTED, WORSE, Cell, Section, Table, header_lines, one_line
 from recbole_poi.results.leaderboard import Leaderboard
 from recbole_poi.results.record import AnyResults
 
 _WIDTH_IN_A_PIPE, _NARROWEST_COLUMN, _UNLIMITED = 120, 8, 10_000
-_BESIDE_PROSE = 22  # characters, for the short columns of a table of sentences
+_BESIDE_PROSE = 16  # characters, for the verdict beside a claim
 _APPROXIMATION = "~"
-_IN_ASCII = str.maketrans({WORSE: "*", BETTER: "+", UNTESTED: "?", IMPROVING: "^", "±": "+-"})
+_IN_ASCII = str.maketrans({WORSE: "*", UNTESTED: "?", IMPROVING: "^", "±": "+-"})
 _RULE_UNDER_HEADER = box.Box("    \n    \n -- \n" + "    \n" * 5, ascii=True)
 _ROOMY, _SPREAD_BELOW, _FOLDED_HEADER, _TIGHT = _FOLDINGS = range(4)
 
@@ -66,11 +66,14 @@ def _grid(section: Section, folding: int, console: Console) -> RichTable:
     padding = (0, int(folding != _TIGHT), 0, 0)
     grid = RichTable(box=_RULE_UNDER_HEADER, show_edge=False, pad_edge=False, padding=padding, header_style="")
     prose = list(filter(section.is_prose, range(len(section.header))))
-    room = max(_NARROWEST_COLUMN, (console.width - _BESIDE_PROSE) // max(1, len(prose)))
+    room = max(_NARROWEST_COLUMN, console.width - _BESIDE_PROSE)
     group_names = {columns[0]: one_line(group) for group, columns in section.spans}
-    for column, name in enumerate(map(one_line, section.header)):
-        lines = header_lines(name) if folding >= _FOLDED_HEADER and column >= section.labels else [name]
-        above = [group_names.get(column, "")] * bool(section.groups)
+    names = [
+        header_lines(name) if folding >= _FOLDED_HEADER and column >= section.labels else [name]
+        for column, name in enumerate(map(one_line, section.header))
+    ]
+    for column, lines in enumerate(names):
+        above = [group_names.get(column, ""), *[""] * (max(map(len, names)) - len(lines))] * bool(section.groups)
         grid.add_column(_text("\n".join(above + lines), console), no_wrap=True)
     for row in section.every_row:
         texts = [_figure(cell, folding) for cell in row]

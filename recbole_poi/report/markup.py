@@ -5,7 +5,6 @@ from collections import Counter
 from itertools import zip_longest
 
 from recbole_poi.report.table import (
-    BETTER,
     EMPHASIS,
     IMPROVING,
     STOOD_IN,
@@ -20,7 +19,7 @@ from recbole_poi.report.table import (
 
 # An underscore inside a word, as in a dataset's name, is no emphasis.
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")
-_MARKS = {WORSE: r"\dagger", UNTESTED: r"\ddagger", STOOD_IN: r"\S", BETTER: "+", IMPROVING: r"\uparrow"}
+_MARKS = {WORSE: r"\dagger", UNTESTED: r"\ddagger", STOOD_IN: r"\S", IMPROVING: r"\triangle"}
 _LATEX = str.maketrans(
     {letter: f"\\{letter}" for letter in "&%$#_{}"}
     | {letter: f"{{{letter}}}" for letter in "[]*"}  # after \\ or a rule, they would start an argument
@@ -63,7 +62,7 @@ def _markdown_cell(cell: Cell) -> str:
 
 
 def latex_text(text: str) -> str:
-    return one_line(text).translate(_LATEX)
+    return one_line(text).translate(_LATEX).replace("--", "-{}-")
 
 
 def latex(name: str, *tables: Table) -> str:
@@ -78,8 +77,8 @@ def latex(name: str, *tables: Table) -> str:
                 lines += [
                     r"\begin{table*}[tp]",
                     r"\centering\scriptsize\setlength{\tabcolsep}{2pt}\providecommand{\resizebox}[3]{#3}",
-                    rf"\caption{{{latex_text(': '.join([table.title, *subject]))}}}",
-                    rf"\label{{tab:{label}{f'-{labels[label]}' * (labels[label] > 1)}}}",
+                    rf"\caption{{{latex_text(table.title + ''.join(f' ({each})' for each in subject))}}}",
+                    rf"\label{{tab:{label}{f'-{labels[label]}' * (labels[label] > 1)}}}\smallskip",
                     *(_tabular(piece) if piece.header else ()),
                     rf"\parbox{{\linewidth}}{{\raggedright {latex_text(' '.join([*table.notes, *piece.notes]))}}}",
                     r"\end{table*}",
@@ -89,7 +88,7 @@ def latex(name: str, *tables: Table) -> str:
 
 def _tabular(section: Section) -> list[str]:
     narrow = section.figures > _BESIDE
-    kinds = "".join(r"p{0.42\linewidth}" if section.is_prose(column) else "l" for column in range(len(section.header)))
+    kinds = "".join(r"p{0.75\linewidth}" if section.is_prose(column) else "l" for column in range(len(section.header)))
     header = [
         _stacked(header_lines(name) if narrow and column >= section.labels and len(name) > 9 else [name])
         for column, name in enumerate(section.header)
@@ -109,7 +108,7 @@ def _tabular(section: Section) -> list[str]:
         lines.append(_latex_row([_latex_cell(cell, with_spread=not narrow) for cell in row]))
         if narrow and any(cell.spread for cell in row):
             lines.append(
-                r"\noalign{\vskip-2pt}" + _latex_row([cell.spread and rf"{{\tiny$\pm${cell.spread}}}" for cell in row])
+                r"\noalign{\vskip-1pt}" + _latex_row([cell.spread and rf"{{\tiny$\pm${cell.spread}}}" for cell in row])
             )
     return [*lines, r"\bottomrule", r"\end{tabular}}\par\medskip"]
 
@@ -126,7 +125,7 @@ def _stacked(lines: list[str]) -> str:
 def _latex_cell(cell: Cell, with_spread: bool) -> str:
     text = latex_text(cell.text + " (approx.)" * cell.approximation)
     text = re.sub(r"^-(?=\d)", "$-$", text)
-    marks, spread = "".join(_MARKS[mark] for mark in cell.mark), cell.spread * with_spread
+    marks, spread = "".join(_MARKS.get(mark, mark) for mark in cell.mark), cell.spread * with_spread
     scripts = (marks and f"^{{{marks}}}") + (spread and rf"_{{\pm{spread}}}")
     text = rf"\textbf{{{text}}}" if cell.best else rf"\underline{{{text}}}" if cell.second else text
     return text + (scripts and f"${scripts}$")

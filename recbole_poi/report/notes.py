@@ -11,6 +11,7 @@ from recbole_poi.results.significance import LEVEL
 
 KNOWS = "knows: history = reads the query's history; training = its training data only."
 THINNED = "Trained on"
+_LONGEST_LIST = 100  # characters
 
 
 def merged(by_label: Mapping[str, list[str]]) -> list[str]:
@@ -101,7 +102,7 @@ def of_task(board: Leaderboard, task: str) -> list[str]:
     notes = still_improving(board, task) + _queries(board, task)
     shares = _grouped((model, board.fact(model, task, "fallback_share")) for model in board.runs)
     return notes + [
-        f"{task}: OwnVisits answered {_percent(share)} of the queries (untrained users) for {', '.join(models)}."
+        f"{task}: OwnVisits answered {_percent(share)} of the queries (untrained users) for {some_of(board, models)}."
         for share, models in shares.items()
         if share
     ]
@@ -116,7 +117,7 @@ def _queries(board: Leaderboard, task: str) -> list[str]:
 
 
 def still_improving(board: Leaderboard, task: str) -> list[str]:
-    models = ", ".join(model for model in board.runs if board.still_improving(model, task))
+    models = some_of(board, [model for model in board.runs if board.still_improving(model, task)])
     why = "The best epoch was the last, so more epochs may close a gap, even a significant one."
     return [f"{IMPROVING} still improving in {task}: {models}. {why}"] if models else []
 
@@ -129,6 +130,12 @@ def of_slices(board: Leaderboard, task: str, groups: Mapping[str, Mapping[str, A
         if parts := [f"{_percent(share)} of {group}" for group, share in zip(groups, of_groups, strict=True) if share]:
             notes.append(f"{STOOD_IN} In {task}, OwnVisits answered for {', '.join(names)}: {', '.join(parts)}.")
     return notes
+
+
+def some_of(board: Leaderboard, models: list[str]) -> str:
+    """Their names, unless those would fill a page, as a grid's do."""
+    names = ", ".join(models)
+    return names if len(names) <= _LONGEST_LIST else f"{len(models)} of the {len(board.runs)} models"
 
 
 def _percent(share: float) -> str:

@@ -34,6 +34,7 @@ _STYLE: Any = {
     "axes.spines.right": False,
     "legend.frameon": False,
     "legend.fontsize": 7,
+    "legend.handlelength": 3,
     "legend.labelspacing": 0.3,
     "lines.linewidth": 1.4,
     "lines.markersize": 4,
@@ -41,7 +42,7 @@ _STYLE: Any = {
 _PANEL_WIDTH, _PANEL_HEIGHT, _LEGEND_WIDTH, _LEGEND_ROW = 3.0, 2.3, 1.7, 0.13  # inches
 _MOST_CURVES = 10
 _MARKERS, _DASHES = "osD^vP*X<>", ("-", "--", ":", "-.", (0, (6, 1, 1, 1, 1, 1)))
-_COLOURS = "1f77b4 ff7f0e 2ca02c d62728 9467bd 8c564b e377c2 bcbd22 17becf 000075 006d5b f0c000 a0008c 7fd87f".split()  # noqa: SIM905
+_COLOURS = "1f77b4 ff7f0e 2ca02c d62728 9467bd 8c564b e377c2 bcbd22 17becf 000075 006d5b f0c000 a0008c 6b6b00".split()  # noqa: SIM905
 _OF_COUNTING = dict(zip(COUNTING_MODELS, ("#a0a0a0", "#202020"), strict=True))
 _CHOSEN = {"marker": "o", "markersize": 9, "markerfacecolor": "none", "color": "black", "linestyle": ""}
 
@@ -176,12 +177,11 @@ def training_curves(board: Leaderboard, styles: Mapping[str, Style]) -> Plot:
         kinds = {
             "generator" if cut else "loss": {name: losses[name] for name in names[cut:]},
             "discriminator": {name: losses[name] for name in names[:cut]},
-            "validation": _by_epoch(epochs, "valid") if len(epochs) > 1 else {},
+            "validation": _by_epoch(epochs, "valid"),
         }
+        kinds = {kind: each for kind, each in kinds.items() if any(len(x) > 1 for x, _ in each.values())}
         colour = styles[model]["color"]
-        plot.append(
-            [_by_dashes(f"{model}: {kind}", each, colour, run["best_epoch"]) for kind, each in kinds.items() if each]
-        )
+        plot.append([_by_dashes(f"{model}: {kind}", each, colour, run["best_epoch"]) for kind, each in kinds.items()])
     return plot
 
 

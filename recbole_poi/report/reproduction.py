@@ -77,17 +77,17 @@ def _verdicts(paper: str, finished: list[Finished]) -> Table:
         runs = runs + [run for run in level.runs if run not in runs]
         by_folder[level.output.name] = Results(level.output, level.content | {"runs": runs})
     boards = {name: PairedBoard(results) for name, results in by_folder.items()}
-    (task, of_paper), first, rows = claims.BY_PAPER[paper], next(iter(boards.values())), []
+    (task, of_paper), first = claims.BY_PAPER[paper], next(iter(boards.values()))
+    section = Section(["claim", "verdict"], [])
     for number, claim in enumerate(of_paper, 1):
         found = claim.judged(boards.get(claim.folder), task)
         if claim.dataset not in (None, first.results.content.get("source")):
             found = claims.Finding(claims.UNTESTED, f"It needs the named dataset {claim.dataset}.")
-        rows.append([Cell(str(number)), Cell(claim.text), Cell(found.verdict, mark=found.mark), Cell(found.figure)])
+        section.rows.append([Cell(f"{number}. {claim.text}"), Cell(found.verdict, mark=found.mark)])
+        section.notes.append(f"Claim {number}: {found.figure}")
     caveats = [note for note in notes.of_run(first) if all(note in notes.of_run(board) for board in boards.values())]
     remarks = [_QUICK] * any(each.quick for each in finished) + [claims.RULES, *caveats]
-    return Table(
-        f"The paper's claims: {title_of(first)}", [Section(["", "claim", "verdict", "figures"], rows)], remarks
-    )
+    return Table(f"The paper's claims: {title_of(first)}", [section], remarks)
 
 
 def _notes(part: PaperPart, levels: list[Leaderboard]) -> list[str]:
@@ -119,7 +119,7 @@ def _table(paper: Paper, part: PaperPart, levels: list[Leaderboard], styles: Sty
             for model in board.ranked(task):
                 rows.append([*label_cells(board, model), *(cells[model] for cells in ours)])
                 theirs = [paper.published_figure(source, model, column) for column in columns]
-                if any(theirs) and task in paper.properties.get("tasks", task):
+                if any(theirs) and task in paper.properties.get("tasks", [task]):
                     rows.append([Cell(model), Cell("published"), *(Cell(f"{x:.3f}" if x else "") for x in theirs)])
                     remarks = ["published: as printed in the paper, whose filtered data differs a little from ours."]
             sections.append(Section([task, "knows", *columns], rows, labels=2))

@@ -106,7 +106,7 @@ def test_a_gap_whose_sums_are_deleted_is_called_not_tested(planted, tmp_path, de
     assert main(["report", str(tmp_path)]) == 0
     for name in ("report.html", "results.md", "results.tex"):
         assert f"not tested against the best, however large the gap: {untested}." in (tmp_path / name).read_text()
-    assert next(line for line in (tmp_path / "results.md").read_text().splitlines() if "| BPR" in line).endswith("‡ |")
+    assert next(line for line in (tmp_path / "results.md").read_text().splitlines() if "| BPR" in line).endswith("‡△ |")
 
 
 def test_a_slice_says_how_much_of_it_ownvisits_answered(planted, tmp_path):
@@ -123,10 +123,11 @@ def test_redoing_one_part_of_a_reproduction_keeps_the_others_on_the_page(planted
     options = planted | {"output": tmp_path, "epochs": 1, "seeds": 1, "embedding_size": 8}
     reproduce("mtpr", only=["ablations", "weights"], quick=True, **options)
     before = (tmp_path / "report.html").read_text().split("<h2>")[1:]
-    assert len(reproduce("mtpr", only=["cases"], resume=True, **options).tables) == 1
+    assert len(reproduce("mtpr", only=["cases"], resume=True, **options).tables) == 2  # with the verdicts
     after = (tmp_path / "report.html").read_text().split("<h2>")[1:]
-    assert [part.partition("</table>")[0] for part in after[:2]] == [part.partition("</table>")[0] for part in before]
-    assert "--examples=True" in after[2]
+    assert [part.partition("</table>")[0] for part in after[:3]] == [part.partition("</table>")[0] for part in before]
+    assert "--examples=True" in after[3]
+    assert "This holds for: ablations, weights." in (tmp_path / "report.html").read_text()
 
 
 def test_only_a_run_that_asks_names_users_or_places_outside_the_saved_models(tmp_path):

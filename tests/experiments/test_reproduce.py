@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from recbole_poi.settings.papers import read_paper
 from recbole_poi.sources.atomic import write_atomic
 from recbole_poi.sources.manifest import Manifest
 from recbole_poi.sources.public.demo import simulate_city
+from tests.docs import code_blocks
 
 
 class Announced(Exception):
@@ -51,10 +53,12 @@ def test_quick_mtpr_makes_the_runs_that_it_announces_and_every_table_and_plot(pl
     assert (cell["settings"]["alpha"], cell["settings"]["beta"]) == (0.5, 0)
     assert f"{cell['test']['future']['pooledf1@10']:.4f}" in (tmp_path / "weights.md").read_text()
     parts = set(read_paper("mtpr").parts)
-    assert {path.stem for path in tmp_path.glob("*.tex")} == parts
+    assert {path.stem for path in tmp_path.glob("*.tex")} == parts | {"verdicts"}
     assert {path.stem for path in tmp_path.glob("*.pdf")} == parts - {"cases"}
-    assert (tmp_path / "report.html").read_text().count("<h2>") == len(parts)
+    assert (tmp_path / "report.html").read_text().count("<h2>") == len(parts) + 1
+    assert '<p class="warning">Run with --quick' in (tmp_path / "report.html").read_text()
     assert "published" not in printed
+    assert re.search(r"counting the user's own visits +fails", printed)
 
     again = announcement("mtpr", **planted, quick=True, output=tmp_path, resume=True)
     assert ": 0 runs to make" in again
@@ -109,3 +113,69 @@ def test_a_model_that_fails_shows_in_its_table_and_the_status(planted, tmp_path,
     printed = capsys.readouterr().out
     assert "MTPR failed (seed 1): MTPR needs coordinates" in printed
     assert ["MTPR-NoGeo", "history"] in [line.split()[:2] for line in printed.splitlines()]
+
+
+def test_an_ablation_is_tested_against_its_full_model_and_the_page_links_to_the_runs(planted, tmp_path, no_plots):
+    options = planted | {"output": tmp_path, "epochs": 1, "seeds": 1, "embedding_size": 8}
+    ablations, verdicts = reproduce("mtpr", only="ablations", **options).tables
+    marks = {row[0].text: row[2].mark for row in ablations.sections[0].rows}
+    # All three are far below OwnVisits, and after one epoch alike.
+    assert [marks[model] for model in ("OwnVisits", "MTPR", "MTPR-NoGeo", "MTPR-NoGen")] == ["+", "△", "△", "△"]
+    assert any(note.startswith("† below MTPR, + above it") for note in ablations.notes)
+    found = {claim.text.partition(" ")[2]: verdict.text for claim, verdict in verdicts.sections[0].rows}
+    assert found["Geography helps"] == "not shown"
+    assert found["Geo-ALM is the best of those four"] == found["Its precision@5 on Gowalla is .153"] == "untested"
+    page = (tmp_path / "report.html").read_text()
+    assert [(tmp_path / link).is_file() for link in re.findall(r'href="(\./.*?)"', page)] == [True]
+    assert "--quick" not in page
+
+
+@pytest.fixture
+def own_file(planted, tmp_path):
+    def write(parts):
+        properties = planted | {"tasks": ["next"], "epochs": 1, "Tiny": {"variant_of": "BPR", "embedding_size": 2}}
+        (tmp_path / "mine.yaml").write_text(yaml.safe_dump({"properties": properties, "parts": parts}, sort_keys=False))
+        return tmp_path / "mine.yaml"
+
+    return write
+
+
+def test_the_docs_own_grid_runs(planted, tmp_path, capsys, no_plots):
+    (tmp_path / "mine.yaml").write_text(code_blocks("experiments.md", "yaml")[0])
+    assert main(["reproduce", str(tmp_path / "mine.yaml"), *flags(planted, tmp_path / "out"), "--seeds=1"]) == 0
+    cell = next(run for run in runs_in(tmp_path / "out") if run["model"] == "BPR-embedding_size16-learning_rate0.01")
+    assert (cell["settings"]["embedding_size"], cell["settings"]["learning_rate"]) == (16, 0.01)
+    assert re.search(rf"embedding_size 16 +\S+ +{cell['test']['next']['mrr@all']:.4f}", capsys.readouterr().out)
+    assert not (tmp_path / "out" / "verdicts.md").exists()
+
+
+def test_an_own_grid_takes_one_key_any_spelling_and_the_validation_part(own_file, tmp_path, no_plots):
+    part = {"models": ["bpr", "Tiny"], "metric": "hit@10", "grid": {"learning_rate": [0.001, 0.1]}}
+    (table,) = reproduce(own_file({"rates": part}), output=tmp_path / "out", skip_test=True).tables
+    figures = {run["model"]: run["valid"]["next"]["hit@10"] for run in runs_in(tmp_path / "out")}
+    assert table.sections[0].header == ["next hit@10", "BPR", "Tiny"]
+    assert table.sections[0].rows[1][2].text == f"{figures['Tiny-learning_rate0.1']:.4f}"
+    assert "validation part" in table.title
+
+    reproduce(own_file({"renamed": part}), output=tmp_path / "out", skip_test=True, resume=True)
+    assert [path.name for path in (tmp_path / "out").glob("*.pdf")] == ["renamed.pdf"]
+
+
+@pytest.mark.parametrize(
+    ("parts", "said"),
+    [
+        ({}, r"mine.yaml, parts: .*at least 1"),
+        ({"a": {"modles": ["BPR"]}}, r"parts.a.modles: there is no such key. Did you mean models\?"),
+        ({"../a": {"models": ["BPR"]}}, "needs another name"),
+        ({"a": {"models": ["BPR"], "grid": {"epochs": [1, 2]}}}, "name the figure to show"),
+        ({"a": {"models": ["BPR"], "metric": "hit@7", "grid": {"epochs": [1]}}}, "shows hit@7"),
+        ({"a": {"models": ["BPR"], "metric": "hit@5", "grid": {"size": [1]}}}, "size in mine.yaml isn't a setting"),
+        ({"a": {"models": ["BPR"], "metric": "hit@5", "protocol": {"epochs": [1]}}}, "one key of the protocol"),
+        ({"a": {"models": ["BPR"], "metric": "hit@5", "protocol": {"train_fraction": [7]}}}, "Bad value 7"),
+        ({"a": {"models": ["BPR"], "reference": "MTPR"}}, "MTPR isn't among these models"),
+    ],
+)
+def test_a_mistake_in_an_own_file_is_named_before_anything_is_made(own_file, tmp_path, parts, said):
+    with pytest.raises(UserError, match=said):
+        reproduce(own_file(parts), output=tmp_path / "out")
+    assert not (tmp_path / "out").exists()

@@ -112,6 +112,6 @@ def test_a_model_that_needs_a_trained_user_is_unable_on_cold_users(planted, tmp_
         cells = {row[0].text: row[section.header.index(column)].text for row in section.rows}
         assert cells["BPR"] == "unable"
         assert float(cells["OwnVisits"]) > 0
-    assert "OwnVisits answered 25.0% of the queries (untrained users) for BPR" in " ".join(main_table(board).notes)
+    assert "OwnVisits answered 25.0% of the queries (untrained users) for BPR" in " ".join(main_table(board).every_note)
     tested = board.against_best("future", "cold pooledrecall@10")
     assert (tested["users"], {tested["best"], *tested["others"]}) == (12, {"Visitors", "OwnVisits"})

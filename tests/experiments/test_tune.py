@@ -54,6 +54,31 @@ def test_run_takes_best_yaml_and_repeats_the_best_validation_figure(planted, tmp
     assert geometric_mean == pytest.approx(pd.read_csv(tmp_path / "study" / "trials.csv").value.max())
 
 
+def test_several_models_get_one_budget_and_one_file_and_the_table_states_it(planted, tmp_path, capsys):
+    options = planted | {"tasks": "future", "epochs": 1, "output": tmp_path / "study"}
+    tunings = tune("BPR,EASE,OwnVisits", trials=2, **options)
+    assert {name: len(each.trials) for name, each in tunings.items()} == {"BPR": 2, "EASE": 2}
+    tune("EASE", trials=3, **options)  # keeps what the files hold of BPR
+    assert pd.read_csv(tmp_path / "study" / "trials.csv").model.tolist() == ["BPR"] * 2 + ["EASE"] * 3
+    flags = [f"--{key}={value}" for key, value in (options | {"output": tmp_path / "run", "report": False}).items()]
+    assert main(["run", "--model=BPR,EASE", f"--config_files={tmp_path / 'study' / 'best.yaml'}", *flags]) == 0
+    assert "budget: 3 trials for EASE; 2 trials for BPR; no trials for Visitors, OwnVisits." in capsys.readouterr().out
+
+
+def test_a_variant_tuned_beside_its_parent_keeps_the_values_that_its_own_trials_had(planted, tmp_path):
+    blocks = {"BPR": {"search_space": {"learning_rate": [0.3]}}}
+    blocks["Other"] = {"variant_of": "BPR", "search_space": {"embedding_size": [4]}}
+    (tmp_path / "mine.yaml").write_text(yaml.safe_dump(blocks))
+    options = planted | {"tasks": "future", "epochs": 1, "config_files": tmp_path / "mine.yaml"}
+    tunings = tune(["BPR", "Other"], trials=2, output=tmp_path, **options)
+    results = run(
+        "BPR,Other", **options | {"config_files": tmp_path / "best.yaml"}, output=tmp_path / "run", report=False
+    )
+    assert [each["settings"]["learning_rate"] for each in results.runs[:2]] == [0.3, 0.005]
+    for each in results.runs[:2]:
+        assert each["valid"]["future"]["precision@5"] == pytest.approx(tunings[each["model"]].value)
+
+
 def test_a_continued_study_draws_what_an_unbroken_one_does(tune_dial, tmp_path):
     tune_dial(trials=2)
     continued, unbroken = tune_dial(trials=4), tune_dial(trials=4, output=tmp_path / "other")

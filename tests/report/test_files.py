@@ -4,13 +4,22 @@ import re
 import shutil
 import subprocess
 from base64 import b64decode
+from copy import deepcopy
 from html.parser import HTMLParser
+from pathlib import Path
 from statistics import fmean, stdev
 
 import pytest
+from matplotlib.figure import Figure
 
+from recbole_poi.data.tasks import TASKS
+from recbole_poi.report import maps, plots
 from recbole_poi.report.maps import SIDE, user_map
 from recbole_poi.report.markup import markdown_text
+from recbole_poi.report.writing import write_report
+from recbole_poi.results.leaderboard import Leaderboard
+from recbole_poi.results.record import Results, ResultsByDataset
+from recbole_poi.settings.schema import METRICS
 from tests.report.conftest import ODD_NAME, ODD_TEXT
 
 
@@ -42,20 +51,28 @@ def test_the_csv_has_means_deviations_and_tests_and_no_formula(odd_run):
 def test_the_page_needs_no_other_file_and_the_datas_text_stays_text(odd_run):
     page = Page(odd_run.output / "report.html")
     addresses = [attributes[key] for _, attributes in page.tags for key in ("src", "href") if key in attributes]
-    assert all(address.startswith("data:") for address in addresses)
+    assert all(address.startswith(("data:", "#")) for address in addresses)
     assert not any(tag == "script" or "onerror" in attributes for tag, attributes in page.tags)
     assert ODD_NAME in page.text
     assert re.search(rf"</svg>\d+ · {re.escape(ODD_TEXT)}", page.text)
     assert "(70/15/15%)" in page.text
-    assert {each["class"] for tag, each in page.tags if tag == "circle"} == {"history", "recommended", "truth"}
+
+
+def test_the_page_explains_the_terms_that_it_uses_and_no_others(odd_run):
+    terms = re.findall(r"<p><b>(.*?)</b>", (odd_run.output / "report.html").read_text().partition('id="terms"')[2])
+    assert {"future", "new", "next", "split", "pooledrecall@k", "mrr@k", "coverage@k", "OwnVisits", "p"} <= set(terms)
+    assert "giniindex@k" not in terms
+
+
+def test_every_metric_and_task_has_an_explanation():
+    source = (Path(maps.__file__).parent / "templates" / "terms.html").read_text()
+    assert {*TASKS, *(f"{name}@k" for name in METRICS)} <= set(re.findall(r'^  "(.*?)":', source, re.MULTILINE))
 
 
 def test_the_plots_show_generator_and_discriminator_apart_and_are_saved_as_pdf(odd_run):
     images = [each["src"] for tag, each in Page(odd_run.output / "report.html").tags if tag == "img"]
-    metrics, training = (b64decode(image.partition(",")[2]).decode() for image in images)
-    assert "next: mrr@k" in metrics
-    assert "MTPR: generator" in training
-    assert "MTPR: discriminator" in training
+    drawn = "".join(b64decode(image.partition(",")[2]).decode() for image in images)
+    assert all(title in drawn for title in ("next: mrr@k", "MTPR: generator", "MTPR: discriminator", "chosen epoch"))
     assert [path.read_bytes()[:4] for path in (odd_run.output / "plots").iterdir()] == [b"%PDF"] * 2
 
 
@@ -74,11 +91,51 @@ def test_markdown_escapes_what_it_would_obey_and_no_more():
     assert markdown_text("_a_|[b](c)\n<i>") == r"\_a\_\|\[b\](c) &lt;i>"
 
 
+def test_the_validation_plot_marks_each_tasks_chosen_epoch(odd_run):
+    results = Results(odd_run.output, deepcopy(odd_run.content))
+    results.runs[0]["best_epoch"] = {"future": 1, "new": 2, "next": 2}
+    first, second = (each["valid"] for each in results.runs[0]["epochs"])
+    generator, _, validation = plots.training_curves(Leaderboard(results), plots.model_styles(["MTPR"]))[0]
+    chosen = [(1, first["future precision@5"]), (2, second["next mrr@10"])]
+    assert (validation.chosen, [epoch for epoch, _ in generator.chosen]) == (chosen, [1, 2])
+
+
+def test_a_model_has_one_colour_in_every_plot_of_a_page_and_no_other_has_it(odd_run):
+    colour = plots.model_styles(["MTPR"])["MTPR"]["color"]
+    images = [each["src"] for tag, each in Page(odd_run.output / "report.html").tags if tag == "img"]
+    assert all(f"stroke: {colour}" in b64decode(image.partition(",")[2]).decode() for image in images)
+    names = [f"model {number}" for number in range(12)]
+    assert len({style["color"] for style in plots.model_styles(names).values()}) == 14  # with the counting models
+    assert plots.model_styles(names) == plots.model_styles(reversed(names))
+
+
+def test_every_float_has_its_own_label_and_the_legend(odd_run):
+    floats = "".join((odd_run.output / f"{name}.tex").read_text() for name in ("results", "slices")).split(
+        r"\begin{table*}"
+    )[1:]
+    assert len({re.search(r"\\label\{(tab:[A-Za-z0-9-]+)\}", each)[1] for each in floats}) == len(floats) == 6
+    assert all("underlined the second best" in each and "Tuning budget" in each for each in floats)
+    assert ["every check-in is a target" in each for each in floats] == [False, False, True] * 2
+
+
+def test_slices_csv_has_the_mean_of_each_slice(odd_run):
+    with (odd_run.output / "slices.csv").open() as file:
+        rows = {(row["task"], row["model"], row["slice"]): row for row in csv.DictReader(file)}
+    seeds = [run["slices"]["next"]["revisits"] for run in odd_run.runs if run["model"] == "MTPR"]
+    row = rows["next", "MTPR", "revisits"]
+    assert float(row["pooledrecall@5"]) == pytest.approx(fmean(each["pooledrecall@5"] for each in seeds))
+    assert (int(row["truths"]), row["dataset"]) == (seeds[0]["truths"], f"'{ODD_NAME}")
+    assert len(rows) == sum(len(each) for run in odd_run.runs if run["seed"] == 1 for each in run["slices"].values())
+
+
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex isn't installed")
-def test_the_latex_compiles_with_booktabs_alone_and_fits_the_page(odd_run, tmp_path):
-    shutil.copy(odd_run.output / "results.tex", tmp_path)
-    paper = r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{results}\end{document}"
-    (tmp_path / "paper.tex").write_text(paper)
+@pytest.mark.parametrize(("packages", "datasets"), [("booktabs", 1), ("booktabs,graphicx", 3)])
+def test_the_latex_compiles_and_fits_the_page(odd_run, tmp_path, packages, datasets):
+    names = [f"{ODD_NAME}{number}" for number in range(datasets)]
+    parts = [Results(odd_run.output, odd_run.content | {"dataset": odd_run.dataset | {"name": name}}) for name in names]
+    write_report(ResultsByDataset(tmp_path, parts))
+    body = r"\begin{document}\input{results}\clearpage\input{slices}\end{document}"
+    (tmp_path / "paper.tex").write_text(rf"\documentclass{{article}}\usepackage{{{packages}}}{body}")
     done = subprocess.run(["pdflatex", "-halt-on-error", "paper"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
     assert "Overfull" not in done.stdout
@@ -103,5 +160,28 @@ def test_a_map_has_north_up_and_east_right_even_across_the_date_line():
     assert (south_west.y - north_east.y) / drawn.scale_length * drawn.scale_km == pytest.approx(1.11, abs=0.01)
 
 
-def test_there_is_no_map_without_coordinates():
-    assert user_map(example_at((None, None))) is None
+def test_without_coordinates_the_list_and_the_truth_are_still_given_in_words():
+    example = example_at((None, None))
+    drawn = user_map(example | {"recommended": example["history"], "truth": example["history"]})
+    assert (drawn.dots, drawn.listed, drawn.truths) == ([], [("x", True)], ["x (rank 1)"])
+
+
+def test_a_miss_at_the_very_spot_of_a_truth_is_no_hit():
+    a, b, c = ({"id": poi, "latitude": 1, "longitude": 2, "name": "Cafe", "category": ""} for poi in "abc")
+    drawn = user_map(example_at() | {"recommended": [a, b], "truth": [b, c]})
+    assert [(dot.kind, dot.label[0], dot.rank) for dot in drawn.dots] == [
+        ("truth", "c", None),
+        ("miss", "a", 1),
+        ("hit", "b", 2),
+    ]
+    assert drawn.listed == [("a · Cafe", False), ("b · Cafe", True)]
+    assert drawn.truths == ["b · Cafe (rank 2)", "c · Cafe (not listed)"]
+
+
+def test_an_old_folder_loses_its_stale_plots_and_none_of_the_users_files(odd_run, tmp_path):
+    shutil.copytree(odd_run.output / "plots", folder := tmp_path / "plots")
+    shutil.copy(folder / "training.pdf", folder / "figure-3.pdf")
+    Figure().savefig(folder / "metrics.pdf")  # their own, under our name
+    counting = odd_run.only(["Visitors"]).shown_with(topk=[5], examples=False)
+    write_report(Results(tmp_path, counting.content | {"overridden": ["topk"]}))
+    assert sorted(path.name for path in folder.iterdir()) == ["figure-3.pdf", "metrics.pdf"]

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -59,7 +60,7 @@ def test_without_a_saved_model_its_figures_stay_and_its_test_goes(bpr, caplog):
     tested = report([folder]).content["significance"]["future"]["precision@5"]
     assert set(tested["others"]) == {"Visitors"}
     assert "BPR gets no paired test" in caplog.text
-    assert "| BPR | training | 0." in (folder / "results.md").read_text()
+    assert re.search(r"\| BPR \| training \| \*?0\.", (folder / "results.md").read_text())
 
 
 @pytest.mark.parametrize("content", ["{", "[]", '{"format_version": 1}', json.dumps({"format_version": 99})])
