@@ -48,7 +48,7 @@ def evaluate(ranker: Ranker, eval_set: EvalSet, evaluator: POIEvaluator) -> Eval
 def _reciprocal_ranks(ranker: Ranker, eval_set: EvalSet, listed: Tensor) -> Tensor:
     """Of each query's first true POI, when its list is continued through every eligible POI; 0 if none is true.
 
-    The list keeps its places: a model that shortlists might, asked for more, put other POIs ahead of it.
+    The list keeps its places: a model that shortlists may order the whole catalogue in another way.
     """
     queries, n_pois, found = eval_set.queries, ranker.dataset.item_num, eval_set.hits(listed)
     reciprocal = (found / torch.arange(1, listed.size(1) + 1, dtype=torch.float64)).amax(1)
@@ -57,7 +57,7 @@ def _reciprocal_ranks(ranker: Ranker, eval_set: EvalSet, listed: Tensor) -> Tens
     def my_share() -> Tensor:
         beyond, missed = torch.zeros_like(reciprocal), (~found.any(1)).nonzero()[:, 0]
         for rows in missed[processes.rank() :: processes.count()].split(max(1, _MOST_RANKED // n_pois)):
-            whole = ranker.top_k(queries[rows.to(queries.user.device)], n_pois - 1).poi
+            whole = ranker.whole_ranking(queries[rows.to(queries.user.device)])
             in_list = torch.zeros(len(rows), n_pois, dtype=torch.bool).scatter_(1, listed[rows], True)
             rank = listed.size(1) + (~in_list.gather(1, whole)).cumsum(1, dtype=torch.float64)
             beyond[rows] = (is_among(pair_keys(rows[:, None], whole), truths) / rank).amax(1)

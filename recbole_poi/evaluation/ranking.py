@@ -1,5 +1,7 @@
 """Queries -> top-k lists. Evaluation and serving both ask a model through here."""
 
+from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -71,6 +73,15 @@ class Ranker:
             for rows in answered.split(ranker._batch_sizes(theirs[answered])) if len(answered) else ():
                 pois[rows], scores[rows] = ranker._rank(theirs[rows], k, eligibility)
         return Lists(pois.cpu(), scores.cpu(), unable.cpu())
+
+    def whole_ranking(self, queries: Queries) -> Tensor:
+        """Every eligible POI, best first. A model that shortlists is spared a shortlist of them all, if it can be."""
+        if self.traits.scoring == "shortlist":
+            by_catalogue = copy(self)
+            by_catalogue.traits = replace(self.traits, scoring="full_sort_predict")
+            with suppress(NotImplementedError):
+                return by_catalogue.whole_ranking(queries)
+        return self.top_k(queries, self.dataset.item_num - 1).poi
 
     def readable(self, queries: Queries) -> Queries:
         """Without the POIs that the model lacks."""

@@ -7,6 +7,8 @@ from recbole.model.abstract_recommender import GeneralRecommender
 from recbole_poi import UserError
 from recbole_poi.data.eligibility import Eligibility
 from recbole_poi.evaluation.ranking import Ranker
+from recbole_poi.models.general.counting import OwnVisits
+from recbole_poi.models.interface import POIModel
 from tests.building import held_out, untrained
 
 
@@ -127,6 +129,15 @@ def test_uncut_mrr_is_the_plain_one_where_every_list_holds_a_truth(planted):
     fit = untrained("Visitors", **planted, tasks="future", metrics=f"mrr@all,hit@{every}")
     figures = fit.trainer.evaluate(fit.test_data)
     assert (figures[f"hit@{every}"], figures["mrr@all"]) == pytest.approx((1, figures[f"mrr@{every}"]))
+
+
+def test_a_model_that_only_shortlists_has_an_uncut_mrr_too(planted):
+    class OnlyShortlists(OwnVisits):
+        full_sort_predict = POIModel.full_sort_predict
+
+    fits = (untrained(model, **planted, tasks="next", metrics="mrr@all") for model in (OnlyShortlists, OwnVisits))
+    ours, theirs = (fit.trainer.evaluate(fit.test_data) for fit in fits)
+    assert ours["mrr@all"] == theirs["mrr@all"] > ours["mrr@1"]
 
 
 def test_uncut_mrr_can_choose_the_epoch(planted):
