@@ -43,7 +43,7 @@ def write_reproduction(
         levels = finished[name].levels if name in finished else []
         personal = bool(levels and table.sections) and finished[name].part.show == "cases" and not levels[0].public
         write_document(folder / f"{name}.md", markdown(table), personal)
-        write_document(folder / f"{name}.tex", latex(name, table), personal)
+        write_document(folder / f"{name}.tex", latex(f"{paper.claims or paper.title}-{name}", table), personal)
         linked = [level.output.name for level in levels if (level.output / PAGE).exists()]
         parts.append((table, plots.save(plot, folder / f"{name}.pdf"), linked))
         any_personal |= personal

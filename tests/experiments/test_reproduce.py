@@ -43,7 +43,7 @@ def flags(planted, folder):
 
 
 def test_quick_mtpr_makes_the_runs_that_it_announces_and_every_table_and_plot(planted, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("recbole_poi.report.writing.write_report", lambda results: None)  # of each folder; tested apart
+    monkeypatch.setattr("recbole_poi.report.writing.write_report", lambda results: None)  # tested apart
     assert main(["reproduce", "--quick", "mtpr", *flags(planted, tmp_path)]) == 0
     printed, runs = capsys.readouterr().out, runs_in(tmp_path)
     assert printed.startswith(f"mtpr on planted: {len(runs)} runs to make")
