@@ -9,12 +9,12 @@ from pathlib import Path
 from benchmarks.collect_results import FOLDER, LEADERBOARD
 from benchmarks.collected import Collected
 from recbole_poi.files import write_text
-from recbole_poi.report import claims
-from recbole_poi.report.claims import UNTESTED, Claim, Finding
-from recbole_poi.report.comparison import figure_cells, label_cells, split_of
-from recbole_poi.report.markup import markdown_table, markdown_text
-from recbole_poi.report.table import BETTER, IMPROVING, WORSE, Cell, Section
-from recbole_poi.report.table import UNTESTED as NOT_TESTED
+from recbole_poi.reporting import claims
+from recbole_poi.reporting.claims import UNTESTED, Claim, Finding
+from recbole_poi.reporting.comparison import figure_cells, label_cells, split_of
+from recbole_poi.reporting.markup import markdown_table, markdown_text
+from recbole_poi.reporting.table import BETTER, IMPROVING, WORSE, Cell, Section
+from recbole_poi.reporting.table import UNTESTED as NOT_TESTED
 from recbole_poi.results.leaderboard import by_share_of_best
 from recbole_poi.settings.papers import SHARED, read_paper
 from recbole_poi.settings.schema import ProtocolSettings

@@ -5,7 +5,7 @@ from pathlib import Path
 import recbole_poi
 from pretraining.sets import SETS
 from pretraining.weights import weights_without
-from recbole_poi.report.console import print_results
+from recbole_poi.reporting.console import print_results
 
 
 def measure(name: str, work: Path, skip_test: bool) -> None:

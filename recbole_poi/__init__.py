@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 from recbole_poi.errors import UserError
 
 if TYPE_CHECKING:
+    from recbole_poi.experiments.reproduce import reproduce
+    from recbole_poi.experiments.rereport import report
     from recbole_poi.experiments.run import run
     from recbole_poi.experiments.tune import tune
     from recbole_poi.serving.recommender import load
@@ -25,6 +27,8 @@ __all__ = [
     "get_trainer",
     "import_checkins",
     "load",
+    "report",
+    "reproduce",
     "run",
     "tune",
 ]
@@ -36,6 +40,8 @@ _MODULES = {
     "import_checkins": "store.transfer",
     "get_model": "training.building",
     "load": "serving.recommender",
+    "report": "experiments.rereport",
+    "reproduce": "experiments.reproduce",
     "run": "experiments.run",
     "tune": "experiments.tune",
 } | dict.fromkeys(["create_dataset", "data_preparation", "get_trainer"], "training.recipe")

@@ -31,4 +31,4 @@ def planted(tmp_path_factory):
 @pytest.fixture
 def no_plots(monkeypatch):
     for name in ("metrics_against_k", "training_curves"):
-        monkeypatch.setattr(f"recbole_poi.report.plots.{name}", lambda board, styles: [])
+        monkeypatch.setattr(f"recbole_poi.reporting.plots.{name}", lambda board, styles: [])

@@ -26,7 +26,7 @@ def main(parser: ArgumentParser, argv: Sequence[str]) -> int:
 
     results = report(**vars(arguments))
 
-    from recbole_poi.report.console import print_results
+    from recbole_poi.reporting.console import print_results
 
     print_results(results)
     print(printable(f"Report: {results.output / 'report.html'}"))

@@ -31,7 +31,7 @@ def main(parser: ArgumentParser, argv: Sequence[str]) -> int:
 
     reproduction = reproduce(**vars(named), announce=partial(print, flush=True), **properties)
 
-    from recbole_poi.report.console import print_table
+    from recbole_poi.reporting.console import print_table
 
     for table in reproduction.tables:
         print()

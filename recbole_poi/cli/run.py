@@ -33,7 +33,7 @@ def main(parser: ArgumentParser, argv: Sequence[str]) -> int:
     except ModelsFailed as error:
         results = error.results
     if os.environ.get("RANK", "0") == "0":
-        from recbole_poi.report.console import print_results
+        from recbole_poi.reporting.console import print_results
 
         print_results(results)
         print(printable(f"Results and saved models: {results.output}"))

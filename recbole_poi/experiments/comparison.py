@@ -123,7 +123,7 @@ def compare_on_each(plans: list[tuple[Plan, Corpus]], folder: Path | None, resum
 def _write_report(results: AnyResults, plan: Plan) -> None:
     if plan.settings.report:
         with _only_logging_faults(results):
-            from recbole_poi.report.writing import write_report
+            from recbole_poi.reporting.writing import write_report
 
             write_report(results)
 

@@ -18,8 +18,8 @@ from recbole_poi.settings.papers import Job, Paper, jobs_of, paper_file, read_pa
 from recbole_poi.settings.plan import Files, Plan, datasets_of, make_plan
 
 if TYPE_CHECKING:
-    from recbole_poi.report.reproduction import Finished
-    from recbole_poi.report.table import Table
+    from recbole_poi.reporting.reproduction import Finished
+    from recbole_poi.reporting.table import Table
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +65,7 @@ def reproduce(
 
     from recbole_poi.experiments.comparison import compare
     from recbole_poi.experiments.preparing import prepared
-    from recbole_poi.report.reproduction import write_reproduction
+    from recbole_poi.reporting.reproduction import write_reproduction
 
     failures = []
     for job in _one_per_folder(jobs):
@@ -88,7 +88,7 @@ def _finished_parts(
     name: str, plan: Plan, folder: Path, hasty: dict[str, bool], new: list[str]
 ) -> tuple[Paper, dict[str, "Finished"]]:
     """This call's parts and earlier calls', each in the form, quick or not, that was run."""
-    from recbole_poi.report.reproduction import Finished
+    from recbole_poi.reporting.reproduction import Finished
 
     forms, finished = {quick: read_paper(name, quick) for quick in (False, True)}, {}
     for key in forms[False].parts:

@@ -45,7 +45,7 @@ def report(
         parts = [joining.join(group, Path()) for group in joining.by_dataset(parts)]
     reference = reference and model_called(reference, (run["model"] for part in parts for run in part.runs))
 
-    from recbole_poi.report.writing import write_report
+    from recbole_poi.reporting.writing import write_report
     from recbole_poi.results.paired import with_significance
 
     parts = [
@@ -80,7 +80,7 @@ def _earlier(folder: Path) -> list[Path]:
 
 def _stored(parts: list[Results], folder: Path | None) -> tuple[Path, list[Results]]:
     """In place of an earlier report there: one dataset's in the folder itself, or else each in a folder under it."""
-    from recbole_poi.report.writing import remove_report
+    from recbole_poi.reporting.writing import remove_report
 
     earlier = _earlier(folder) if folder else []
     if not all("joined_from" in read_json(each / RESULTS) for each in earlier):

@@ -31,7 +31,7 @@ from recbole_poi.experiments.preparing import config_of
 from recbole_poi.experiments.search_space import SOURCE, Range, Space, suggest
 from recbole_poi.experiments.storage import SILENT_BEATS, opened_study, retry_trial
 from recbole_poi.files import write_text
-from recbole_poi.report.spreadsheet import write_csv
+from recbole_poi.reporting.spreadsheet import write_csv
 from recbole_poi.results.joining import MACHINE_KEYS
 from recbole_poi.settings.files import read_properties
 from recbole_poi.settings.model_plan import ModelPlan

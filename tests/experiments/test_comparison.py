@@ -98,14 +98,14 @@ def test_a_run_whose_only_model_fails_still_has_a_report(planted, tmp_path):
 
 
 def test_a_report_that_fails_loses_no_results(planted, tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr("recbole_poi.report.writing.write_report", lambda results: 1 / 0)
+    monkeypatch.setattr("recbole_poi.reporting.writing.write_report", lambda results: 1 / 0)
     results = run("OwnVisits", **planted, output=tmp_path)
     assert stored(tmp_path)["runs"] == json.loads(json.dumps(results.runs))
     assert "The report failed" in caplog.text
 
 
 def test_tensorboard_gets_each_epochs_loss_and_validation(fragile, tmp_path, monkeypatch):
-    monkeypatch.setattr("recbole_poi.report.writing.write_report", lambda results: None)
+    monkeypatch.setattr("recbole_poi.reporting.writing.write_report", lambda results: None)
     epochs = fragile(seeds=1, report=True, eval_step=1).runs[0]["epochs"]
     events = EventAccumulator(str(tmp_path / "run" / "tensorboard" / "Fragile-1")).Reload()
     assert [each.value for each in events.Scalars("Loss/Train")] == pytest.approx([e["losses"]["loss"] for e in epochs])

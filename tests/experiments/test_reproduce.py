@@ -6,9 +6,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from recbole_poi import UserError
+from recbole_poi import UserError, reproduce
 from recbole_poi.cli import main
-from recbole_poi.experiments.reproduce import reproduce
 from recbole_poi.settings.papers import read_paper
 from recbole_poi.sources.atomic import write_atomic
 from recbole_poi.sources.manifest import Manifest
@@ -43,7 +42,7 @@ def flags(planted, folder):
 
 
 def test_quick_mtpr_makes_the_runs_that_it_announces_and_every_table_and_plot(planted, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("recbole_poi.report.writing.write_report", lambda results: None)  # tested apart
+    monkeypatch.setattr("recbole_poi.reporting.writing.write_report", lambda results: None)  # tested apart
     assert main(["reproduce", "--quick", "mtpr", *flags(planted, tmp_path)]) == 0
     printed, runs = capsys.readouterr().out, runs_in(tmp_path)
     assert printed.startswith(f"mtpr on planted: {len(runs)} runs to make")

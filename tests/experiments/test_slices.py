@@ -8,7 +8,7 @@ import torch
 from recbole_poi import run
 from recbole_poi.data.tasks import TASKS
 from recbole_poi.evaluation.formulas import from_totals
-from recbole_poi.report.comparison import main_table, slices_table
+from recbole_poi.reporting.comparison import main_table, slices_table
 from recbole_poi.results.leaderboard import Leaderboard
 from recbole_poi.settings.schema import LIST_METRICS
 from tests.building import held_out, prepared

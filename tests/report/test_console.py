@@ -8,8 +8,8 @@ from unittest.mock import patch
 import pytest
 
 from recbole_poi import run
-from recbole_poi.report.comparison import main_table
-from recbole_poi.report.console import print_results
+from recbole_poi.reporting.comparison import main_table
+from recbole_poi.reporting.console import print_results
 from recbole_poi.results.leaderboard import Leaderboard
 from recbole_poi.results.record import Results
 from recbole_poi.testing.city import START

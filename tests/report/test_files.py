@@ -13,10 +13,10 @@ import pytest
 from matplotlib.figure import Figure
 
 from recbole_poi.data.tasks import TASKS
-from recbole_poi.report import maps, plots
-from recbole_poi.report.maps import SIDE, user_map
-from recbole_poi.report.markup import markdown_text
-from recbole_poi.report.writing import write_report
+from recbole_poi.reporting import maps, plots
+from recbole_poi.reporting.maps import SIDE, user_map
+from recbole_poi.reporting.markup import markdown_text
+from recbole_poi.reporting.writing import write_report
 from recbole_poi.results.leaderboard import Leaderboard
 from recbole_poi.results.record import Results, ResultsByDataset
 from recbole_poi.settings.schema import METRICS

@@ -8,7 +8,7 @@ import pytest
 from selenium import webdriver
 
 from recbole_poi.experiments.rereport import report
-from recbole_poi.report.comparison import main_table
+from recbole_poi.reporting.comparison import main_table
 from recbole_poi.results.leaderboard import Leaderboard
 
 CHROMIUM, DRIVER = shutil.which("chromium") or shutil.which("chromium-browser"), shutil.which("chromedriver")

@@ -8,10 +8,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from recbole_poi import UserError, run
+from recbole_poi import UserError, report, run
 from recbole_poi.cli import main
-from recbole_poi.experiments.rereport import report
-from recbole_poi.report.comparison import differences_table, main_table, slices_table
+from recbole_poi.reporting.comparison import differences_table, main_table, slices_table
 from recbole_poi.results.leaderboard import Leaderboard
 from recbole_poi.results.record import ModelsFailed, Results
 from recbole_poi.results.significance import against_best, paired_test

@@ -8,7 +8,7 @@ from benchmarks.collect_results import FOLDER, collect
 from benchmarks.collected import Collected
 from benchmarks.results_page import PAGE, Page
 from recbole_poi import run
-from recbole_poi.report import claims
+from recbole_poi.reporting import claims
 from recbole_poi.results.record import Results
 
 

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from recbole_poi.report import notes
-from recbole_poi.report.table import BETTER, IMPROVING, STOOD_IN, UNTESTED, WORSE, Cell, Section, Table, p_value
+from recbole_poi.reporting import notes
+from recbole_poi.reporting.table import BETTER, IMPROVING, STOOD_IN, UNTESTED, WORSE, Cell, Section, Table, p_value
 from recbole_poi.results.leaderboard import COLD, TIE, Leaderboard, by_share_of_best, has_a_best
 from recbole_poi.results.significance import LEVEL
 

@@ -11,8 +11,8 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from recbole_poi.report.comparison import main_table
-from recbole_poi.report.table import IMPROVING, UNTESTED, WORSE, Cell, Section, Table, header_lines, one_line
+from recbole_poi.reporting.comparison import main_table
+from recbole_poi.reporting.table import IMPROVING, UNTESTED, WORSE, Cell, Section, Table, header_lines, one_line
 from recbole_poi.results.leaderboard import Leaderboard
 from recbole_poi.results.record import AnyResults
 

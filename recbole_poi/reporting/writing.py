@@ -9,12 +9,12 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from recbole_poi.files import write_text, writing
-from recbole_poi.report import maps, plots
-from recbole_poi.report.comparison import differences_table, main_table, slices_table
-from recbole_poi.report.markup import latex, markdown, markdown_text
-from recbole_poi.report.protocol import protocol_paragraph
-from recbole_poi.report.spreadsheet import figure_rows, slice_rows, write_csv
-from recbole_poi.report.table import Table
+from recbole_poi.reporting import maps, plots
+from recbole_poi.reporting.comparison import differences_table, main_table, slices_table
+from recbole_poi.reporting.markup import latex, markdown, markdown_text
+from recbole_poi.reporting.protocol import protocol_paragraph
+from recbole_poi.reporting.spreadsheet import figure_rows, slice_rows, write_csv
+from recbole_poi.reporting.table import Table
 from recbole_poi.results.leaderboard import Leaderboard
 from recbole_poi.results.record import AnyResults
 from recbole_poi.settings.registry import COUNTING_MODELS
@@ -72,7 +72,7 @@ def remove_report(folder: Path) -> None:
 def write_page(path: Path, template: str, personal: bool, tables: Sequence[Table], **values: Any) -> None:
     """The page explains the terms that its `tables` use."""
     environment = Environment(
-        loader=PackageLoader("recbole_poi.report"),
+        loader=PackageLoader("recbole_poi.reporting"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

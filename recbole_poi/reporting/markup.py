@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from itertools import zip_longest
 
-from recbole_poi.report.table import (
+from recbole_poi.reporting.table import (
     EMPHASIS,
     IMPROVING,
     STOOD_IN,

@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from recbole_poi.files import whole_file
-from recbole_poi.report.comparison import unfinished
+from recbole_poi.reporting.comparison import unfinished
 from recbole_poi.results.leaderboard import Leaderboard, spread
 from recbole_poi.text import spreadsheet_safe
 

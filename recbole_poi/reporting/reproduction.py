@@ -7,11 +7,11 @@ from pathlib import Path
 from statistics import pstdev
 from typing import Any
 
-from recbole_poi.report import claims, maps, notes, plots
-from recbole_poi.report.comparison import figure_cells, label_cells, title_of
-from recbole_poi.report.markup import latex, markdown
-from recbole_poi.report.table import Cell, Section, Table
-from recbole_poi.report.writing import PAGE, write_document, write_page
+from recbole_poi.reporting import claims, maps, notes, plots
+from recbole_poi.reporting.comparison import figure_cells, label_cells, title_of
+from recbole_poi.reporting.markup import latex, markdown
+from recbole_poi.reporting.table import Cell, Section, Table
+from recbole_poi.reporting.writing import PAGE, write_document, write_page
 from recbole_poi.results.leaderboard import Leaderboard
 from recbole_poi.results.paired import PairedBoard, with_significance
 from recbole_poi.results.record import Results

@@ -6,8 +6,8 @@ from functools import partial
 from itertools import pairwise, product
 from typing import Any
 
-from recbole_poi.report.notes import some_of
-from recbole_poi.report.table import IMPROVING, p_value
+from recbole_poi.reporting.notes import some_of
+from recbole_poi.reporting.table import IMPROVING, p_value
 from recbole_poi.results.paired import PairedBoard
 from recbole_poi.results.significance import LEVEL, Difference, holm, paired_test
 from recbole_poi.settings.papers import SHARED, read_paper

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from recbole_poi.data.tasks import TASKS
-from recbole_poi.report.table import BETTER, EMPHASIS, IMPROVING, STOOD_IN, UNTESTED, WORSE
+from recbole_poi.reporting.table import BETTER, EMPHASIS, IMPROVING, STOOD_IN, UNTESTED, WORSE
 from recbole_poi.results.leaderboard import Leaderboard
 from recbole_poi.results.significance import LEVEL
 
