@@ -20,5 +20,9 @@ def main(parser: ArgumentParser, argv: Sequence[str]) -> int:
         default=REFRESH_SECONDS,
         help="within which a store's new check-ins count for the crowd (default: %(default)g)",
     )
+    parser.add_argument(
+        "--tiles", metavar="URL", help="a street map for the page, whose host then learns where one looks"
+    )
+    parser.add_argument("--tiles_credit", metavar="TEXT", help="the attribution that the tiles' terms ask for")
     serve(**vars(parser.parse_args(argv)))
     return 0

@@ -83,6 +83,7 @@ class LiveIndex:
     def _adopt_places(self) -> None:
         if self._places is not self._mirror.places:
             self.index, self._places = self.index.with_places(self._mirror), self._mirror.places
+            _return_freed_memory()
 
     def after_a_write(self) -> None:
         """The write is stored whether or not it can be read back now."""

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import PositiveFloat
+from pydantic import NonNegativeFloat
 
 from recbole_poi.errors import BadRequest, UserError
 from recbole_poi.privacy import MIN_VISITORS
@@ -41,7 +41,7 @@ class _ForUsers(Options):
 
 
 class _Following(Strict):
-    refresh_seconds: PositiveFloat
+    refresh_seconds: NonNegativeFloat
 
 
 def load(
@@ -65,6 +65,8 @@ def load(
     seconds = checked(_Following, refresh_seconds=refresh_seconds).refresh_seconds
     if folder is None and store is None:
         raise UserError("Name a saved model's folder, a --store, or both.")
+    if folder is None and model_class is not None:
+        raise UserError("model_class is the class of a saved model, so it needs that model's folder.")
     saved = None if folder is None else load_model(Path(folder).expanduser(), model_class)
     model = ServedModel(saved, with_store=store is not None)
     del saved  # with a store, a model that travels has no use for its folder's check-ins
@@ -82,7 +84,12 @@ class Recommender:
     def __init__(self, source: Index | LiveIndex) -> None:
         self._source = source
         self.live = source if isinstance(source, LiveIndex) else None
-        self.close: Callable[[], Any] = weakref.finalize(self, self.live.close if self.live else int)
+        self._closing = weakref.finalize(self, self.live.close) if self.live else None
+
+    def close(self) -> None:
+        """Stop following the store."""
+        if self._closing:
+            self._closing()
 
     def __enter__(self) -> "Recommender":
         return self

@@ -7,13 +7,14 @@ import torch
 from torch import Tensor
 
 from recbole_poi.data.dataset import POIDataset
-from recbole_poi.data.timelines import DAY, HOUR
+from recbole_poi.data.timelines import DAY, HOUR, pair_keys, split_keys
 from recbole_poi.evaluation.ranking import best_of_rows
 from recbole_poi.geo import haversine_km
 from recbole_poi.privacy import MIN_VISITORS
 
 _ANY_HOUR = 0.1  # what a visitor at another hour counts for
 _HALF_AT_KM = 0.5
+_CHECKINS_AT_ONCE = 500_000
 
 
 class Popularity:
@@ -25,18 +26,17 @@ class Popularity:
     @cached_property
     def by_hour(self) -> np.ndarray:
         """[24, rows]: distinct visitors in that hour, the one before and the one after; 0 where they are too few."""
-        timelines, size = self._timelines, self._row.max() + 1
-        # A key for each check-in, of its user, its place's row and its hour. Built in place, to spare memory.
-        keys = (np.arange(len(timelines.lengths)) * size).repeat(timelines.lengths.numpy())
-        keys += self._row[timelines.poi.numpy()]
-        keys *= 24
-        keys += ((timelines.time + 60 * timelines.fields["utc_offset"]).numpy() / HOUR % 24).astype(np.int8) % 24
-        keys.sort()
-        hour, keys = (keys % 24).astype(np.int32), keys // 24
-        first = np.flatnonzero(np.diff(keys, prepend=-1))
-        hours, rows = np.bitwise_or.reduceat(1 << hour, first), keys[first] % size  # a bit for each of a pair's hours
-        around = [sum(1 << (middle + step) % 24 for step in (-1, 0, 1)) for middle in range(24)]
-        visitors = np.array([np.bincount(rows[hours & bits > 0], minlength=size) for bits in around], np.int32)
+        visitors, users = np.zeros((24, self._row.max() + 1), np.int32), torch.arange(len(self._timelines.lengths))
+        for some in users.tensor_split(1 + len(self._timelines) // _CHECKINS_AT_ONCE):
+            history = self._timelines.histories(some)
+            hour = ((history.flat("time") + 60 * history.flat("utc_offset")) // HOUR % 24).long()
+            keys = np.sort((pair_keys(history.rows, torch.from_numpy(self._row)[history.flat()]) * 32 + hour).numpy())
+            first = np.flatnonzero(np.diff(keys // 32, prepend=-1))
+            # For each user and place, a bit for each hour of a visit.
+            hours, rows = np.bitwise_or.reduceat(1 << keys % 32, first), split_keys(keys[first] // 32)[1]
+            for middle, counts in enumerate(visitors):
+                around = sum(1 << (middle + step) % 24 for step in (-1, 0, 1))
+                counts += np.bincount(rows[hours & around > 0], minlength=len(counts))
         visitors[:, 0] = 0
         return visitors * (visitors >= MIN_VISITORS)
 

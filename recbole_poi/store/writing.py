@@ -121,8 +121,9 @@ class Write:
 
     def delete_user(self, user: str) -> int | None:
         """How many check-ins went with them; None if the store doesn't know them."""
-        if (number := self._connection.scalar(select(users.c.number).where(users.c.id == user))) is None:
+        if (found := next(self._rows(_USERS, [user]), None)) is None:
             return None
+        number = found.number
         execute, ends = self._connection.execute, friendships.c
         count = sum(execute(delete(table).where(table.c.visitor == number)).rowcount for table in (checkins, waiting))
         execute(delete(friendships).where((ends.source == number) | (ends.target == number)))

@@ -9,6 +9,7 @@ import recbole_poi
 from recbole_poi import UserError
 from recbole_poi.cli import main
 from recbole_poi.serving import variety
+from tests.docs import code_blocks
 from tests.live import stores
 from tests.live.stores import CENTRE, START, USERS
 
@@ -143,3 +144,10 @@ def test_the_shell_imports_and_recommends(tmp_path, capsys):
     flags = ["--exclude_category=Park,Club", "--max_per_category=1", "--open_at=now", f"--output={tmp_path / 'a.csv'}"]
     assert main(["recommend", store, f"--user={USERS[0]}", *flags]) == 0
     assert sorted(pd.read_csv(tmp_path / "a.csv")["category"]) == ["Bar", "Café"]
+
+
+def test_the_manuals_example_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (example,) = code_blocks("live.md", "python")
+    exec(example, {})
+    assert main(["recommend", "--store=city.db"]) == 0

@@ -1,21 +1,18 @@
 """report.html on paper and on a phone."""
 
-import os
 import re
-import shutil
 
 import pytest
-from selenium import webdriver
 
 from recbole_poi.experiments.rereport import report
 from recbole_poi.reporting.comparison import main_table
 from recbole_poi.results.leaderboard import Leaderboard
+from tests.browser import NEEDS_CHROMIUM, chromium
 
-CHROMIUM, DRIVER = shutil.which("chromium") or shutil.which("chromium-browser"), shutil.which("chromedriver")
 A4_LESS_MARGINS, PHONE = 688, 360  # CSS pixels
 
 pytestmark = [
-    pytest.mark.skipif(not (CHROMIUM and DRIVER), reason="chromium or chromedriver isn't installed"),
+    NEEDS_CHROMIUM,
     pytest.mark.xdist_group("report in a browser"),
 ]
 
@@ -29,12 +26,7 @@ def wide(odd_run, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def opened(wide):
-    options = webdriver.ChromeOptions()
-    options.binary_location = CHROMIUM
-    flags = ["headless", "disable-gpu", "disable-dev-shm-usage", "disable-background-networking"]
-    for flag in flags + ["no-sandbox"] * (os.geteuid() == 0):
-        options.add_argument(f"--{flag}")
-    with webdriver.Chrome(options, webdriver.ChromeService(DRIVER)) as browser:
+    with chromium() as browser:
 
         def on(medium, width):
             screen = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": True}

@@ -52,7 +52,8 @@ class Crowd(NamedTuple):
     # By POI.
     visitors: np.ndarray
     regulars: np.ndarray  # visitors who came back
-    by_hour: np.ndarray  # [POIs, 24], weights
+    hours_row: np.ndarray  # in `by_hour`; 0 for all POIs with too few visitors to count
+    by_hour: np.ndarray  # [rows, 24], weights
     likeness: np.ndarray  # [users, 2]; scratch, as in POIArrays
     # By category; category_use.py fills them in.
     kind_tally: np.ndarray = np.zeros((0, 0))
@@ -69,7 +70,7 @@ class Crowd(NamedTuple):
             visitors_start=np.pad(self.visitors_start, more, "edge"),
             visitors=np.pad(self.visitors, more),
             regulars=np.pad(self.regulars, more),
-            by_hour=np.pad(self.by_hour, (more, (0, 0))),
+            hours_row=np.pad(self.hours_row, more),
         )
 
 

@@ -7,18 +7,22 @@ from recbole_poi.data.timelines import DAY, HOUR, pair_keys
 from recbole_poi.models.habitrank.arrays import Crowd, local_clock
 from recbole_poi.models.habitrank.clock import at_weekend
 from recbole_poi.models.habitrank.loops import compiled, distinct
+from recbole_poi.privacy import MIN_VISITORS
 
 
 def make_crowd(dataset: POIDataset) -> Crowd:
     timelines, n_users, n_pois = dataset.timelines, dataset.user_num, dataset.item_num
     start, time = timelines.offsets.numpy(), np.ascontiguousarray(timelines.time.numpy())
     user, poi = np.arange(n_users, dtype=np.int32).repeat(np.diff(start)), timelines.poi.numpy().astype(np.int32)
-    hour, weekend, weight, visits, by_hour = _counted(
+    hour, weekend, weight, visits = _counted(
         start, poi, local_clock(time, timelines.fields["utc_offset"].numpy()), n_pois
     )
     arrivals_start, latest = _starts(poi, n_pois), visits > 0
     arrivals = _grouped(np.argsort(time, kind="stable"), poi, arrivals_start)
     visitors_start = _starts(poi[latest], n_pois)
+    common = np.diff(visitors_start) >= MIN_VISITORS
+    hours_row = (common.cumsum() * common).astype(np.int32)
+    by_hour = np.bincount(hours_row[poi] * 24 + hour, weight, 24 * (common.sum() + 1)).reshape(-1, 24)
     one, other = np.divmod(distinct(pair_keys(*dataset.friendships.T).numpy())[0], 2**32)
     return Crowd(
         start=start,
@@ -39,17 +43,18 @@ def make_crowd(dataset: POIDataset) -> Crowd:
         friends=other[one != other].astype(np.int32),
         visitors=np.diff(visitors_start).astype(np.int32),
         regulars=np.bincount(poi[visits > 1], minlength=n_pois).astype(np.int32),
-        by_hour=by_hour,
+        hours_row=hours_row,
+        by_hour=by_hour.astype(np.float32),
         likeness=np.zeros((n_users, 2), np.float32),
     )
 
 
 @compiled
 def _counted(start: np.ndarray, poi: np.ndarray, clock: np.ndarray, n_pois: int) -> tuple[np.ndarray, ...]:
-    """The fourth is, at a user's last visit to a POI, how many they made there; elsewhere 0."""
+    """The last is, at a user's last visit to a POI, how many they made there; elsewhere 0."""
     hour, weekend = np.empty(len(poi), np.int8), np.empty(len(poi), np.bool_)
     weight, visits = np.empty(len(poi), np.float32), np.zeros(len(poi), np.int32)
-    by_hour, made, left = np.zeros((n_pois, 24), np.float32), np.zeros(n_pois, np.int32), np.zeros(n_pois, np.int32)
+    made, left = np.zeros(n_pois, np.int32), np.zeros(n_pois, np.int32)
     for user in range(len(start) - 1):
         for step in range(start[user], start[user + 1]):
             left[poi[step]] += 1
@@ -58,10 +63,9 @@ def _counted(start: np.ndarray, poi: np.ndarray, clock: np.ndarray, n_pois: int)
             hour[step], weekend[step] = int(clock[step] % DAY // HOUR) % 24, at_weekend(clock[step])
             # Multiples of a power of two, so that taking a user's share out of a sum leaves no trace of it.
             weight[step] = np.ceil(256 / np.sqrt(made[poi[step]])) / 256
-            by_hour[poi[step], hour[step]] += weight[step]
             left[poi[step]] -= 1
             visits[step] = made[poi[step]] * (not left[poi[step]])
-    return hour, weekend, weight, visits, by_hour
+    return hour, weekend, weight, visits
 
 
 @compiled

@@ -28,7 +28,7 @@ def describe(
         for index, poi in enumerate(candidates):
             own[index].visitors, own[index].regulars = crowd.visitors[poi], crowd.regulars[poi]
             for hour in range(24):
-                busy[index, hour] = crowd.by_hour[poi, hour]
+                busy[index, hour] = crowd.by_hour[crowd.hours_row[poi], hour]
 
         # The query's own user is no part of the crowd.
         first = crowd.visited_start[user]

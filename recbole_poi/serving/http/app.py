@@ -1,5 +1,6 @@
 """The HTTP interface of one recommender."""
 
+import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
@@ -13,6 +14,7 @@ from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST
+from xstatic.pkg import leaflet
 
 from recbole_poi.errors import BadRequest, StoreUnavailable
 from recbole_poi.serving.http import schemas
@@ -22,6 +24,7 @@ from recbole_poi.serving.http.metrics import Metrics
 from recbole_poi.serving.http.page_routes import add_page_routes, facts
 from recbole_poi.serving.http.scoring import MOST_WAITING, Overloaded, Scorer, rehearse
 from recbole_poi.serving.http.swapping import ModelWatch
+from recbole_poi.serving.http.tiles import Tiles
 from recbole_poi.serving.http.write_routes import add_write_routes
 from recbole_poi.serving.index import Index
 from recbole_poi.serving.recommender import Recommender
@@ -32,30 +35,30 @@ _RETRY = {"retry-after": "1"}
 
 
 class Workers:
-    """A count of writes that all workers share, so that each knows of a write that another has acknowledged."""
+    """Workers share the time of the latest write, so that each knows of one that another has acknowledged."""
 
-    def __init__(self, recommender: Recommender, writes: Any) -> None:
-        self._recommender, self._writes, self._seen = recommender, writes, 0
+    def __init__(self, recommender: Recommender, last_write: Any) -> None:
+        self._recommender, self._last_write, self._seen = recommender, last_write, 0
 
     def written(self) -> None:
-        if self._writes is not None:
-            with self._writes.get_lock():
-                self._writes.value += 1
+        if self._last_write is not None:
+            self._last_write.value = time.monotonic_ns()
 
     def current_index(self) -> Index:
         live = self._recommender.live
-        if live and self._writes is not None and (count := self._writes.get_obj().value) != self._seen:
+        if live and self._last_write is not None and (latest := self._last_write.value) != self._seen:
             with suppress(StoreUnavailable):
                 live.catch_up(wait=1)
-            self._seen = count
+            self._seen = latest
         return self._recommender.index
 
 
 def create_app(
     recommender: Recommender,
     token: str | None = None,
+    tiles: Tiles | None = None,
     watch: ModelWatch | None = None,
-    writes: Any = None,
+    last_write: Any = None,
     stopped: Callable[[], Any] | None = None,
 ) -> FastAPI:
     """Without a token it answers only on loopback; with one, only to those who send it."""
@@ -75,7 +78,7 @@ def create_app(
         lifespan=lifespan,
     )
     rehearse(recommender.index)
-    workers, metrics = Workers(recommender, writes), Metrics(recommender)
+    workers, metrics = Workers(recommender, last_write), Metrics(recommender)
     if watch:
         watch.start(recommender, lambda result: metrics.swaps.labels(result).inc())
     # The guard checks the token; this gives the docs a field for it.
@@ -83,7 +86,7 @@ def create_app(
     private = APIRouter(dependencies=secured, responses={422: {"model": schemas.Refusal}})
     add_list_routes(private, Scorer(workers.current_index))
     add_write_routes(private, recommender, workers.written)
-    add_page_routes(private, recommender, workers.current_index)
+    add_page_routes(private, recommender, workers.current_index, tiles)
 
     @private.get("/metrics")
     def prometheus() -> Response:
@@ -106,8 +109,9 @@ def create_app(
         return FileResponse(_STATIC / "index.html")
 
     _add_refusals(app)
+    app.mount("/static/leaflet", StaticFiles(directory=leaflet.BASE_DIR))
     app.mount("/static", StaticFiles(directory=_STATIC))
-    app.add_middleware(Guard, token=token or None, observe=metrics.observe)
+    app.add_middleware(Guard, token=token or None, observe=metrics.observe, images_from=tiles and tiles.origin)
     return app
 
 

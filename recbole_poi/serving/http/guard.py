@@ -21,9 +21,13 @@ WRITES = ("/checkins", "/places", "/forget")
 _PRIVATE = ("/recommend", "/similar", "/model", "/history", "/metrics", *WRITES)
 _ASSETS = "/static/"
 _HOST = re.compile(r"\[(?P<v6>[^\]]+)\](?::\d+)?|(?P<name>[^:]+)(?::\d+)?")
-_POLICY = "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'; form-action 'none'"
+_POLICY = "default-src 'self'; img-src 'self' data:{}; frame-ancestors 'none'; base-uri 'none'; form-action 'none'"
 # Swagger UI starts from an inline script.
 _DOCS_POLICY = f"{_POLICY}; script-src 'self' 'unsafe-inline'; style-src 'self' 'unsafe-inline'"
+
+
+Observe = Callable[[str, str, int, float], None]
+"""Is told each request's method, path, status and seconds."""
 
 
 def is_loopback(host: str) -> bool:
@@ -38,8 +42,12 @@ def refusal(status: int, field: str, detail: str, headers: dict[str, str] | None
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, token: str | None, observe: Callable[[str, str, int, float], None]) -> None:
+    def __init__(self, app: ASGIApp, token: str | None, observe: Observe, images_from: str | None) -> None:
         self.app, self.token, self._observe = app, token, observe
+        self._policies = {
+            "/docs": _DOCS_POLICY.format(""),
+            "/": _POLICY.format(f" {images_from}" if images_from else ""),
+        }
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -52,7 +60,7 @@ class Guard:
             nonlocal status
             if message["type"] == "http.response.start":
                 status, headers = message["status"], MutableHeaders(scope=message)
-                headers["content-security-policy"] = _DOCS_POLICY if path == "/docs" else _POLICY
+                headers["content-security-policy"] = self._policies.get(path) or _POLICY.format("")
                 headers.update({"x-content-type-options": "nosniff", "referrer-policy": "no-referrer"})
                 headers["cache-control"] = "no-cache" if path.startswith(_ASSETS) else "no-store"
             await send(message)

@@ -11,6 +11,7 @@ from fastapi.responses import JSONResponse, Response
 
 from recbole_poi.serving.formats import records
 from recbole_poi.serving.http import schemas
+from recbole_poi.serving.http.tiles import Tiles
 from recbole_poi.serving.index import Index
 from recbole_poi.serving.recommender import Recommender
 
@@ -34,7 +35,9 @@ def facts(recommender: Recommender) -> dict[str, Any]:
     }
 
 
-def add_page_routes(router: APIRouter, recommender: Recommender, current_index: Callable[[], Index]) -> None:
+def add_page_routes(
+    router: APIRouter, recommender: Recommender, current_index: Callable[[], Index], tiles: Tiles | None
+) -> None:
     @router.get("/model")
     def model() -> dict[str, Any]:
         """What the model was trained on, the categories, and some of the users."""
@@ -43,6 +46,7 @@ def add_page_routes(router: APIRouter, recommender: Recommender, current_index: 
             "default_task": index.model.default_task,
             "located": index.catalogue.located,
             "categories": list(index.catalogue.categories),
+            "tiles": tiles and {"url": tiles.url, "credit": tiles.credit},
             "some_users": index.users[:_SAMPLE_USERS],
         }
 

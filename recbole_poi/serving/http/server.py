@@ -10,32 +10,46 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from recbole_poi.errors import UserError
+from recbole_poi.serving.http.tiles import read_tiles
 from recbole_poi.serving.http.worker import Worker
 
 log = logging.getLogger(__name__)
 
 TOKEN_VARIABLE = "RECBOLE_POI_TOKEN"
-_NEEDED = ("fastapi", "fastapi_offline", "uvicorn", "httptools", "prometheus_client")
+_NEEDED = ("fastapi", "fastapi_offline", "uvicorn", "httptools", "prometheus_client", "xstatic")
 _MOST_WORKERS = 256
 _SHORT_TOKEN = 16
 _MAKE_A_TOKEN = "python -c 'import secrets; print(secrets.token_urlsafe())'"
 
 
-def serve(folder: str | None, host: str, port: int, token: str | None = None, workers: int = 1, **loading: Any) -> None:
+def serve(
+    folder: str | None,
+    host: str,
+    port: int,
+    token: str | None = None,
+    workers: int = 1,
+    tiles: str | None = None,
+    tiles_credit: str | None = None,
+    **loading: Any,
+) -> None:
     """Until interrupted. Whatever can be refused is refused before the model is loaded with `loading`."""
     if missing := [name for name in _NEEDED if find_spec(name) is None]:
         raise UserError(f"Serving needs {', '.join(missing)}. In the project's folder, run: pip install '.[serve]'")
     if not 1 <= workers <= _MOST_WORKERS:
         raise UserError(f"--workers={workers} is outside 1..{_MOST_WORKERS}.")
+    street_map = read_tiles(tiles, tiles_credit)
     token = token or os.environ.get(TOKEN_VARIABLE) or None
-    writes = multiprocessing.get_context("spawn").Value("q") if workers > 1 else None
+    last_write = multiprocessing.RawValue("q") if workers > 1 else None
     with _bound(host, port, token) as listener:
         import uvicorn
 
         from recbole_poi.serving.http.connections import ImpatientProtocol
+        from recbole_poi.store.database import Database
 
+        if loading.get("store") is not None:
+            Database(loading["store"], create=True).close()  # once, and not by every worker at the same time
         config = uvicorn.Config(
-            Worker(folder, token, loading, writes),
+            Worker(folder, token, street_map, loading, last_write),
             factory=True,
             workers=workers,
             http=ImpatientProtocol,

@@ -7,12 +7,14 @@ import os
 import signal
 import sys
 from dataclasses import dataclass
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 from threading import Thread, Timer
 from types import FrameType
 from typing import Any
 
 from recbole_poi.errors import UserError, log_to_standard_error
+from recbole_poi.serving.http.tiles import Tiles
 
 STOP_SECONDS = 3.5  # every acknowledged write is durable already, so nothing is lost by ending abruptly
 _SWITCH_SECONDS = 0.001  # Python's 5 ms would be a request's wait for its turn, at every step, during a refresh
@@ -24,16 +26,17 @@ class Worker:
 
     folder: str | None
     token: str | None
+    tiles: Tiles | None
     loading: dict[str, Any]
-    writes: Any = None  # shared by several workers
+    last_write: Any = None  # shared by several workers
 
     def __call__(self) -> Any:
         from uvicorn.config import STARTUP_FAILURE
 
         _end_soon_after_a_signal()
-        if (parent := multiprocessing.parent_process()) is None or self.writes is None:
+        if (parent := multiprocessing.parent_process()) is None or self.last_write is None:
             return self._app()
-        Thread(target=lambda: (parent.join(), signal.raise_signal(signal.SIGTERM)), daemon=True).start()  # type: ignore[func-returns-value]
+        Thread(target=_end_with, args=[parent], daemon=True).start()
         log_to_standard_error(logging.INFO)
         try:
             return self._app()
@@ -52,11 +55,17 @@ class Worker:
             torch.set_num_threads(1)  # one query is too little work to share out
         watch = ModelWatch(Path(self.folder), self.loading.get("model_class")) if self.folder else None
         recommender = load(self.folder, **self.loading)
-        app = create_app(recommender, self.token, watch, self.writes, recommender.close)
+        app = create_app(recommender, self.token, self.tiles, watch, self.last_write, recommender.close)
         gc.collect()
         gc.freeze()  # or a request now and then would wait for a sweep through all of torch's objects
         sys.setswitchinterval(_SWITCH_SECONDS)
         return app
+
+
+def _end_with(parent: BaseProcess) -> None:
+    """Or the workers of a killed server would keep its port."""
+    parent.join()
+    os.kill(os.getpid(), signal.SIGTERM)
 
 
 def _end_soon_after_a_signal() -> None:

@@ -1,186 +1,133 @@
-// A map without tiles: places as dots on a canvas, in the Mercator projection, where the world is 1 wide.
+// The map. Leaflet takes a string for markup, so it is only ever given elements.
 
-const EQUATOR_KM = 40075;
-const RADIANS = Math.PI / 180;
+import { element, isLocated, nameOf } from "./common.js";
+
 const REACH = 14; // pixels within which a click means a place
+const MOST_NAMES = 70;
+const STREET_ZOOM = 16;
 
-const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
+const spot = (place) => [place.latitude, place.longitude];
+const pointOf = (latlng) => ({ latitude: Math.max(-90, Math.min(90, latlng.lat)), longitude: latlng.wrap().lng });
 
-function project({ latitude, longitude }) {
-  return [longitude / 360, -Math.asinh(Math.tan(clamp(latitude, -85, 85) * RADIANS)) / (2 * Math.PI)];
+function marker(place, html, options = {}) {
+  const icon = L.divIcon({ html, className: "", iconSize: [0, 0] });
+  return L.marker(spot(place), { icon, keyboard: false, ...options });
 }
 
-export const isLocated = (place) => place.latitude !== null && place.longitude !== null;
-
 export class PlaceMap {
-  #dots = [];
-  #markers = [];
-  #circle = null;
-  #centre = [0, 0];
-  #scale = 1000; // pixels around the world
+  #places = [];
+  #marked = [];
 
-  /** `onClick(point, place)` gets the place under the pointer, if any. `onMove()` follows every change of view. */
-  constructor(root, { onClick, onMove, describe }) {
-    this.canvas = root.querySelector("canvas");
-    this.layer = root.querySelector("#markers");
-    this.scaleBar = root.querySelector("#scale");
-    this.onMove = onMove;
-    new ResizeObserver(() => this.#draw()).observe(root);
-    matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.#draw());
-    this.#followPointer(root.querySelector("#tip"), onClick, describe);
+  constructor(container, tiles, { onPlace, onPin, onMove }) {
+    const options = { preferCanvas: true, maxZoom: 20, minZoom: 1, worldCopyJump: true, attributionControl: false };
+    const map = (this.map = L.map(container, options).setView([20, 0], 2));
+    [this.dots, this.names, this.markers] = [0, 1, 2].map(() => L.layerGroup().addTo(map));
+    Object.assign(this, { onPlace, onPin });
+    L.control.scale({ imperial: false }).addTo(map);
+    if (tiles) {
+      L.tileLayer(tiles.url, { maxZoom: 20, maxNativeZoom: 19, referrerPolicy: "origin" }).addTo(map);
+      L.control.attribution({ prefix: element("span", "", tiles.credit).outerHTML }).addTo(map);
+    }
+    map.on("click", ({ latlng }) => this.near(pointOf(latlng)).slice(0, 1).forEach((place) => onPlace(place)));
+    map.on("contextmenu", ({ latlng }) => onPin(pointOf(latlng)));
+    map.on("moveend", () => (this.#name(), onMove()));
   }
 
-  setPlaces(places) {
-    this.#dots = places.filter(isLocated).map((place) => ({ place, at: project(place) }));
-    this.#draw();
+  get centre() {
+    return pointOf(this.map.getCenter());
   }
 
-  /** Each marker is `{place, element}`, and the circle `{latitude, longitude, km}` or null. */
-  setMarkers(markers, circle) {
-    this.#markers = markers.filter(({ place }) => isLocated(place)).map((each) => ({ ...each, at: project(each.place) }));
-    this.#circle = circle;
-    this.layer.replaceChildren(...this.#markers.map(({ element }) => element));
-    this.#draw();
+  get view() {
+    return { ...this.centre, zoom: this.map.getZoom() };
   }
 
-  /** Show these places, less a share of outliers on each side. */
-  fit(places, outliers = 0) {
-    const points = places.filter(isLocated).map(project);
-    if (!points.length) return;
-    const skipped = Math.floor(points.length * outliers);
-    const spans = [0, 1].map((axis) => {
-      const sorted = points.map((point) => point[axis]).sort((a, b) => a - b);
-      return [sorted[skipped], sorted.at(-1 - skipped)];
-    });
-    this.#centre = spans.map(([low, high]) => (low + high) / 2);
-    this.#scale = Math.min(...spans.map(([low, high], axis) => (0.8 * this.#size[axis]) / Math.max(high - low, 5e-5)));
-    this.#moved();
-  }
-
-  shows(place) {
-    return this.#toScreen(project(place)).every((pixel, axis) => pixel >= 0 && pixel <= this.#size[axis]);
-  }
-
-  zoom(factor, around = this.#size.map((side) => side / 2)) {
-    const before = this.#fromScreen(around);
-    this.#scale = clamp(this.#scale * factor, 300, 3e8);
-    const after = this.#fromScreen(around);
-    this.#centre = this.#centre.map((value, axis) => value + before[axis] - after[axis]);
-    this.#moved();
+  set view(view) {
+    this.map.setView(spot(view), view.zoom, { animate: false });
   }
 
   get box() {
-    const [topLeft, bottomRight] = [this.#pointAt([0, 0]), this.#pointAt(this.#size)];
-    return { north: topLeft.latitude, west: topLeft.longitude, south: bottomRight.latitude, east: bottomRight.longitude };
+    const bounds = this.map.getBounds().pad(0.2);
+    return { south: bounds.getSouth(), west: bounds.getWest(), north: bounds.getNorth(), east: bounds.getEast() };
   }
 
-  get #size() {
-    return [this.canvas.clientWidth, this.canvas.clientHeight];
+  shows(place) {
+    return this.map.getBounds().contains(spot(place));
   }
 
-  #toScreen([x, y], [width, height] = this.#size) {
-    return [(x - this.#centre[0]) * this.#scale + width / 2, (y - this.#centre[1]) * this.#scale + height / 2];
+  // `trim` is the share of outliers to leave out on each side.
+  fit(places, trim = 0) {
+    const axes = ["latitude", "longitude"].map((axis) => places.map((place) => place[axis]).sort((a, b) => a - b));
+    const cut = Math.floor(trim * places.length);
+    const corners = [cut, -1 - cut].map((at) => axes.map((values) => values.at(at)));
+    if (places.length) this.map.fitBounds(corners, { padding: [40, 40], maxZoom: STREET_ZOOM, animate: false });
   }
 
-  #fromScreen(pixel) {
-    return pixel.map((value, axis) => (value - this.#size[axis] / 2) / this.#scale + this.#centre[axis]);
+  // The places under a finger at this point, nearest first.
+  near(point) {
+    const pixels = (place) => this.map.project(spot(place)).distanceTo(this.map.project(spot(point)));
+    const each = new Map([...this.#places, ...this.#marked].map((place) => [place.poi, place]));
+    return [...each.values()].filter((place) => pixels(place) <= REACH).sort((a, b) => pixels(a) - pixels(b));
   }
 
-  #pointAt(pixel) {
-    const [x, y] = this.#fromScreen(pixel);
-    return { latitude: Math.atan(Math.sinh(-2 * Math.PI * y)) / RADIANS, longitude: clamp(x * 360, -180, 180) };
+  setPlaces(places) {
+    const style = { radius: 3, stroke: false, fillColor: "#7f9199", fillOpacity: 0.85, interactive: false };
+    this.#places = places.filter(isLocated);
+    this.dots.clearLayers();
+    for (const place of this.#places) L.circleMarker(spot(place), style).addTo(this.dots);
+    this.#name();
   }
 
-  #pixelsPerKm(latitude) {
-    return this.#scale / (EQUATOR_KM * Math.cos(clamp(latitude, -85, 85) * RADIANS));
-  }
-
-  /** A marker goes before the dots that it covers. */
-  #placeAt(pixel) {
-    const [x, y] = this.#fromScreen(pixel);
-    for (const group of [this.#markers.filter(({ place }) => "poi" in place), this.#dots]) {
-      let [nearest, least] = [null, REACH / this.#scale];
-      for (const { place, at } of group) {
-        const distance = Math.hypot(at[0] - x, at[1] - y);
-        if (distance < least) [nearest, least] = [place, distance];
-      }
-      if (nearest) return nearest;
+  // `marks` are [place, element], the topmost first.
+  setMarkers(marks, pin, km) {
+    marks = marks.filter(([place]) => isLocated(place));
+    this.#marked = marks.map(([place]) => place);
+    this.markers.clearLayers();
+    marks.forEach(([place, html], position) => {
+      Object.assign(html, { title: nameOf(place) }).dataset.poi = place.poi;
+      marker(place, html, { zIndexOffset: 100 * (marks.length - position) })
+        .on("click", () => this.onPlace(place))
+        .addTo(this.markers);
+    });
+    if (pin) {
+      marker(pin, element("span", "pin"), { draggable: true, zIndexOffset: 1e6 })
+        .on("dragend", ({ target }) => this.onPin(pointOf(target.getLatLng())))
+        .addTo(this.markers);
+      if (km > 0) L.circle(spot(pin), { radius: 1000 * km, color: "#c2185b", weight: 1, fillOpacity: 0.04, interactive: false }).addTo(this.markers);
     }
-    return null;
+    this.#name();
   }
 
-  #followPointer(tip, onClick, describe) {
-    const canvas = this.canvas;
-    let press = null;
-    canvas.addEventListener("pointerdown", (event) => {
-      canvas.setPointerCapture(event.pointerId);
-      press = { pixel: [event.offsetX, event.offsetY], centre: this.#centre, dragged: false };
-    });
-    canvas.addEventListener("pointermove", (event) => {
-      const pixel = [event.offsetX, event.offsetY];
-      const place = press ? null : this.#placeAt(pixel);
-      tip.hidden = !place;
-      if (place) {
-        tip.textContent = describe(place);
-        moveTo(tip, this.#toScreen(project(place)));
-      }
-      if (!press) return;
-      const shift = pixel.map((value, axis) => value - press.pixel[axis]);
-      press.dragged ||= Math.hypot(...shift) > 4;
-      if (!press.dragged) return;
-      this.#centre = press.centre.map((value, axis) => value - shift[axis] / this.#scale);
-      this.#moved();
-    });
-    canvas.addEventListener("pointerup", () => {
-      if (press && !press.dragged) onClick(this.#pointAt(press.pixel), this.#placeAt(press.pixel));
-      press = null;
-    });
-    canvas.addEventListener("pointercancel", () => (press = null));
-    canvas.addEventListener("pointerleave", () => (tip.hidden = true));
-    const zoom = (event) => {
-      event.preventDefault();
-      this.zoom(2 ** clamp(-event.deltaY / 200, -1, 1), [event.offsetX, event.offsetY]);
+  openCard(place, card, closer) {
+    if (closer || !this.shows(place)) this.view = { ...place, zoom: Math.max(this.map.getZoom(), STREET_ZOOM - 1) };
+    const { x, y } = this.map.getSize();
+    const options = { offset: [0, -6], minWidth: 200, maxWidth: Math.min(300, x - 70), maxHeight: y - 90 };
+    L.popup(options).setLatLng(spot(place)).setContent(card).openOn(this.map);
+  }
+
+  closeCard() {
+    this.map.closePopup();
+  }
+
+  // As many names as fit: those of the marked places, then of the busiest.
+  #name() {
+    const boxAt = (place, left, right) => {
+      const at = this.map.latLngToContainerPoint(spot(place));
+      return L.bounds(at.add([left, -9]), at.add([right, 9]));
     };
-    canvas.addEventListener("wheel", zoom, { passive: false });
-  }
-
-  #moved() {
-    this.#draw();
-    this.onMove();
-  }
-
-  #draw() {
-    const size = this.#size;
-    const colour = (name) => getComputedStyle(this.canvas).getPropertyValue(name);
-    [this.canvas.width, this.canvas.height] = size.map((side) => side * devicePixelRatio);
-    const pen = this.canvas.getContext("2d");
-    pen.scale(devicePixelRatio, devicePixelRatio);
-    const disc = (at, radius) => {
-      pen.beginPath();
-      pen.arc(...this.#toScreen(at, size), radius, 0, 2 * Math.PI);
-      pen.fill();
-    };
-    if (this.#circle) {
-      pen.fillStyle = pen.strokeStyle = colour("--pin");
-      pen.globalAlpha = 0.07;
-      disc(project(this.#circle), this.#circle.km * this.#pixelsPerKm(this.#circle.latitude));
-      pen.globalAlpha = 0.8;
-      pen.stroke();
+    const inView = (places) => places.filter((place) => this.shows(place));
+    const taken = inView(this.#marked).slice(0, 200).map((place) => boxAt(place, -11, 11));
+    const marked = new Set(this.#marked.map((place) => place.poi));
+    const named = new Set();
+    this.names.clearLayers();
+    for (const place of inView([...this.#marked, ...this.#places])) {
+      const text = (place.name || place.category || place.poi).slice(0, 28);
+      const box = boxAt(place, 13, 22 + 6.2 * text.length);
+      const roomy = marked.has(place.poi) ? box : L.bounds(box.min.subtract([22, 9]), box.max.add([14, 9]));
+      if (named.has(place.poi) || taken.some((other) => other.overlaps(roomy))) continue;
+      taken.push(box);
+      const label = element("span", marked.has(place.poi) ? "name marked" : "name", text);
+      marker(place, label, { interactive: false, zIndexOffset: -1e4 }).addTo(this.names);
+      if (named.add(place.poi).size >= MOST_NAMES) break;
     }
-    pen.fillStyle = colour("--place");
-    pen.globalAlpha = 0.6;
-    for (const { at } of this.#dots) disc(at, this.#dots.length > 1000 ? 2 : 3.5);
-    for (const { element, at } of this.#markers) moveTo(element, this.#toScreen(at, size));
-
-    const perKm = this.#pixelsPerKm(this.#pointAt(size.map((side) => side / 2)).latitude);
-    const power = 10 ** Math.floor(Math.log10(120 / perKm));
-    const km = power * ([5, 2].find((step) => step * power * perKm <= 120) ?? 1);
-    this.scaleBar.style.width = `${km * perKm}px`;
-    this.scaleBar.textContent = km < 1 ? `${Math.round(km * 1000)} m` : `${km} km`;
   }
-}
-
-function moveTo(element, [x, y]) {
-  element.style.left = `${x}px`;
-  element.style.top = `${y}px`;
 }

@@ -1,177 +1,175 @@
-// The form and the list. Names and ids are users' text, so they only ever go into textContent.
+// The form and the list. The view is kept in the browser's history entry, so that no id gets into a URL.
 
-import { PlaceMap, isLocated } from "./map.js";
+import { button, byId, call, details, element, isLocated, latestOnly, nameOf } from "./common.js";
+import { PlaceMap } from "./map.js";
+import { card, setUpSearch } from "./places.js";
 
-const byId = (id) => document.getElementById(id);
-const nameOf = (place) => place.name || place.poi;
+const FIELDS = ["user", "task", "category", "k", "km", "new-only", "show-past"];
+const STAND_INS = {
+  Visitors: "With no history, these are the most popular places. Pick a user, or add a visit.",
+  OwnVisits: "The model can't serve this user, so their places are ranked by their visits.",
+};
 
-const visits = [];
-const placesById = new Map();
-let token = "";
-let pin = null;
-let map = null;
-let latestRequest = 0;
+let model, map, moveTimer;
+let state = { user: "", visits: [], pin: null };
+let [rows, past] = [[], []]; // the list, and the user's stored places, the last visited first
 
-function element(tag, className, ...children) {
-  const made = Object.assign(document.createElement(tag), { className });
-  made.append(...children);
-  return made;
-}
-
-async function call(path, body) {
-  const headers = { "content-type": "application/json", ...(token && { authorization: `Bearer ${token}` }) };
-  const response = await fetch(path, { headers, ...(body && { method: "POST", body: JSON.stringify(body) }) });
-  const answer = await response.json();
-  if (!response.ok) throw Object.assign(new Error(answer.detail), { status: response.status });
-  return answer;
-}
+const valueKey = (id) => (byId(id).type === "checkbox" ? "checked" : "value");
+const fetchPlaces = latestOnly((box) => call(`places?${new URLSearchParams(box)}`));
+const fetchLists = latestOnly(async () => {
+  const [k, km, user] = [Number(state.k), Number(state.km), state.user || null];
+  if (!(Number.isInteger(k) && k >= 1 && k <= 1000)) throw new RangeError("Ask for 1 to 1,000 places.");
+  if (state.pin && !(km > 0)) throw new RangeError("The distance from the pin must be more than 0 km.");
+  const body = { user, k, task: state.task, category: state.category || null, new_only: state["new-only"] };
+  const around = state.pin && { near: [state.pin.latitude, state.pin.longitude], within_km: km };
+  const history = state.visits.map(({ poi }) => poi);
+  return Promise.all([call("recommend", { ...body, ...around, history }), user ? call("history", { user }) : { places: [] }]);
+});
+const clearSearch = setUpSearch({ own: () => past, centre: () => map?.centre, onChoice: addVisit, onError: showError });
 
 function showError(error) {
-  byId("error").textContent = error instanceof TypeError ? "The server doesn't answer." : error.message;
+  byId("error").textContent = error?.message ?? "";
+  byId("login").hidden = error?.status !== 401;
+  byId("retry").hidden = !error || error instanceof RangeError || error.status === 401;
+  if (error) byId("error").scrollIntoView({ block: "nearest" });
+  if (error?.status === 401) byId("token").focus();
 }
 
-async function loadPlaces(box = {}) {
-  const { places } = await call(`places?${new URLSearchParams(box)}`);
-  for (const place of places) placesById.set(place.poi, place);
-  map?.setPlaces(places);
-  return places;
+function change(changes = {}) {
+  const fields = Object.fromEntries(FIELDS.map((id) => [id, byId(id)[valueKey(id)]]));
+  fields.user = fields.user.trim();
+  const next = { ...state, ...fields, ...(fields.user !== state.user && { visits: [] }), ...changes };
+  if (JSON.stringify(next) === JSON.stringify(state)) return;
+  history.pushState({ ...next, view: map?.view }, "");
+  return show(next, true);
 }
 
-async function recommend() {
-  const request = ++latestRequest;
-  const body = {
-    user: byId("user").value || null,
-    history: visits.map(({ poi }) => ({ poi })),
-    task: byId("task").value,
-    category: byId("category").value || null,
-    k: byId("k").valueAsNumber,
-    new_only: byId("new-only").checked,
-    ...(pin && { near: [pin.latitude, pin.longitude], within_km: byId("km").valueAsNumber }),
-  };
-  byId("list").ariaBusy = "true";
-  const outcome = await call("recommend", body).catch((error) => ({ error }));
-  if (request !== latestRequest) return; // a later one is on its way
-  byId("error").textContent = "";
-  if (outcome.error) showError(outcome.error);
-  showNotes(outcome);
-  showLists(outcome.recommendations ?? []);
-  byId("list").ariaBusy = "false";
-}
-
-function showNotes({ recommendations, model, notes = [] }) {
-  const by = recommendations?.[0]?.answered_by;
-  const standIns = {
-    Visitors: "With no history, these are the places with the most visitors. Pick a user, or click a few places.",
-    OwnVisits: `${model} can't serve this user, so OwnVisits ranks their history by its visits.`,
-  };
-  const lead = recommendations?.length === 0 ? "No place passes these filters." : by !== model && standIns[by];
-  byId("notes").textContent = [lead, ...notes].filter(Boolean).join(" ");
-}
-
-function showLists(rows) {
-  const ranked = rows.map((place) => ({ place, element: element("span", "rank", place.rank) }));
-  for (const { place, element } of ranked) element.style.zIndex = rows.length - place.rank;
-  byId("list").replaceChildren(...ranked.map(({ place, element }) => listItem(place, element)));
-  byId("history").replaceChildren(...visits.map(visitChip));
-  if (!map) return;
-  const markers = [...visits.map((place) => ({ place, element: element("span", "visit") })), ...ranked];
-  if (pin) markers.push({ place: pin, element: element("span", "pin") });
-  map.setMarkers(markers, pin && { ...pin, km: Math.max(0, byId("km").valueAsNumber || 2) });
+async function show(next, follow = false, news = "") {
+  const anotherUser = next.user !== state.user;
+  const { view, ...asked } = next;
+  state = asked;
+  for (const id of FIELDS) byId(id)[valueKey(id)] = state[id];
+  if (view && map) map.view = view;
+  if (anotherUser) [rows, past] = [[], []], clearSearch();
+  byId("card").replaceChildren();
+  map?.closeCard();
+  draw("", true);
+  const [answer, stored] = await fetchLists().then((both) => (showError(), both), (error) => (showError(error), []));
+  [rows, past] = [answer?.recommendations ?? [], stored?.places ?? []];
+  const by = rows[0]?.answered_by;
+  const lead = answer && (rows.length ? by !== answer.model && STAND_INS[by] : "No place passes these filters.");
+  draw([news, lead, ...(answer?.notes ?? [])].filter(Boolean).join(" "), false);
   const located = rows.filter(isLocated);
-  if (located.length && !located.some((place) => map.shows(place))) map.fit(located);
+  if (map && follow && (anotherUser || !located.some((place) => map.shows(place)))) map.fit(located);
 }
 
-function listItem(row, marker) {
-  const distance = row.distance_km === null ? "" : `${row.distance_km.toFixed(1)} km away`;
-  const details = element("span", "quiet", [row.category, distance, row.reason].filter(Boolean).join(" · "));
-  const visited = row.visited ? element("span", "tag", "visited") : "";
-  const item = element("li", "", element("span", "rank", row.rank), element("div", "", nameOf(row), visited, details));
+function draw(notes, loading) {
+  const rank = (row) => element("span", row.visited ? "rank visited" : "rank", String(row.rank));
+  const shown = state["show-past"] ? past : [];
+  const when = past[0]?.last_visit ? `, ${new Date(past[0].last_visit).toLocaleString()}` : "";
+  byId("past").textContent = shown.length ? `Past places: ${past.length}. Last check-in: ${nameOf(past[0])}${when}.` : "";
+  byId("notes").textContent = notes;
+  byId("loading").hidden = !loading;
+  byId("list").ariaBusy = String(loading);
+  byId("unpin").hidden = byId("km").disabled = !state.pin;
+  byId("history").replaceChildren(...state.visits.map(chip));
+  byId("list").replaceChildren(...rows.map((row) => listItem(row, rank(row))));
+  const marks = [
+    ...rows.map((row) => [row, rank(row)]),
+    ...state.visits.map((place) => [place, element("span", "visit added")]),
+    ...shown.map((place, position) => [place, element("span", position ? "visit" : "visit last")]),
+  ];
+  map?.setMarkers(marks, state.pin, Number(state.km));
+}
+
+function listItem(row, rank) {
+  const distance = row.distance_km !== null && `${row.distance_km.toFixed(1)} km away`;
+  const text = element("span", "", nameOf(row), row.visited && element("span", "tag", "visited"), details(row.category, distance, row.reason));
+  const item = element("li", "", button(() => openCard(row, true), rank, text));
   item.dataset.poi = row.poi;
-  item.onpointerenter = () => marker.classList.add("hovered");
-  item.onpointerleave = () => marker.classList.remove("hovered");
   return item;
 }
 
-function visitChip(place, position) {
-  const button = Object.assign(element("button", "", nameOf(place)), { type: "button", title: "Remove this visit" });
-  button.onclick = () => {
-    visits.splice(position, 1);
-    recommend();
-  };
-  return element("li", "", button);
+function chip(place, position) {
+  const remove = button(() => change({ visits: state.visits.toSpliced(position, 1) }), nameOf(place));
+  return element("li", "", Object.assign(remove, { title: "Remove this visit" }));
 }
 
-function setPin(point, choosing = false) {
-  pin = point;
-  byId("pin").ariaPressed = String(choosing);
-  byId("pin").textContent = choosing ? "Click the map" : pin ? "Remove the pin" : "Drop a pin";
-  byId("km").disabled = !pin;
+function addVisit(place) {
+  return place.closed && model.writable ? openCard(place, true) : change({ visits: [...state.visits, place] });
 }
 
-function openMap(needsMorePlaces) {
-  let timer;
-  byId("map").hidden = false;
-  map = new PlaceMap(byId("map"), {
-    describe: (place) => [nameOf(place), place.category].filter(Boolean).join(" · "),
-    onClick(point, place) {
-      if (byId("pin").ariaPressed === "true") setPin(point);
-      else if (place) visits.push(place);
-      else return;
-      recommend();
-    },
-    onMove() {
-      clearTimeout(timer);
-      if (needsMorePlaces) timer = setTimeout(() => loadPlaces(map.box).catch(showError), 250);
-    },
-  });
-  byId("zoom-in").onclick = () => map.zoom(2);
-  byId("zoom-out").onclick = () => map.zoom(0.5);
-  byId("pin").onclick = () => {
-    setPin(null, !pin && byId("pin").ariaPressed !== "true");
-    recommend();
-  };
+async function write(path, body, news) {
+  await call(path, body).then(() => Promise.all([show(state, false, news), loadPlaces()])).catch(showError);
+}
+
+function openCard(place, closer = false) {
+  const { poi, closed } = place;
+  const actions = [["Add as a visit", () => change({ visits: [...state.visits, place] })]];
+  if (model.writable && state.user) {
+    // One time for the card, so that a retry counts once.
+    const checkins = [{ user: state.user, poi, time: new Date().toISOString() }];
+    actions.push(["Record a check-in", () => write("checkins", { checkins }, `Recorded a check-in at ${nameOf(place)}.`)]);
+  }
+  if (model.writable) {
+    const toggle = () => write("places", { places: [{ poi, closed: !closed }] }, `${nameOf(place)} is ${closed ? "open" : "closed"} now.`);
+    actions.push(closed ? ["Reopen", toggle] : ["Close for good", () => confirm(`Stop recommending ${nameOf(place)} to anybody?`) && toggle()]);
+  }
+  const onMap = map && isLocated(place);
+  const others = onMap && !closer ? map.near(place).filter((other) => other.poi !== poi) : [];
+  const made = card(place, actions, others, (other) => setTimeout(openCard, 0, other));
+  byId("card").replaceChildren(...(onMap ? [] : [made]));
+  if (onMap) map.openCard(place, made, closer);
+  for (const each of document.querySelectorAll("[data-poi]")) each.classList.toggle("chosen", each.dataset.poi === poi);
+  if (closer) made.querySelector("button").focus({ preventScroll: onMap });
+}
+
+async function loadPlaces() {
+  if (map) map.setPlaces((await fetchPlaces(map.box)).places);
+}
+
+function onMove() {
+  if (history.state) history.replaceState({ ...history.state, view: map.view }, "");
+  clearTimeout(moveTimer);
+  moveTimer = setTimeout(() => loadPlaces().catch(showError), 250);
 }
 
 async function start() {
-  const model = await call("model");
-  const places = await loadPlaces();
-  byId("login").hidden = true;
+  if (model) return Promise.all([show(state), loadPlaces()]);
+  const kept = history.state;
+  const { places } = await call("places");
+  model = await call("model");
   byId("request").hidden = false;
-  byId("title").textContent = document.title = `${model.model} on ${model.dataset}`;
+  byId("title").textContent = document.title = model.writable ? model.model : `${model.model} on ${model.dataset}`;
   byId("summary").textContent = model.summary;
   byId("simulated").hidden = !model.simulated;
-  byId("task").value = model.default_task;
   byId("users").append(...model.some_users.map((user) => new Option("", user)));
-  byId("places").append(...places.slice(0, 1000).map((place) => new Option(place.name, place.poi)));
-  byId("category").append(...model.categories.map((name) => new Option(name, name)));
+  for (const name of model.categories) byId("category").append(new Option(name, name));
   byId("category").disabled = !model.categories.length;
-  if (model.located) {
-    openMap(places.length < model.pois);
+  if (model.located || model.writable) {
+    byId("chart").hidden = false;
+    map = new PlaceMap(byId("map"), model.tiles, { onPlace: openCard, onPin: (pin) => change({ pin }), onMove });
     map.setPlaces(places);
-    map.fit(places, 0.01);
+    map.fit(places.filter(isLocated), 0.02);
   }
-  await recommend();
-}
-
-function tryToStart() {
-  start().catch((error) => {
-    if (error.status !== 401) return showError(error);
-    byId("login").hidden = false;
-    byId("error").textContent = token && "That isn't this server's token.";
-  });
+  const fresh = { ...state, task: model.default_task, category: "", k: "10", km: "2", "new-only": false, "show-past": false };
+  history.replaceState(kept ?? { ...fresh, view: map?.view }, "");
+  await show(history.state);
 }
 
 byId("login").onsubmit = (event) => {
   event.preventDefault();
-  token = byId("token").value.trim();
-  tryToStart();
+  const token = byId("token").value.trim();
+  if (!/^[!-~]+$/.test(token)) return showError({ status: 401, message: "A token has no spaces or accents." });
+  sessionStorage.setItem("token", token); // for this tab only
+  byId("token").value = "";
+  start().catch(showError);
 };
+byId("retry").onclick = () => start().catch(showError);
 byId("request").onsubmit = (event) => event.preventDefault();
-byId("request").onchange = ({ target }) => {
-  if (target.id === "add" && target.value) {
-    visits.push(placesById.get(target.value) ?? { poi: target.value, latitude: null });
-    target.value = "";
-  }
-  recommend();
-};
-tryToStart();
+byId("request").onchange = ({ target }) => target.id !== "add" && change();
+byId("user").oninput = (event) => !(event instanceof InputEvent && event.inputType !== "insertReplacementText") && change();
+byId("pin").onclick = () => change({ pin: map.centre });
+byId("unpin").onclick = () => (change({ pin: null }), byId("pin").focus());
+onpopstate = (event) => model && event.state && show(event.state);
+start().catch(showError);

@@ -1,0 +1,303 @@
+"""The served page in a real browser, over a real server with a store, a token and tiles of the test's own."""
+
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+
+import pytest
+from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver.common.by import By
+from selenium.webdriver.support.ui import Select
+
+from recbole_poi import UserError
+from recbole_poi.serving.http.tiles import read_tiles
+from tests.browser import NEEDS_CHROMIUM, chromium
+from tests.live.conftest import fill
+from tests.live.stores import CENTRE, START, USERS
+from tests.servers import eventually, serving
+
+pytestmark = [NEEDS_CHROMIUM, pytest.mark.xdist_group("page")]
+
+TOKEN = "a-token-for-these-tests"
+MARKUP = "<img src=x onerror=\"document.title='hacked'\">"
+PHONE = {"width": 360, "height": 740, "deviceScaleFactor": 2, "mobile": True}
+
+
+@pytest.fixture(scope="module")
+def server(trained, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("page")
+    arguments = trained / "OwnVisits-2020-all", f"--store={fill(str(folder / 'city.db'))}"
+    with serving(folder / "log", *arguments, token=TOKEN) as running:
+        spot = {"latitude": CENTRE[0] + 0.002, "longitude": CENTRE[1] + 0.01}
+        places = [{"poi": "p07", "name": MARKUP}, {"poi": "flat", "name": "Flat of Ann", "category": "Home"} | spot]
+        running.client.post("/places", json={"places": places}).raise_for_status()
+        checkins = [{"user": USERS[0], "poi": "flat", "time": START + 10**6}]
+        running.client.post("/checkins", json={"checkins": checkins}).raise_for_status()
+        yield running
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+class Page:
+    def __init__(self, browser):
+        self.browser, self.script = browser, browser.execute_script
+
+    def __getitem__(self, selector):
+        return eventually(lambda: self.all(selector))[0]
+
+    def all(self, selector):
+        return self.browser.find_elements(By.CSS_SELECTOR, selector)
+
+    def texts(self, selector):
+        return self.script("return [...document.querySelectorAll(arguments[0])].map(e => e.textContent)", selector)
+
+    def listed(self):
+        eventually(lambda: self["#list"].get_attribute("aria-busy") == "false")
+        return self.script("return [...document.querySelectorAll('#list li')].map(li => li.dataset.poi)")
+
+    def type(self, selector, text):
+        self[selector].send_keys(Keys.CONTROL, "a")
+        self[selector].send_keys(text, Keys.TAB)
+
+    def pick(self, user):
+        self.type("#user", user)
+
+    def press(self, label):
+        time.sleep(0.4)  # the card fades in, and the map moves to show it
+        next(each for each in self.all(".card button") if each.text == label).click()
+
+    def view(self):
+        return self.script("return history.state.view")
+
+    def fetch_by(self, code):
+        """In place of the browser's own `fetch`, which is `real`."""
+        self.script(f"const real = (window.real ??= fetch); window.fetch = async (path, options) => {{ {code} }}")
+
+
+@pytest.fixture
+def page(browser, server):
+    browser.switch_to.new_window("tab")
+    browser.get(server.url)
+    page = Page(browser)
+    eventually(page["#token"].is_displayed)
+    page["#token"].send_keys(TOKEN, Keys.ENTER)
+    page.listed()
+    browser.get_log("browser")  # the refusal before the token
+    yield page
+    # The content security policy turns a request to the outside into an error here.
+    assert [entry for entry in browser.get_log("browser") if "401" not in entry["message"]] == []
+    browser.close()
+    browser.switch_to.window(browser.window_handles[0])
+
+
+def expected(server, **body):
+    return [row["poi"] for row in server.client.post("/recommend", json=body).json()["recommendations"]]
+
+
+def test_a_visit_is_found_by_name_and_like_names_are_told_apart(page, server):
+    page["#add"].send_keys("bean co", Keys.ENTER)
+    eventually(lambda: len(set(page.texts("#found button"))) == 5 and page.all("#found button:focus"))
+    assert all("km" in text for text in page.texts("#found button"))
+    chosen = page.texts("#found button")[1].rpartition("id ")[2]
+    ActionChains(page.browser).send_keys(Keys.DOWN, Keys.ENTER).perform()
+    assert page.listed() == expected(server, history=[chosen])
+    assert page.texts("#history button") == ["Bean & Co"]
+    page["#add"].send_keys("IKEA", Keys.ENTER)
+    eventually(lambda: page.texts("#found li") == ["No place has that name."])
+    page["#history button"].click()
+    assert page.listed() == expected(server)
+
+
+def test_past_visits_show_at_a_switch_and_a_home_only_for_its_resident(page):
+    page.pick(USERS[0])
+    page.type("#k", "99")
+    page.listed()
+    assert not page.all("#map .visit")
+    page["#show-past"].click()
+    page.listed()
+    assert page["#map .visit.last"].get_attribute("data-poi") == "flat"
+    assert "Last check-in: Flat of Ann" in page["#past"].text
+    looks = [
+        page[f"#map .rank{kind}"].value_of_css_property("background-color") for kind in (".visited", ":not(.visited)")
+    ]
+    assert looks[0] != looks[1]
+    page["#add"].send_keys("flat")
+    eventually(lambda: page.all("#found button"))
+    page.pick(USERS[1])
+    page.listed()
+    page["#add"].send_keys("flat")
+    eventually(lambda: page.texts("#found li") == ["No place has that name."])
+    assert "Flat of Ann" not in page.browser.page_source
+
+
+def test_a_row_or_a_marker_opens_its_card_and_only_the_button_adds_a_visit(page, server):
+    listed = page.listed()
+    page[f"#list [data-poi={listed[2]}] button"].click()
+    assert page["#map .rank.chosen"].text == "3"
+    assert f"id {listed[2]}" in page.texts(".leaflet-popup .card")[0]
+    assert set(page.texts("#map .name")) & set(page.texts(".card strong"))
+    page.type("#k", "11")
+    page.listed()
+    ActionChains(page.browser, duration=0).double_click(page[f"#map [data-poi={listed[2]}]"]).perform()
+    page[".leaflet-popup .card"]
+    assert page.texts("#history button") == []
+    page.press("Add as a visit")
+    assert page.listed() == expected(server, history=[listed[2]], k=11)
+
+
+def test_markup_in_a_name_stays_text(page):
+    page["#add"].send_keys("p07", Keys.ENTER)
+    eventually(lambda: page.texts("#history button") == [MARKUP])
+    page.listed()
+    page["#list button"].click()
+    assert page.texts(".card strong") == [MARKUP]
+    page[".leaflet-control-zoom-in"].click()
+    eventually(lambda: MARKUP[:28] in page.texts("#map .name"))
+    assert page.all("img") == []
+
+
+def test_reload_and_back_give_the_same_view_with_nothing_in_the_url(page, server):
+    page.pick(USERS[3])
+    first = page.listed()
+    Select(page["#task"]).select_by_value("new")
+    page["#pin"].click()
+    second, zoom = page.listed(), page.view()["zoom"]
+    page[".leaflet-control-zoom-out"].click()
+    eventually(lambda: page.view()["zoom"] == zoom - 1)
+    page.browser.refresh()
+    assert (page.listed(), page.view()["zoom"], len(page.all("#map .pin"))) == (second, zoom - 1, 1)
+    assert (page["#user"].get_attribute("value"), page.browser.current_url) == (USERS[3], server.url)
+    page.browser.back(), page.browser.back()
+    eventually(lambda: page.listed() == first)
+    assert not page.all("#map .pin")
+
+
+def test_the_keyboard_alone_moves_the_map_and_sets_a_pin(page, server):
+    before = page.view()
+    page["#map"].send_keys(Keys.RIGHT)
+    eventually(lambda: page.view()["longitude"] > before["longitude"])
+    page["#pin"].send_keys(Keys.ENTER)
+    page.type("#km", "0.6")
+    near = [page.view()[axis] for axis in ("latitude", "longitude")]
+    assert page.listed() == expected(server, near=near, within_km=0.6) != expected(server)
+
+
+def test_on_a_phone_nothing_overflows_a_tap_opens_a_card_and_a_pinch_zooms(page):
+    def touch(kind, *points):
+        fingers = [{"x": x, "y": y, "id": number} for number, (x, y) in enumerate(points)]
+        page.browser.execute_cdp_cmd("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
+
+    page.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", PHONE)
+    page.browser.execute_cdp_cmd("Emulation.setTouchEmulationEnabled", {"enabled": True})
+    page.script("history.replaceState(null, '')")
+    page.browser.refresh()
+    page.listed()
+    assert page.script("return document.documentElement.scrollWidth") == PHONE["width"]
+    before, marker = page.view(), page["#map .rank"].rect
+    touch("touchStart", (160, 166), (200, 166))
+    for spread in (25, 30, 35, 40):
+        touch("touchMove", (180 - spread, 166), (180 + spread, 166))
+    touch("touchEnd")
+    eventually(lambda: page.view()["zoom"] == before["zoom"] + 1)
+    assert page.view()["longitude"] == pytest.approx(before["longitude"], abs=1e-3)
+    page.script("history.replaceState(null, '')")
+    page.browser.refresh()
+    first = page.listed()[0]
+    touch("touchStart", (marker["x"] + 11, marker["y"] + 11)), touch("touchEnd")
+    assert f"id {first}" in page[".card"].get_attribute("textContent")
+    assert page.texts("#history button") == []
+
+
+def test_another_user_never_has_the_last_ones_list_or_visits(page, server):
+    page.pick(USERS[0])
+    page["#add"].send_keys("p03", Keys.ENTER)
+    page["#history button"], page.listed()
+    page.fetch_by(
+        f"if (options.body?.includes('{USERS[1]}')) await (window.held ??= new Promise(go => window.go = go));"
+        "return real(path, options)"
+    )
+    page.pick(USERS[1])
+    assert page["#loading"].is_displayed()
+    assert page.all("#list li, #history li, #map .rank") == []
+    page.pick(USERS[2])
+    assert page.listed() == expected(server, user=USERS[2])
+    page.script("window.go()")
+    time.sleep(0.5)
+    assert page.listed() == expected(server, user=USERS[2]) != expected(server, user=USERS[1])
+
+
+def test_troubles_get_plain_words_and_a_way_on(page):
+    page["#pin"].click()
+    page.type("#km", "0")
+    eventually(lambda: page["#error"].text == "The distance from the pin must be more than 0 km.")
+    page.fetch_by("return new Response('<html>Bad Gateway', {status: 502})")
+    page["#unpin"].click()
+    eventually(lambda: page["#error"].text == "The server has a problem (status 502).")
+    page.fetch_by("return real(path, options)")
+    page.script("sessionStorage.setItem('token', 'an-old-one')")
+    page["#retry"].click()
+    eventually(page["#token"].is_displayed)
+    assert "may have changed" in page["#error"].text
+    page["#token"].send_keys(TOKEN, Keys.ENTER)
+    assert (len(page.listed()), page["#error"].text) == (10, "")
+
+
+def test_with_a_store_it_records_a_check_in_and_closes_and_reopens_a_place(page, server):
+    page.pick("somebody")
+    poi = page.listed()[4]
+    page[f"#list [data-poi={poi}] button"].click()
+    page.press("Record a check-in")
+    eventually(lambda: page.listed()[0] == poi)
+    assert [each["visits"] for each in server.client.post("/history", json={"user": "somebody"}).json()["places"]] == [
+        1
+    ]
+    page["#list button"].click()
+    page.press("Close for good")
+    page.browser.switch_to.alert.accept()
+    eventually(lambda: poi not in page.listed())
+    page["#add"].send_keys(poi, Keys.ENTER)
+    page[".card .warn"], page.press("Reopen")
+    eventually(lambda: page.listed()[0] == poi)
+
+
+def test_every_example_on_the_docs_page_executes(browser, trained, city_file, tmp_path):
+    with serving(tmp_path / "log", trained / "OwnVisits-2020-all", f"--store={city_file}") as server:
+        browser.get(f"{server.url}docs")
+        page = Page(browser)
+        page[".opblock"]
+        for block in page.all(".opblock"):
+            for step in (".opblock-summary-control", ".try-out__btn", ".execute"):
+                selector = f"#{block.get_attribute('id')} {step}"
+                page.script("arguments[0].click()", page[selector])
+        statuses = ".live-responses-table tbody .response-col_status"
+        eventually(lambda: len(page.all(statuses)) == len(page.all(".opblock")) > 9)
+        assert set(page.texts(statuses)) == {"200"}
+
+
+def test_tiles_are_fetched_only_when_asked_for(browser, trained, tmp_path):
+    class Recorder(BaseHTTPRequestHandler):
+        def do_GET(self):
+            fetched.append(self.path)
+            self.send_error(404)
+
+    fetched = []
+    with ThreadingHTTPServer(("127.0.0.1", 0), Recorder) as tiles:
+        Thread(target=tiles.serve_forever, daemon=True).start()
+        flags = f"--tiles=http://127.0.0.1:{tiles.server_port}/t/{{z}}/{{x}}/{{y}}.png", f"--tiles_credit={MARKUP}"
+        with serving(tmp_path / "log", trained / "OwnVisits-2020-all", *flags) as server:
+            browser.get(server.url)
+            assert Page(browser)[".leaflet-control-attribution span"].text == MARKUP
+            assert eventually(lambda: fetched)[0].startswith("/t/")
+        tiles.shutdown()
+
+
+@pytest.mark.parametrize(
+    "url", ["tiles.test/{z}/{x}/{y}", "https://a.test; script-src */{z}/{x}/{y}", "https://a.test/{z}/{key}"]
+)
+def test_an_address_that_is_not_of_tiles_is_refused(url):
+    with pytest.raises(UserError, match="--tiles is the address"):
+        read_tiles(url, None)
