@@ -42,6 +42,11 @@ def joined() -> Iterator[None]:
         dist.destroy_process_group()
 
 
+def gloo_group() -> Any:
+    """Of all processes, each of which must ask for it at the same point."""
+    return dist.new_group(backend="gloo")
+
+
 def from_all(value: T) -> list[T]:
     """Every process's value, by rank."""
     if count() == 1:

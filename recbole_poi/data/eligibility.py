@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from recbole_poi.data.timelines import Histories, expand_ranges, is_among, pair_keys, places_in_rows
+from recbole_poi.data.timelines import Histories, expand_ranges, places_in_rows
 
 
 class Shortlist(NamedTuple):
@@ -16,6 +16,22 @@ class Shortlist(NamedTuple):
     row: Tensor
     poi: Tensor
     score: Tensor
+
+    def only(self, kept: Tensor) -> "Shortlist":
+        return Shortlist(*(values[kept] for values in self))
+
+    def best(self, n_queries: int, k: int) -> tuple[Tensor, Tensor]:
+        """POIs and scores, both [queries, k]; equal scores in order of POI number, and 0 where there are too few."""
+        order = self.poi.argsort(stable=True)
+        order = order[self.score[order].argsort(descending=True, stable=True)]
+        rows, by_row = self.row[order].sort(stable=True)
+        rank = places_in_rows(rows, n_queries)
+        best = (rank < k).nonzero()[:, 0]
+        rows, rank, source = rows[best], rank[best], order[by_row[best]]
+        pois = rows.new_zeros(n_queries, k)
+        scores = pois.new_full(pois.shape, -torch.inf, dtype=torch.float64)
+        pois[rows, rank], scores[rows, rank] = self.poi[source], self.score[source].double()
+        return pois, scores
 
 
 @dataclass(frozen=True)
@@ -42,7 +58,10 @@ class Eligibility:
         return eligible if self.allowed is None else eligible & self.allowed[pois]
 
     def admits(self, history: Histories, rows: Tensor, pois: Tensor) -> Tensor:
-        return torch.where(in_history(history, rows, pois), self.if_visited(pois), self.if_unvisited[pois])
+        admitted = self.if_unvisited[pois]
+        if len(doubtful := (admitted != self.if_visited(pois)).nonzero()[:, 0]):
+            admitted[doubtful] ^= in_history(history, rows[doubtful], pois[doubtful])
+        return admitted
 
     def first_unvisited(self, order: Tensor, history: Histories, count: int) -> tuple[Tensor, Tensor]:
         """Rows and POIs: for each history, the first `count` eligible POIs of `order` that it doesn't hold."""
@@ -56,4 +75,4 @@ class Eligibility:
 
 
 def in_history(history: Histories, rows: Tensor, pois: Tensor) -> Tensor:
-    return is_among(pair_keys(rows, pois), pair_keys(history.visits.row, history.visits.poi))
+    return history.times_at(rows, pois) > 0

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 
 HOUR, DAY = 3600, 86400
+# With a query for each check-in, reading all earlier ones would make one user's cost grow with their square.
+RECENT_HISTORY = 3000
 
 
 def expand_ranges(start: Tensor, stop: Tensor) -> tuple[Tensor, Tensor]:
@@ -80,6 +82,18 @@ class Timelines:
         """How many of its user's check-ins come before each one."""
         return torch.arange(len(self), device=self.offsets.device) - self.offsets[self.user]
 
+    @cached_property
+    def by_poi(self) -> Tensor:
+        """Sorted keys of each check-in's POI and index, in which a history's visits to one POI lie side by side."""
+        return pair_keys(self.poi, torch.arange(len(self), device=self.poi.device)).sort().values
+
+    @cached_property
+    def first_visits(self) -> Tensor:
+        """The indices of the check-ins at which a user first comes to a POI, in order."""
+        poi, index = split_keys(self.by_poi)
+        pairs = pair_keys(poi, torch.searchsorted(self.offsets, index, right=True))
+        return index[pairs.diff(prepend=pairs.new_full((1,), -1)) != 0].sort().values
+
     def select(self, keep: Tensor, n_users: int | None = None) -> "Timelines":
         fields = {name: values[keep] for name, values in self.fields.items()}
         return Timelines.of(self.user[keep], n_users or len(self.lengths), fields)
@@ -111,15 +125,17 @@ class Visits(NamedTuple):
 class Histories:
     """A batch of timeline prefixes. Nothing is copied until asked for, and nothing past a prefix is given out."""
 
-    def __init__(self, timelines: Timelines, start: Tensor, stop: Tensor) -> None:
+    def __init__(self, timelines: Timelines, start: Tensor, stop: Tensor, origin: Tensor | None = None) -> None:
         self._timelines, self._start, self._stop = timelines, start, stop
+        self._origin = origin  # where they started before `tail` cut them
         self.lengths = stop - start
 
     def __len__(self) -> int:
         return len(self.lengths)
 
     def __getitem__(self, rows: Tensor | slice) -> "Histories":
-        return type(self)(self._timelines, self._start[rows], self._stop[rows])
+        origin = None if self._origin is None else self._origin[rows]
+        return type(self)(self._timelines, self._start[rows], self._stop[rows], origin)
 
     def __deepcopy__(self, memo: object) -> "Histories":
         return self  # it never changes, and RecBole's transforms copy whole batches
@@ -134,7 +150,36 @@ class Histories:
 
     def tail(self, length: int) -> "Histories":
         """Only the last `length` check-ins of each history."""
-        return Histories(self._timelines, torch.maximum(self._start, self._stop - length), self._stop)
+        return Histories(
+            self._timelines, torch.maximum(self._start, self._stop - length), self._stop, self.whole._start
+        )
+
+    @property
+    def whole(self) -> "Histories":
+        """As they were before `tail`."""
+        return self if self._origin is None else Histories(self._timelines, self._origin, self._stop)
+
+    def shared_heads(self, step: int) -> tuple["Histories", Tensor, "Histories"]:
+        """Each is one of few heads and a rest of under `step` check-ins: the heads, which is whose, and the rests."""
+        middle = self._stop - self.lengths % step
+        keys, head = pair_keys(self._start, middle).unique(return_inverse=True)
+        return Histories(self._timelines, *split_keys(keys)), head, Histories(self._timelines, middle, self._stop)
+
+    def times_at(self, rows: Tensor, pois: Tensor) -> Tensor:
+        """How often each of these histories holds that POI. A long history takes no longer than a short one."""
+        before, upto = (
+            torch.searchsorted(self._timelines.by_poi, pair_keys(pois, end[rows])) for end in (self._start, self._stop)
+        )
+        return upto - before
+
+    def distinct(self, wanted: Tensor) -> tuple[Tensor, Tensor]:
+        """Rows and POIs: each of the mask `wanted` that a whole history holds. Its revisits cost nothing."""
+        timelines, start = self._timelines, self.whole._start
+        span = torch.searchsorted(timelines.first_visits, torch.stack([start.min(), self._stop.max()])).tolist()
+        firsts = timelines.first_visits[slice(*span)]
+        firsts = firsts[wanted[timelines.poi[firsts]]]
+        rows, index = expand_ranges(torch.searchsorted(firsts, start), torch.searchsorted(firsts, self._stop))
+        return rows, timelines.poi[firsts][index]
 
     def where(self, keep: Tensor) -> "Histories":
         """Only the check-ins that `keep` marks among those of `flat`."""
@@ -190,4 +235,7 @@ class Histories:
     def counts(self, n_pois: int) -> Tensor:
         """[batch, n_pois]: visit counts, as floats."""
         counts = torch.zeros(len(self), n_pois, device=self.lengths.device)
+        if len(self) and self.lengths.max() > RECENT_HISTORY and self._origin is None:
+            rows, pois = self.distinct(torch.ones(n_pois, dtype=torch.bool, device=counts.device))
+            return counts.index_put_((rows, pois), self.times_at(rows, pois).float())
         return counts.index_put_((self.rows, self.flat()), counts.new_ones(()), accumulate=True)

@@ -14,7 +14,7 @@ from recbole_poi.data.corpus import Places
 from recbole_poi.data.dataset import POIDataset
 from recbole_poi.data.eligibility import Eligibility, Shortlist
 from recbole_poi.data.queries import Batch, Queries
-from recbole_poi.data.timelines import places_in_rows
+from recbole_poi.data.timelines import RECENT_HISTORY
 from recbole_poi.errors import UserError
 from recbole_poi.models.general.counting import OwnVisits, Visitors
 from recbole_poi.models.interface import hooks_of, traits_of
@@ -66,13 +66,15 @@ class Ranker:
         """Of the POIs in the training part or the history, less what the task masks. `allowed` is a filter."""
         new_only = new_only or queries.task.masks_history
         readable = self.readable(queries)
+        if queries.task.has_target_time and not new_only:
+            readable = _with_recent_history(readable)
         unable = (~self.trained_users[queries.user] & self.hooks.needs_trained_user) | (
             readable.model_history.lengths == 0
         )
         if (
             0 < len(queries) <= min(self._most_at_once, _MOST_QUERIES)
             and not unable.any()
-            and queries.history.lengths.sum() < _MOST_HISTORY
+            and readable.model_history.lengths.sum() < _MOST_HISTORY
         ):
             pois, scores = self._rank(readable, k, self._eligibility(new_only, allowed))  # as below, in fewer steps
             return Lists(pois.cpu(), scores.cpu(), unable.cpu())
@@ -80,7 +82,7 @@ class Ranker:
         scores = pois.new_full(pois.shape, -torch.inf, dtype=torch.float64)
         answers = [(self, readable, ~unable)]
         if unable.any():
-            whole, empty = replace(queries, told=None), queries.history.lengths == 0
+            whole, empty = _with_recent_history(replace(queries, told=None)), queries.history.lengths == 0
             answers += zip(self.stand_ins, (whole, whole), (unable & ~empty, empty), strict=True)
         for ranker, theirs, chosen in answers:
             eligibility, answered = ranker._eligibility(new_only, allowed), chosen.nonzero()[:, 0]
@@ -120,16 +122,16 @@ class Ranker:
             by_scores = torch.arange(len(queries), device=queries.user.device) // min(limit, _MOST_QUERIES)
         else:
             by_scores = queries.user.unique_consecutive(return_inverse=True)[1] // limit
-        by_history = queries.history.lengths.cumsum(0) // _MOST_HISTORY
+        by_history = queries.model_history.lengths.cumsum(0) // _MOST_HISTORY
         return (by_scores + by_history).unique_consecutive(return_counts=True)[1].tolist()
 
     def _rank(self, queries: Queries, k: int, eligibility: Eligibility) -> tuple[Tensor, Tensor]:
         if self.model.training:
             self.model.eval()
         if self.traits.scoring == "shortlist":
-            row, poi, score = self.model.shortlist(self.fields.batch(queries), k, eligibility)
-            admitted = eligibility.admits(queries.history, row, poi)
-            pois, scores = _best_of_pairs(Shortlist(row[admitted], poi[admitted], score[admitted]), len(queries), k)
+            pairs = Shortlist(*self.model.shortlist(self.fields.batch(queries), k, eligibility))
+            admitted = eligibility.admits(queries.history, pairs.row, pairs.poi)
+            pois, scores = (pairs if admitted.all() else pairs.only(admitted)).best(len(queries), k)
         else:
             pois, scores = self._rank_catalogue(queries, k, eligibility)
         if scores.isnan().any():
@@ -157,17 +159,15 @@ class Ranker:
             return pois, scores
 
         # POIs that are eligible only through a query's own history.
-        own = ~eligibility.known[history.flat()] & eligibility.if_visited(history.flat())
-        if own.any():
-            rows, own_pois = torch.stack([history.rows[own], history.flat()[own]]).unique(dim=1)
-            touched, rows_among_touched = rows.unique_consecutive(return_inverse=True)
+        rows, own = history.distinct(~eligibility.known & eligibility.if_visited(torch.arange(raw.size(1)).to(owner)))
+        extra = Shortlist(rows, own, raw[owner[rows], own].clamp(min=lowest).double())
+        extra = extra.only(~(extra.score < scores[:, -1][rows]))
+        if len(extra.row):
+            touched, among_touched = extra.row.unique_consecutive(return_inverse=True)
             listed = pois[touched] > 0
-            merged = Shortlist(
-                torch.cat([listed.nonzero()[:, 0], rows_among_touched]),
-                torch.cat([pois[touched][listed], own_pois]),
-                torch.cat([scores[touched][listed], raw[owner[rows], own_pois].clamp(min=lowest).double()]),
-            )
-            pois[touched], scores[touched] = _best_of_pairs(merged, len(touched), k)
+            theirs = listed.nonzero()[:, 0], pois[touched][listed], scores[touched][listed]
+            merged = Shortlist(*map(torch.cat, zip(theirs, extra._replace(row=among_touched), strict=True)))
+            pois[touched], scores[touched] = merged.best(len(touched), k)
         return pois, scores
 
     def scores(self, queries: Queries) -> Tensor:
@@ -188,6 +188,12 @@ class Ranker:
             return self.fields.batch(queries)
         # One score serves all of a user's queries, so no one history may shape it.
         return Batch(self.fields.of_users(queries.user), _NoHistory(self.config["model"]), queries.task.name)  # type: ignore[arg-type]
+
+
+def _with_recent_history(queries: Queries) -> Queries:
+    if len(queries) and queries.model_history.lengths.max() > RECENT_HISTORY:
+        return replace(queries, told=queries.model_history.tail(RECENT_HISTORY))
+    return queries
 
 
 class _NoHistory:
@@ -212,16 +218,3 @@ def best_of_rows(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
         pois[tied] = chosen.nonzero()[:, 1].view(-1, k)
     top, order = scores.gather(1, pois).sort(descending=True, stable=True)
     return pois.gather(1, order).masked_fill_(top == -torch.inf, 0), top.double()
-
-
-def _best_of_pairs(pairs: Shortlist, n_queries: int, k: int) -> tuple[Tensor, Tensor]:
-    order = pairs.poi.argsort(stable=True)
-    order = order[pairs.score[order].argsort(descending=True, stable=True)]
-    rows, by_row = pairs.row[order].sort(stable=True)
-    rank = places_in_rows(rows, n_queries)
-    best = rank < k
-    rows, rank, source = rows[best], rank[best], order[by_row[best]]
-    pois = rows.new_zeros(n_queries, k)
-    scores = pois.new_full(pois.shape, -torch.inf, dtype=torch.float64)
-    pois[rows, rank], scores[rows, rank] = pairs.poi[source], pairs.score[source].double()
-    return pois, scores

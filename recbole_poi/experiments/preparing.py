@@ -14,6 +14,7 @@ from recbole_poi.errors import UserError, did_you_mean
 from recbole_poi.evaluation.metrics import POIEvaluator
 from recbole_poi.models.interface import hooks_of
 from recbole_poi.settings.config import Config, seeded
+from recbole_poi.settings.device import describe_device
 from recbole_poi.settings.model_plan import ModelPlan
 from recbole_poi.settings.plan import Plan
 from recbole_poi.settings.registry import COUNTING_MODELS
@@ -40,6 +41,8 @@ def prepared(plan: Plan, checkins: Path | pd.DataFrame) -> tuple[Plan, Corpus]:
         get_model(config["model"])
     POIEvaluator(configs[0])
     _warn_of_idle_keys(plan)
+    for words in dict.fromkeys(describe_device(each["device"], each["use_gpu"], each["gpu_id"]) for each in configs):
+        log.info("%s", words)
     corpus = prepare(checkins, plan.settings)
     log.info("%s", _describe(corpus))
     for config in configs:

@@ -4,13 +4,12 @@ from collections.abc import Mapping
 from copy import copy
 from typing import Any
 
-import torch
 from recbole.config import Config as RecBoleConfig
 from recbole.data.transform import construct_transform
 from recbole.utils import EvaluatorType, InputType, ModelType
 
-from recbole_poi import processes
 from recbole_poi.errors import UserError
+from recbole_poi.settings.device import chosen_device
 from recbole_poi.settings.files import overall_defaults, recbole_defaults
 from recbole_poi.settings.model_plan import ModelPlan
 from recbole_poi.settings.plan import Files, make_plan
@@ -120,7 +119,7 @@ class Config(RecBoleConfig):
     def _init_device(self) -> None:
         values = self.final_config_dict
         # RecBole's own multi-process set-up stays off; the trainer has ours.
-        values.update(device=_device(values["use_gpu"], values["gpu_id"]), single_spec=True)
+        values.update(device=chosen_device(values["use_gpu"], values["gpu_id"]), single_spec=True)
 
     def _set_train_neg_sample_args(self) -> None:
         self["train_neg_sample_args"] = self["train_neg_sample_args"] or _NO_NEGATIVES
@@ -129,15 +128,3 @@ class Config(RecBoleConfig):
 def seeded(settings: RunSettings, seed: int) -> dict[str, Any]:
     """The `config_dict` that goes with a `ModelPlan`."""
     return settings.model_dump() | {"seed": seed}
-
-
-def _device(use_gpu: bool, gpu_id: str) -> torch.device:
-    if not (use_gpu and gpu_id and torch.cuda.is_available()):
-        return torch.device("cpu")
-    ids, here = [int(number) for number in gpu_id.split(",")], processes.local_rank()
-    # One id and several processes: they take the GPUs from that one on.
-    index = ids[here] if here < len(ids) else ids[-1] + here - len(ids) + 1
-    if index >= torch.cuda.device_count():
-        raise UserError(f"gpu_id asks for GPU {index}, and this machine shows {torch.cuda.device_count()}.")
-    torch.cuda.set_device(index)
-    return torch.device("cuda", index)

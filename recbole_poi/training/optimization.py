@@ -1,17 +1,21 @@
 """One set of weights with its optimiser. An adversarial model has two."""
 
+import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
 from recbole.config import Config
 from torch import nn, optim
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.parallel import DistributedDataParallel
 
 from recbole_poi import processes
 from recbole_poi.models.interface import Losses
 from recbole_poi.models.layers.optimizers import build_optimizer
+
+log = logging.getLogger(__name__)
 
 
 class _Caller(nn.Module):
@@ -29,20 +33,38 @@ class Optimization:
     def __init__(self, weights: nn.Module, config: Config) -> None:
         self.weights, self.clip, self.device = weights, config["clip_grad_norm"], config["device"]
         self.optimizers = _optimizers(weights, config)
-        self.mixed_precision = config["enable_amp"]
+        self.mixed_precision, self._has_stepped = config["enable_amp"], False
         self.scaler = torch.GradScaler(enabled=config["enable_scaler"] and self.device.type == "cuda")
         self.caller: nn.Module = _Caller(weights)
         if processes.count() > 1:
-            self.caller = DistributedDataParallel(self.caller, find_unused_parameters=True, broadcast_buffers=False)
+            # NCCL can't reduce sparse gradients. Gloo can, a GPU's too.
+            sparse = any(isinstance(optimizer, optim.SparseAdam) for optimizer in self.optimizers)
+            group = processes.gloo_group() if sparse else None
+            self.caller = DistributedDataParallel(
+                self.caller, process_group=group, find_unused_parameters=True, broadcast_buffers=False
+            )
 
     def autocast(self) -> Any:
         # bfloat16 needs no loss scaling; float16 is for those who ask for the scaler.
         precision = torch.float16 if self.scaler.is_enabled() else torch.bfloat16
         return torch.autocast(self.device.type, precision, enabled=self.mixed_precision)
 
-    def step(self, compute: Callable[[], Losses]) -> Losses:
-        with self.autocast():
+    def _forward(self, compute: Callable[[], Losses]) -> Losses:
+        try:
+            with self.autocast():
+                losses = self.caller(compute)
+        except RuntimeError as error:
+            if not self.mixed_precision or self._has_stepped:
+                raise
+            # CUDA has no sparse products in half precision, and some of RecBole's models mix types in other ways.
+            self.mixed_precision = False
             losses = self.caller(compute)
+            log.warning("This model trains without enable_amp, under which it fails: %s", str(error).partition("\n")[0])
+        self._has_stepped = True
+        return losses
+
+    def step(self, compute: Callable[[], Losses]) -> Losses:
+        losses = self._forward(compute)
         loss = next(iter(losses.values()))
         self.weights.zero_grad()
         if not loss.requires_grad:  # a model that only counts as the batches go by
@@ -60,8 +82,11 @@ class Optimization:
 
 
 @contextmanager
-def steady_arithmetic(reproducible: bool) -> Iterator[None]:
+def steady_arithmetic(config: Config) -> Iterator[None]:
     """Sums in a fixed order, so that a seed gives one result; and no denormals, which slow a CPU manyfold."""
+    reproducible = config["reproducibility"]
+    # A GPU's fused attention kernels sum in no fixed order.
+    plain_attention = reproducible and config["device"] != torch.device("cpu")
     before = torch.get_deterministic_debug_mode()
     filling = torch.utils.deterministic.fill_uninitialized_memory  # type: ignore[attr-defined]
     torch.set_deterministic_debug_mode("warn" if reproducible else "default")
@@ -69,7 +94,10 @@ def steady_arithmetic(reproducible: bool) -> Iterator[None]:
     torch.set_flush_denormal(True)
     try:
         # Importing RecBole's sequential models turns this debugging aid on, and it slows every step.
-        with torch.autograd.set_detect_anomaly(False):
+        with (
+            torch.autograd.set_detect_anomaly(False),
+            sdpa_kernel(SDPBackend.MATH) if plain_attention else nullcontext(),
+        ):
             yield
     finally:
         torch.set_flush_denormal(False)

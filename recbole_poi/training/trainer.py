@@ -127,7 +127,7 @@ class POITrainer(Trainer):
             task = eval_set.queries.task.name
             if best:
                 self.use(task)
-            with steady_arithmetic(self.config["reproducibility"]):
+            with steady_arithmetic(self.config):
                 self.evaluations[task] = evaluate(self.ranker(eval_data.train_data), eval_set, self.evaluator)
         if best:
             self.use(self.config["tasks"][0])
@@ -136,7 +136,7 @@ class POITrainer(Trainer):
     def validate(self, valid_data: EvalLoader) -> dict[str, dict[str, Any]]:
         """By task, with the weights as they are. The figures include the one that chooses the epoch."""
         ranker, figures = self.ranker(valid_data.train_data), {}
-        with steady_arithmetic(self.config["reproducibility"]):
+        with steady_arithmetic(self.config):
             for eval_set in valid_data:
                 task = eval_set.queries.task.name
                 evaluator = POIEvaluator(self.config, also=self.config.valid_metrics[task])
@@ -174,7 +174,7 @@ class POITrainer(Trainer):
         self.model.train()
         self.hooks.begin_epoch(epoch)
         by_batch = defaultdict(list)
-        with steady_arithmetic(self.config["reproducibility"]):
+        with steady_arithmetic(self.config):
             for losses in self._steps(train_data, epoch):
                 for name, value in losses.items():
                     by_batch[name].append(value.reshape(()))

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
@@ -5,11 +6,13 @@ from hypothesis import strategies as st
 from recbole.model.abstract_recommender import GeneralRecommender
 
 from recbole_poi import UserError
+from recbole_poi.data import timelines
 from recbole_poi.data.eligibility import Eligibility
 from recbole_poi.evaluation.ranking import Offer, Ranker
 from recbole_poi.models.general.counting import OwnVisits
 from recbole_poi.models.interface import POIModel
 from tests.building import held_out, untrained
+from tests.cities import write_dataset
 
 
 class Table(GeneralRecommender):
@@ -147,3 +150,37 @@ def test_a_model_that_only_shortlists_has_an_uncut_mrr_too(planted):
 def test_uncut_mrr_can_choose_the_epoch(planted):
     fit = untrained("BPR", **planted, tasks="next", valid_metric="MRR@all", epochs=2, eval_step=1).train()
     assert fit.trainer.best_valid_score == max(each["valid"]["next mrr@all"] for each in fit.trainer.progress.epochs)
+
+
+@pytest.fixture(scope="module")
+def regular(tmp_path_factory):
+    """One user has 4,000 check-ins. Some of their places are from long ago, and some from after the training part."""
+    rng, folder = np.random.default_rng(0), tmp_path_factory.mktemp("regular")
+    pois = [*["old"] * 500, *rng.zipf(1.3, 2500) % 40, *rng.integers(30, 60, 1000)]
+    rows = [("regular", poi, 999 * step) for step, poi in enumerate(pois)]
+    write_dataset(folder, "regular", rows + [(f"u{n % 9}", rng.integers(45), 999 * n) for n in range(180)])
+    return {"dataset": "regular", "data_path": str(folder), "split": "user", "use_gpu": False}
+
+
+@pytest.mark.parametrize("model", ["OwnVisits", "Visitors", "BPR"])
+def test_a_long_history_gives_the_lists_of_the_rules(regular, model):
+    fit = untrained(model, **regular)
+    queries = fit.test_data.by_task["next"].queries[::7]
+    eligibility = random_eligibility(fit.dataset, False, torch.Generator().manual_seed(0))
+    ranker = Ranker(fit.model, fit.dataset, offer(fit.dataset, eligibility))
+    expected = by_the_rules(ranker.scores(queries), queries, 10, eligibility)
+    assert ranker.top_k(queries, 10, allowed=eligibility.allowed).poi.tolist() == expected
+    counts = torch.zeros(len(queries), fit.dataset.item_num)
+    counts.index_put_((queries.history.rows, queries.history.flat()), torch.ones(()), accumulate=True)
+    assert torch.equal(queries.history.counts(fit.dataset.item_num), counts)
+
+
+@pytest.mark.parametrize("model", ["OwnVisits", "BPR", "SGANet", "EASE", "HabitRank-Pretrained"])
+def test_no_next_query_goes_through_all_of_a_long_history(regular, model, monkeypatch):
+    fit, longest, expand = untrained(model, **regular), [], timelines.expand_ranges
+    queries, ranker = fit.test_data.by_task["next"].queries[::50], fit.ranker
+    monkeypatch.setattr(
+        timelines, "expand_ranges", lambda *ends: longest.append((ends[1] - ends[0]).max()) or expand(*ends)
+    )
+    ranker.top_k(queries, 10)
+    assert max(longest) <= timelines.RECENT_HISTORY < queries.history.lengths.max()

@@ -3,6 +3,7 @@
 import sys
 from pathlib import Path
 
+import torch
 from safetensors.torch import save_file
 
 from recbole_poi import processes, run
@@ -18,4 +19,6 @@ with processes.joined():
         fitted = trained(name, **planted, **{name: settings[name]})
         save_file(snapshot(fitted.model), Path(folder) / f"{name}-rank{processes.rank()}.safetensors")
     fitted = trained("MTPR", **planted, MTPR=settings["MTPR"] | {"sample_above": 5})
+    # The default group would be NCCL's on GPUs, which can't reduce these sparse gradients.
+    assert fitted.trainer.optimizations[0].caller.process_group is not torch.distributed.group.WORLD
     save_file(snapshot(fitted.model), Path(folder) / f"sampled-rank{processes.rank()}.safetensors")
