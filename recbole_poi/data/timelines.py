@@ -174,11 +174,11 @@ class Histories:
 
     def distinct(self, wanted: Tensor) -> tuple[Tensor, Tensor]:
         """Rows and POIs: each of the mask `wanted` that a whole history holds. Its revisits cost nothing."""
-        timelines, start = self._timelines, self.whole._start
-        span = torch.searchsorted(timelines.first_visits, torch.stack([start.min(), self._stop.max()])).tolist()
+        timelines, start, stop = self._timelines, self.whole._start.contiguous(), self._stop.contiguous()
+        span = torch.searchsorted(timelines.first_visits, torch.stack([start.min(), stop.max()])).tolist()
         firsts = timelines.first_visits[slice(*span)]
         firsts = firsts[wanted[timelines.poi[firsts]]]
-        rows, index = expand_ranges(torch.searchsorted(firsts, start), torch.searchsorted(firsts, self._stop))
+        rows, index = expand_ranges(torch.searchsorted(firsts, start), torch.searchsorted(firsts, stop))
         return rows, timelines.poi[firsts][index]
 
     def where(self, keep: Tensor) -> "Histories":

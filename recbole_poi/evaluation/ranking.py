@@ -21,6 +21,7 @@ from recbole_poi.models.interface import hooks_of, traits_of
 
 _MOST_QUERIES = 1024  # per batch, for a model that reads their histories
 _MOST_HISTORY = 2_000_000  # check-ins behind one batch
+_SCORES_IN_CACHE = 1_000_000  # more at once make a CPU wait for its memory
 _MOST_PAIRS = 32_768  # per call of `predict`
 
 
@@ -114,7 +115,9 @@ class Ranker:
     def _most_at_once(self) -> int:
         if self.traits.scoring == "shortlist":
             return _MOST_QUERIES
-        return max(1, self.config["eval_batch_size"] // self.dataset.item_num)
+        most = max(1, self.config["eval_batch_size"] // self.dataset.item_num)
+        on_cpu = self.config["device"].type == "cpu"
+        return min(most, max(256, _SCORES_IN_CACHE // self.dataset.item_num)) if on_cpu else most
 
     def _batch_sizes(self, queries: Queries) -> list[int]:
         limit = self._most_at_once

@@ -175,7 +175,7 @@ def test_a_long_history_gives_the_lists_of_the_rules(regular, model):
     assert torch.equal(queries.history.counts(fit.dataset.item_num), counts)
 
 
-@pytest.mark.parametrize("model", ["OwnVisits", "BPR", "SGANet", "EASE", "HabitRank-Pretrained"])
+@pytest.mark.parametrize("model", ["OwnVisits", "BPR", "WRMF", "EASE", "HabitRank-Pretrained"])
 def test_no_next_query_goes_through_all_of_a_long_history(regular, model, monkeypatch):
     fit, longest, expand = untrained(model, **regular), [], timelines.expand_ranges
     queries, ranker = fit.test_data.by_task["next"].queries[::50], fit.ranker

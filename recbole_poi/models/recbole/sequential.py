@@ -1,21 +1,25 @@
 """RecBole's sequential models, subclassed to skip padding or to mend a fault. Each keeps RecBole's maths."""
 
 import torch
+from recbole.config import Config
 from recbole.model.sequential_recommender import din, gru4rec, narm, sasrec, shan
 from torch import Tensor
 
+from recbole_poi.data.dataset import POIDataset
 from recbole_poi.data.queries import Batch
-
-_ROWS_PER_GROUP = 128
+from recbole_poi.models.layers.dropout import Dropout
+from recbole_poi.models.layers.packed_gru import LastState
 
 
 class _SkipsPadding:
     """Encodes rows of like length together, each group cut to its longest. The batch and its loss stay the same."""
 
+    rows_per_group = 128
+
     def forward(self, item_seq: Tensor, item_seq_len: Tensor) -> Tensor:
         order = item_seq_len.argsort(stable=True)
         # A GPU gains more from one large call than it loses to padding.
-        groups = [order] if item_seq.is_cuda else order.split(_ROWS_PER_GROUP)
+        groups = [order] if item_seq.is_cuda else order.split(self.rows_per_group)
         outputs = [self.encode(item_seq[rows, : item_seq_len[rows[-1]]], item_seq_len[rows]) for rows in groups]
         return torch.cat(outputs)[order.argsort()]
 
@@ -24,7 +28,20 @@ class _SkipsPadding:
 
 
 class GRU4Rec(_SkipsPadding, gru4rec.GRU4Rec):
-    pass
+    rows_per_group = 256
+
+    def __init__(self, config: Config, dataset: POIDataset) -> None:
+        super().__init__(config, dataset)
+        self.emb_dropout = Dropout(self.dropout_prob)
+
+    def encode(self, item_seq: Tensor, item_seq_len: Tensor) -> Tensor:
+        """The rows come shortest first."""
+        if item_seq.is_cuda or self.num_layers > 1 or torch.is_autocast_enabled("cpu"):
+            return super().encode(item_seq, item_seq_len)
+        real = torch.arange(item_seq.size(1), device=item_seq.device)[:, None] < item_seq_len.flip(0)
+        inputs = self.emb_dropout(self.item_embedding(item_seq.flip(0).T[real]))
+        weights = self.gru_layers.weight_ih_l0, self.gru_layers.weight_hh_l0
+        return self.dense(LastState.apply(inputs, *weights, real.sum(1).tolist()).flip(0))
 
 
 class NARM(_SkipsPadding, narm.NARM):
