@@ -23,6 +23,7 @@ install: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
+	$(BIN)/recbole-poi compile
 	touch $@
 
 .venv-oldest/installed: pyproject.toml constraints.txt

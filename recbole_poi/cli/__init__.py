@@ -19,6 +19,7 @@ COMMANDS = {
     "tune": "search a model's settings on the validation part",
     "reproduce": "rerun the experiments of the MTPR or the SGANet paper",
     "report": "write the report of finished runs, joining several",
+    "compile": "compile HabitRank now, and not at its first use",
     "list": "show the models, datasets and formats",
 }
 
@@ -33,6 +34,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="one of the commands below")
     parser.add_argument("arguments", nargs=argparse.REMAINDER, help="see recbole-poi COMMAND --help")
     chosen = parser.parse_args(argv)
+    from recbole_poi.waiting import showing_progress
+
     command = import_module(f"{__name__}.{chosen.command}")
     command_parser = argparse.ArgumentParser(
         prog=f"recbole-poi {chosen.command}", description=COMMANDS[chosen.command], allow_abbrev=False
@@ -42,7 +45,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     # One voice under torchrun.
     handler = log_to_standard_error(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
     try:
-        return int(command.main(command_parser, chosen.arguments))
+        with showing_progress(True):
+            return int(command.main(command_parser, chosen.arguments))
     except UserError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2

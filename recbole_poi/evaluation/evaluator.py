@@ -17,6 +17,7 @@ from recbole_poi.evaluation.metrics import POIEvaluator
 from recbole_poi.evaluation.ranking import Lists, Ranker
 from recbole_poi.geo import haversine_km
 from recbole_poi.settings.schema import UNCUT_MRR
+from recbole_poi.waiting import tracked
 
 _MOST_RANKED = 500_000  # POIs of whole rankings held at once
 
@@ -56,7 +57,8 @@ def _reciprocal_ranks(ranker: Ranker, eval_set: EvalSet, listed: Tensor) -> Tens
 
     def my_share() -> Tensor:
         beyond, missed = torch.zeros_like(reciprocal), (~found.any(1)).nonzero()[:, 0]
-        for rows in missed[processes.rank() :: processes.count()].split(max(1, _MOST_RANKED // n_pois)):
+        batches = missed[processes.rank() :: processes.count()].split(max(1, _MOST_RANKED // n_pois))
+        for rows in tracked(batches, UNCUT_MRR):
             whole = ranker.whole_ranking(queries[rows.to(queries.user.device)])
             in_list = torch.zeros(len(rows), n_pois, dtype=torch.bool).scatter_(1, listed[rows], True)
             rank = listed.size(1) + (~in_list.gather(1, whole)).cumsum(1, dtype=torch.float64)

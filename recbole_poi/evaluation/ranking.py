@@ -18,6 +18,7 @@ from recbole_poi.data.timelines import RECENT_HISTORY
 from recbole_poi.errors import UserError
 from recbole_poi.models.general.counting import OwnVisits, Visitors
 from recbole_poi.models.interface import hooks_of, traits_of
+from recbole_poi.waiting import tracked
 
 _MOST_QUERIES = 1024  # per batch, for a model that reads their histories
 _MOST_HISTORY = 2_000_000  # check-ins behind one batch
@@ -87,7 +88,8 @@ class Ranker:
             answers += zip(self.stand_ins, (whole, whole), (unable & ~empty, empty), strict=True)
         for ranker, theirs, chosen in answers:
             eligibility, answered = ranker._eligibility(new_only, allowed), chosen.nonzero()[:, 0]
-            for rows in answered.split(ranker._batch_sizes(theirs[answered])) if len(answered) else ():
+            batches = answered.split(ranker._batch_sizes(theirs[answered])) if len(answered) else ()
+            for rows in tracked(batches, f"Ranking for {queries.task.name}"):
                 pois[rows], scores[rows] = ranker._rank(theirs[rows], k, eligibility)
         return Lists(pois.cpu(), scores.cpu(), unable.cpu())
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from recbole.utils import ModelType
 
+from recbole_poi import processes
 from recbole_poi.data.corpus import Corpus, FitOn
 from recbole_poi.data.held_out import Unsupported
 from recbole_poi.data.loaders import EvalLoader
@@ -17,6 +18,7 @@ from recbole_poi.settings.config import Config
 from recbole_poi.training.building import build_model
 from recbole_poi.training.recipe import create_dataset, data_preparation, get_trainer
 from recbole_poi.training.trainer import POITrainer
+from recbole_poi.waiting import showing_progress, working
 
 OnEpoch = Callable[[dict[str, Any]], None] | None
 
@@ -30,7 +32,11 @@ class Fit:
             config, create_dataset(config, corpus), fit_on
         )
         self.dataset = self.train_data.dataset
-        self.model = build_model(config, self.dataset)
+        with (
+            showing_progress(config["show_progress"] and processes.rank() == 0),
+            working(f"Building {config['model']}"),
+        ):
+            self.model = build_model(config, self.dataset)
         self.trainer: POITrainer = get_trainer(config["MODEL_TYPE"], config["model"])(config, self.model)
 
     @property
@@ -64,7 +70,7 @@ def fit_and_test(config: Config, corpus: Corpus, checkpoints: Path, on_epoch: On
     first = Fit(config, corpus).train(checkpoints, on_epoch)
     tested = first.again("valid", checkpoints) if config["refit"] == "valid" else first
     if not config["skip_test"]:
-        tested.trainer.evaluate(tested.test_data)
+        tested.trainer.evaluate(tested.test_data, show_progress=config["show_progress"])
     entry, progress, evaluations = config.plan.entry, first.trainer.progress, tested.trainer.evaluations
     test = {task: evaluation.figures for task, evaluation in evaluations.items()}
     record = {

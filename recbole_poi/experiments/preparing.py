@@ -20,6 +20,7 @@ from recbole_poi.settings.plan import Plan
 from recbole_poi.settings.registry import COUNTING_MODELS
 from recbole_poi.training.building import build_model, fitting_of, get_model
 from recbole_poi.training.recipe import check_against_data, create_dataset
+from recbole_poi.waiting import showing_progress, working
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +44,8 @@ def prepared(plan: Plan, checkins: Path | pd.DataFrame) -> tuple[Plan, Corpus]:
     _warn_of_idle_keys(plan)
     for words in dict.fromkeys(describe_device(each["device"], each["use_gpu"], each["gpu_id"]) for each in configs):
         log.info("%s", words)
-    corpus = prepare(checkins, plan.settings)
+    with showing_progress(plan.settings.show_progress), working("Reading the data"):
+        corpus = prepare(checkins, plan.settings)
     log.info("%s", _describe(corpus))
     for config in configs:
         check_against_data(config, corpus)

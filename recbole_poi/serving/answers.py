@@ -19,6 +19,7 @@ from recbole_poi.serving.similar import likeness
 from recbole_poi.serving.stored import Columns
 from recbole_poi.serving.strangers import best_of
 from recbole_poi.serving.variety import Variety
+from recbole_poi.waiting import tracked
 
 ANONYMOUS = ""  # the user of a history that names none
 BEFORE_IDS = ": "  # in a note
@@ -104,7 +105,8 @@ class Answer(_Filtered):
     def batches(self) -> Iterator[Columns]:
         size, missing = max(1, min(_MOST_USERS, _MOST_ROWS // self.k)), len(self.users) * self.options.k
         without_hours = False
-        for start in range(0, max(1, len(self.users)), size):  # an empty answer has its columns too
+        # An empty answer has its columns too.
+        for start in tracked(range(0, max(1, len(self.users)), size), "Recommending"):
             theirs = None
             if (sent := self.sent) is not None:
                 rows = slice(*np.searchsorted(sent["row"], [start, start + size]))

@@ -5,9 +5,10 @@ import torch
 from torch import Tensor
 
 from recbole_poi.data.eligibility import in_history
+from recbole_poi.data.tasks import TASKS
 from recbole_poi.geo import haversine_km
 from recbole_poi.serving.index import Index
-from recbole_poi.serving.request import Options
+from recbole_poi.serving.request import Options, checked
 from recbole_poi.serving.stored import Columns
 from recbole_poi.serving.variety import Variety
 from recbole_poi.settings.schema import TaskName
@@ -68,3 +69,15 @@ def recommended(
         "reason": reasons[row, place],
     }
     return columns, row
+
+
+def rehearse(index: Index) -> None:
+    """So that no client waits for weights, compiled code or time zones to load, even if the store is still empty."""
+    index.finish()
+    user, first = next(iter(index.user_numbers), ""), np.array([min(1, len(index.catalogue) - 1)])
+    sent = {"row": np.zeros(1, int), "poi": first, "time": np.full(1, np.nan), "utc_offset": np.zeros(1)}
+    for task in TASKS:
+        for at in (None, "2100-01-01"):
+            options = checked(Options, task=task, at=at)
+            with index.model.one_at_a_time:
+                recommended(index, [user], sent, options, options.task or index.model.default_task, 1, None, None)

@@ -27,6 +27,7 @@ from recbole_poi.settings.schema import TaskName
 from recbole_poi.store.database import Database, Location
 from recbole_poi.store.writing import Checkin, forget, write_to
 from recbole_poi.training.saved import load_model
+from recbole_poi.waiting import working
 
 log = logging.getLogger(__name__)
 
@@ -67,13 +68,14 @@ def load(
         raise UserError("Name a saved model's folder, a --store, or both.")
     if folder is None and model_class is not None:
         raise UserError("model_class is the class of a saved model, so it needs that model's folder.")
-    saved = None if folder is None else load_model(Path(folder).expanduser(), model_class)
-    model = ServedModel(saved, with_store=store is not None)
-    del saved  # with a store, a model that travels has no use for its folder's check-ins
-    if store is None:
-        recommender = Recommender(Index.of_a_folder(model, rule))
-    else:
-        recommender = Recommender(LiveIndex(Database(store, create=True), model, rule, seconds))
+    with working("Loading"):
+        saved = None if folder is None else load_model(Path(folder).expanduser(), model_class)
+        model = ServedModel(saved, with_store=store is not None)
+        del saved  # with a store, a model that travels has no use for its folder's check-ins
+        if store is None:
+            recommender = Recommender(Index.of_a_folder(model, rule))
+        else:
+            recommender = Recommender(LiveIndex(Database(store, create=True), model, rule, seconds))
     log.log(logging.WARNING if recommender.simulated else logging.INFO, "%s", recommender)
     return recommender
 

@@ -15,6 +15,7 @@ from recbole_poi.files import whole_folder
 from recbole_poi.sources.cells import TEXT, rewritten
 from recbole_poi.sources.manifest import Manifest, file_sha256, manifest_path, read_manifest
 from recbole_poi.sources.tables import InputTable
+from recbole_poi.waiting import working
 
 PARTS = ("train", "valid", "test")
 
@@ -102,7 +103,7 @@ def unescape(tokens: pd.Series) -> pd.Series:
 def write_atomic(data: CheckinData, folder: Path, manifest: Manifest, extras: Mapping[str, bytes] = {}) -> None:
     """Replace `folder`, whole or not at all, by the dataset named after it. `extras` are further files, by name."""
     name = folder.name
-    with whole_folder(folder) as draft:
+    with working("Writing the atomic files"), whole_folder(folder) as draft:
         _write_table(data.checkins, _INTER_FIELDS, draft / f"{name}.inter")
         _write_table(data.pois, _ITEM_FIELDS, draft / f"{name}.item")
         if data.friends is not None:

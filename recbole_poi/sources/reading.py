@@ -25,6 +25,7 @@ from recbole_poi.sources.rows import Rows
 from recbole_poi.sources.tables import FileOptions
 from recbole_poi.sources.zones import parse_zone
 from recbole_poi.times import check_time_format
+from recbole_poi.waiting import working
 
 ColumnChoice = str | Mapping[str, str | int]
 Files = Given | Sequence[Given] | None
@@ -100,9 +101,11 @@ class Reading:
         self, contents: Contents, listing: Path, usual_limit: float = MAX_REJECTED, known_users: Sequence[str] = ()
     ) -> tuple[CheckinData, Rows]:
         """Too many rejected rows stop it, and are written to `listing`. `known_users` may have friends too."""
-        checkins = Checkins(contents)
+        with working("Reading the files"):
+            checkins = Checkins(contents)
         _stop_if_too_many(checkins.rows, usual_limit if self._max_rejected is None else self._max_rejected, listing)
-        return checkins.dataset(self.cut, known_users), checkins.rows
+        with working("Ordering the check-ins"):
+            return checkins.dataset(self.cut, known_users), checkins.rows
 
     def read_pois_alone(self) -> tuple[Contents, CheckinData, Rows]:
         """A catalogue that nobody has visited yet."""

@@ -25,6 +25,7 @@ from recbole_poi.store import schema
 from recbole_poi.store.database import Database, Location
 from recbole_poi.store.mirror import Mirror
 from recbole_poi.store.writing import MOST_AHEAD, Write, write_to
+from recbole_poi.waiting import tracked, working
 
 _PLACES_AT_ONCE = 50_000
 
@@ -104,7 +105,7 @@ def _check(data: CheckinData) -> None:
 
 def _add(write: Write, data: CheckinData) -> str:
     numbers, added, changed = [], 0, 0
-    for start in range(0, len(data.pois), _PLACES_AT_ONCE):
+    for start in tracked(range(0, len(data.pois), _PLACES_AT_ONCE), "Storing places"):
         some, counts = write.add_places(_as_changes(data.pois[start : start + _PLACES_AT_ONCE]), strict=False)
         numbers += some
         added, changed = added + counts["added"], changed + counts["changed"]
@@ -146,7 +147,8 @@ def export(
     with closing(Database(store)) as database:
         if database.file and database.file.resolve().is_relative_to(folder.resolve()):
             raise UserError(f"{database.name} lies in {folder}, which would be replaced. Choose another --name.")
-        mirror = Mirror().follow(database)
+        with working("Reading the store"):
+            mirror = Mirror().follow(database)
     data = _dataset(mirror, cut)
     if data.checkins.empty:
         raise UserError(f"The store {database.name} has no check-ins{f' inside the cut ({cut})' if str(cut) else ''}.")

@@ -15,6 +15,7 @@ from recbole_poi.sources.zones import instant, named_zone, zones_at
 from recbole_poi.store.database import Database
 from recbole_poi.store.schema import checkins, friendships, places, users, waiting, writes
 from recbole_poi.times import DAY, parse_time
+from recbole_poi.waiting import tracked
 
 MOST_AHEAD = DAY  # a phone's clock may be wrong, but not by more
 BLANK_PLACE: dict[str, Any] = {"latitude": None, "longitude": None, "closed": False}
@@ -135,7 +136,7 @@ class Write:
     def insert_new(self, table: Table, columns: Mapping[str, Any]) -> int:
         """From lists or arrays. Rows that are there already are skipped, and the rest are counted."""
         count = 0
-        for start in range(0, len(next(iter(columns.values()))), _ROWS_AT_ONCE):
+        for start in tracked(range(0, len(next(iter(columns.values()))), _ROWS_AT_ONCE), "Storing"):
             some = {name: values[start : start + _ROWS_AT_ONCE] for name, values in columns.items()}
             lists = {name: values if isinstance(values, list) else values.tolist() for name, values in some.items()}
             count += self._dialect.insert_new(self._connection, table, lists)

@@ -5,7 +5,7 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import chdir
+from contextlib import chdir, contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,8 +15,6 @@ import numpy as np
 import torch
 from recbole.trainer import Trainer
 from recbole.utils import ModelType, init_seed
-from rich.console import Console
-from rich.progress import track
 from torch import nn
 
 from recbole_poi import processes
@@ -35,6 +33,7 @@ from recbole_poi.training.optimization import Optimization, steady_arithmetic
 from recbole_poi.training.progress import Progress
 from recbole_poi.training.saved import load_model, write_model
 from recbole_poi.training.state import restore, snapshot
+from recbole_poi.waiting import showing_progress, tracked
 
 log = logging.getLogger(__name__)
 
@@ -98,7 +97,7 @@ class POITrainer(Trainer):
             epoch = len(progress.epochs) + 1
             self.train_loss_dict[epoch - 1] = self._train_epoch(train_data, epoch - 1, show_progress=show_progress)
             if valid_data and self.eval_step and (epoch % self.eval_step == 0 or epoch == self.epochs):
-                score, _ = self._valid_epoch(valid_data)
+                score, _ = self._valid_epoch(valid_data, show_progress)
                 if callback_fn:
                     callback_fn(epoch - 1, score)
             self._end_epoch(verbose)
@@ -127,16 +126,16 @@ class POITrainer(Trainer):
             task = eval_set.queries.task.name
             if best:
                 self.use(task)
-            with steady_arithmetic(self.config):
+            with self._computing(show_progress):
                 self.evaluations[task] = evaluate(self.ranker(eval_data.train_data), eval_set, self.evaluator)
         if best:
             self.use(self.config["tasks"][0])
         return self._summary({task: each.figures for task, each in self.evaluations.items()})[1] or {}
 
-    def validate(self, valid_data: EvalLoader) -> dict[str, dict[str, Any]]:
+    def validate(self, valid_data: EvalLoader, show_progress: bool = False) -> dict[str, dict[str, Any]]:
         """By task, with the weights as they are. The figures include the one that chooses the epoch."""
         ranker, figures = self.ranker(valid_data.train_data), {}
-        with steady_arithmetic(self.config):
+        with self._computing(show_progress):
             for eval_set in valid_data:
                 task = eval_set.queries.task.name
                 evaluator = POIEvaluator(self.config, also=self.config.valid_metrics[task])
@@ -159,6 +158,11 @@ class POITrainer(Trainer):
         with whole_folder(folder) as draft:
             write_model(draft, self.train_data, self.progress)
 
+    @contextmanager
+    def _computing(self, show_progress: bool) -> Iterator[None]:
+        with steady_arithmetic(self.config), showing_progress(show_progress and processes.rank() == 0):
+            yield
+
     def _summary(self, by_task: dict[str, dict[str, Any]]) -> tuple[float, dict[str, Any] | None]:
         first = by_task.get(self.config["tasks"][0], {})
         named = {f"{task}/{name}": value for task, figures in by_task.items() for name, value in figures.items()}
@@ -170,11 +174,11 @@ class POITrainer(Trainer):
         started, epoch = time.perf_counter(), epoch_idx + 1
         seeds = np.random.SeedSequence([self.config["seed"], epoch, processes.rank()])
         init_seed(int(seeds.generate_state(1)[0]), self.config["reproducibility"])
-        self._loss_func, self._show_progress = loss_func or self.model.calculate_loss, show_progress
+        self._loss_func = loss_func or self.model.calculate_loss
         self.model.train()
         self.hooks.begin_epoch(epoch)
         by_batch = defaultdict(list)
-        with steady_arithmetic(self.config):
+        with self._computing(show_progress):
             for losses in self._steps(train_data, epoch):
                 for name, value in losses.items():
                     by_batch[name].append(value.reshape(()))
@@ -196,7 +200,7 @@ class POITrainer(Trainer):
         return next(iter(means.values()), 0.0)
 
     def _valid_epoch(self, valid_data: EvalLoader, show_progress: bool = False) -> tuple[float, dict[str, Any] | None]:
-        metrics, figures = self.config.valid_metrics, self.validate(valid_data)
+        metrics, figures = self.config.valid_metrics, self.validate(valid_data, show_progress)
         self.progress.record(len(self.progress.epochs), figures, metrics)
         self.progress.epochs[-1]["valid"] = {
             f"{task} {metrics[task]}": figures[task][metrics[task]] for task in figures
@@ -218,10 +222,8 @@ class POITrainer(Trainer):
             processes.on_first(partial(self.on_epoch, entry))
 
     def _batches(self, train_data: TrainLoader, epoch: int) -> Iterable[Batch]:
-        train_data.epoch, console = epoch, Console(stderr=True)
-        if not (self._show_progress and console.is_terminal and processes.rank() == 0):
-            return train_data
-        return track(train_data, f"{self.config['model']} epoch {epoch}", console=console, transient=True)
+        train_data.epoch = epoch
+        return tracked(train_data, f"{self.config['model']} epoch {epoch}")
 
     def _steps(self, train_data: TrainLoader, epoch: int) -> Iterator[Losses]:
         for batch in self._batches(train_data, epoch):

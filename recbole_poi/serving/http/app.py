@@ -22,11 +22,12 @@ from recbole_poi.serving.http.guard import Guard, refusal
 from recbole_poi.serving.http.list_routes import add_list_routes
 from recbole_poi.serving.http.metrics import Metrics
 from recbole_poi.serving.http.page_routes import add_page_routes, facts
-from recbole_poi.serving.http.scoring import MOST_WAITING, Overloaded, Scorer, rehearse
+from recbole_poi.serving.http.scoring import MOST_WAITING, Overloaded, Scorer
 from recbole_poi.serving.http.swapping import ModelWatch
 from recbole_poi.serving.http.tiles import Tiles
 from recbole_poi.serving.http.write_routes import add_write_routes
 from recbole_poi.serving.index import Index
+from recbole_poi.serving.lists import rehearse
 from recbole_poi.serving.recommender import Recommender
 from recbole_poi.serving.request import bad_request
 

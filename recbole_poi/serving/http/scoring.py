@@ -7,14 +7,9 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import Any
 
-import numpy as np
-
-from recbole_poi.data.tasks import TASKS
-from recbole_poi.serving.answers import ANONYMOUS, Answer
+from recbole_poi.serving.answers import Answer
 from recbole_poi.serving.formats import records
 from recbole_poi.serving.index import Index
-from recbole_poi.serving.lists import recommended
-from recbole_poi.serving.request import Options, checked
 
 MOST_WAITING = 1000
 _MOST_TOGETHER = 64
@@ -78,15 +73,3 @@ def _answer(group: dict[Future[dict[str, Any]], Answer]) -> None:
     rows = records(batch)
     for (future, answer), start, stop in zip(group.items(), ends, ends[1:], strict=False):
         future.set_result({"recommendations": rows[start:stop]} | answer.about())
-
-
-def rehearse(index: Index) -> None:
-    """So that no client waits for weights, compiled code or time zones to load, even if the store is still empty."""
-    index.finish()
-    user, first = next(iter(index.user_numbers), ANONYMOUS), np.array([min(1, len(index.catalogue) - 1)])
-    sent = {"row": np.zeros(1, int), "poi": first, "time": np.full(1, np.nan), "utc_offset": np.zeros(1)}
-    for task in TASKS:
-        for at in (None, "2100-01-01"):
-            options = checked(Options, task=task, at=at)
-            with index.model.one_at_a_time:
-                recommended(index, [user], sent, options, options.task or index.model.default_task, 1, None, None)

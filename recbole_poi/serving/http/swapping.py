@@ -8,7 +8,7 @@ from pathlib import Path
 from threading import Thread
 
 from recbole_poi.errors import UserError, where_it_failed
-from recbole_poi.serving.http.scoring import rehearse
+from recbole_poi.serving.lists import rehearse
 from recbole_poi.serving.recommender import Recommender
 
 log = logging.getLogger(__name__)
