@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from recbole_poi.data.dataset import POIDataset
-from recbole_poi.data.timelines import DAY, HOUR, pair_keys, split_keys
+from recbole_poi.data.timelines import DAY, HOUR, pair_keys
 from recbole_poi.evaluation.ranking import best_of_rows
 from recbole_poi.geo import haversine_km
 from recbole_poi.privacy import MIN_VISITORS
@@ -33,7 +33,7 @@ class Popularity:
             keys = np.sort((pair_keys(history.rows, torch.from_numpy(self._row)[history.flat()]) * 32 + hour).numpy())
             first = np.flatnonzero(np.diff(keys // 32, prepend=-1))
             # For each user and place, a bit for each hour of a visit.
-            hours, rows = np.bitwise_or.reduceat(1 << keys % 32, first), split_keys(keys[first] // 32)[1]
+            hours, rows = np.bitwise_or.reduceat(1 << keys % 32, first), keys[first] // 32 % 2**32
             for middle, counts in enumerate(visitors):
                 around = sum(1 << (middle + step) % 24 for step in (-1, 0, 1))
                 counts += np.bincount(rows[hours & around > 0], minlength=len(counts))

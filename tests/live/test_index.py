@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pandas as pd
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 import recbole_poi
@@ -138,7 +138,8 @@ _WRITE = st.one_of(
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
+# Shrinking would take minutes, with a new store for each try.
+@settings(max_examples=15, phases=[Phase.generate], suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(filled=st.booleans(), writes=st.lists(st.tuples(st.integers(0, 1), _WRITE), min_size=4, max_size=12))
 def test_after_any_writes_to_two_servers_both_give_the_lists_of_a_fresh_index(kind, tmp_path, filled, writes):
     with stores.empty_store(kind, tmp_path) as store:

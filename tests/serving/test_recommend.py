@@ -173,7 +173,7 @@ def test_refit_all_saves_a_model_that_has_seen_every_checkin(saved, mtpr):
     final = recbole_poi.load(saved / "MTPR-2020-all")
     last, last_in_training = (dt.datetime.fromtimestamp(START + 6 * HOUR * step, dt.UTC) for step in (23, 15))
     assert (final.index.model.training.checkins, final.trained_until) == (12 * 24, last)
-    assert (mtpr.trained_checkins, mtpr.trained_until) == (12 * 16, last_in_training)
+    assert (mtpr.index.model.training.checkins, mtpr.trained_until) == (12 * 16, last_in_training)
     assert "2023-07-07 04:00 UTC" in str(final)
     assert ["--refit=all" in str(each) for each in (mtpr, final)] == [True, False]
     assert not final.recommend("u1")["score"].equals(mtpr.recommend("u1")["score"])
