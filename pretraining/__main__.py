@@ -9,6 +9,7 @@ docs/pretrained.md says what RAW holds. `weights` without a source replaces the 
 import argparse
 from pathlib import Path
 
+import pandas as pd
 import torch
 
 from pretraining.measure import measure
@@ -30,8 +31,9 @@ def main() -> None:
     torch.set_num_threads(1)
     convert_all(arguments.raw, arguments.work / "data")
     if arguments.step == "measure":
-        for name in arguments.only or SETS:
-            measure(name, arguments.work, arguments.skip_test)
+        table = pd.concat([measure(name, arguments.work, arguments.skip_test) for name in arguments.only or SETS])
+        print(table.round(4).to_string(na_rep=""))
+        print(table["ratio"].groupby("model").mean().round(3).to_string())
     elif arguments.without:
         for source in arguments.without:
             weights_without(source, arguments.work)

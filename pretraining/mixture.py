@@ -56,7 +56,9 @@ def _altered(dataset: POIDataset) -> POIDataset:
     for chance, kept in _THINNINGS:
         if random.random() < chance:
             timelines = timelines.select(kept(timelines))
-    if random.random() < 0.08:
+    if random.random() < 0.15:
+        timelines = _slowed(timelines, random.choice([8, 15]))
+    if random.random() < 0.1:
         local, offset = timelines.time + 60 * timelines.fields["utc_offset"], timelines.fields["utc_offset"]
         dates = {"time": (local / DAY).floor() * DAY, "utc_offset": torch.zeros_like(offset)}
         timelines = Timelines(timelines.offsets, timelines.fields | dates)
@@ -66,6 +68,13 @@ def _altered(dataset: POIDataset) -> POIDataset:
     altered.places = replace(places, coordinates=None) if random.random() < 0.08 else places
     altered.friendships = dataset.friendships[: 0 if random.random() < 0.3 else None]
     return altered
+
+
+def _slowed(timelines: Timelines, factor: int) -> Timelines:
+    """Days lie further apart. A factor of 1 more than a multiple of 7 keeps their weekdays."""
+    day = ((timelines.time + 60 * timelines.fields["utc_offset"] - 4 * HOUR) / DAY).floor()
+    time = timelines.time + (factor - 1) * DAY * (day - day.max() if len(day) else day)
+    return Timelines(timelines.offsets, timelines.fields | {"time": time})
 
 
 def _few_users(timelines: Timelines) -> Tensor:
@@ -84,7 +93,7 @@ def _short_timelines(timelines: Timelines) -> Tensor:
 def _few_revisits(timelines: Timelines) -> Tensor:
     """As on a service where people collect places."""
     first = np.unique(pair_keys(timelines.user, timelines.poi).numpy(), return_index=True)[1]
-    return (torch.rand(len(timelines)) < random.uniform(0.03, 0.5)).index_fill_(0, torch.from_numpy(first), True)
+    return (torch.rand(len(timelines)) < random.uniform(0.1, 0.7) ** 2).index_fill_(0, torch.from_numpy(first), True)
 
 
 def _outings(timelines: Timelines) -> Tensor:

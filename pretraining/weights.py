@@ -6,12 +6,13 @@ import torch
 
 from pretraining.mixture import batches_of, mixed
 from pretraining.sets import SETS
+from pretraining.soap import Soap
 from recbole_poi.files import whole_file
 from recbole_poi.models.habitrank import training
 from recbole_poi.models.habitrank.network import Scorer
 from recbole_poi.models.habitrank.pretrained import HIDDEN_SIZE, weights_file
 
-_PASSES, _BATCHES_A_STEP, _LEARNING_RATE, _WEIGHT_DECAY = 5, 4, 0.01, 0.1
+_PASSES, _BATCHES_A_STEP, _LEARNING_RATE, _WEIGHT_DECAY = 3, 4, 0.008, 0.15
 
 
 def pretrain(names: list[str], data_path: Path) -> bytes:
@@ -19,8 +20,7 @@ def pretrain(names: list[str], data_path: Path) -> bytes:
     torch.manual_seed(0)
     batches, scorer = mixed(batches, _BATCHES_A_STEP), Scorer(HIDDEN_SIZE, without=[])
     scorer.calibrate(training.sample_values(batches, 256))
-    optimizer = torch.optim.AdamW(scorer.parameters(), _LEARNING_RATE, weight_decay=_WEIGHT_DECAY, fused=True)
-    losses = training.learn(scorer, batches, _PASSES, optimizer)
+    losses = training.learn(scorer, batches, _PASSES, Soap(scorer.parameters(), _LEARNING_RATE, _WEIGHT_DECAY))
     print(f"{sum(len(batch.weight) for batch in batches):,} cuts of {', '.join(names)}: {losses}")
     return weights_file(scorer, sorted({seen for name in names for seen in (name, *SETS[name].overlaps)}))
 

@@ -6,8 +6,8 @@ new_candidates: 150
 hidden_size: 64
 max_train_queries: 100000
 passes: null           # over the training queries; null takes `epochs`
-without_features: []   # of visits, recency, own_moves, hours, context, category, geography, popularity,
-                       # similar_users, crowd_moves and friends
+without_features: []   # of visits, recency, own_moves, hours, context, category, geography, surroundings,
+                       # popularity, similar_users, crowd_moves and friends
 
 epochs: null           # null means 3, or up to 8 on little data
 learner: adamw

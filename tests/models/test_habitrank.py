@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -15,7 +16,7 @@ from recbole_poi.data.timelines import DAY, HOUR, Timelines
 from recbole_poi.errors import UserError
 from recbole_poi.evaluation.ranking import Ranker
 from recbole_poi.geo import haversine_km
-from recbole_poi.models.habitrank import category_use, customs, training
+from recbole_poi.models.habitrank import category_use, customs, surroundings, training
 from recbole_poi.models.habitrank.candidates import CandidateRules, draw
 from recbole_poi.models.habitrank.features import GROUP_OF, GROUPS, N_OWN, NAMES, describe
 from recbole_poi.models.habitrank.loops import best
@@ -26,7 +27,7 @@ pytestmark = pytest.mark.xdist_group("HabitRank")  # one worker compiles its loo
 
 MONDAY = 1_699_833_600  # midnight, UTC
 FEW = {"visited_candidates": 4, "new_candidates": 6}
-POOLED = {*customs.ROW.names, *category_use.ROW.names}  # over a category or the city
+POOLED = {*customs.ROW.names, *category_use.ROW.names, *surroundings.ROW.names}  # over a category, an area or the city
 ALL_TRAINING = {"split": "last", "min_user_checkins": 1, "topk": 1}
 # A street that runs north, a POI every 111 m.
 STREET = [(f"p{spot}", 48 + spot / 1000, 11, "bar" if spot % 2 else "gym") for spot in range(1, 10)]
@@ -61,7 +62,7 @@ def described(model, queries, training=False):
     everything = np.arange(model.n_items) > 0
     rules = CandidateRules(everything, everything, model.by_popularity, 99, 99, 99, training)
     drawn = draw(queries, model.crowd, model.catalogue, rules)
-    return drawn, describe(queries, model.crowd, model.catalogue, model.customs, drawn)
+    return drawn, describe(queries, model.crowd, model.catalogue, model.city, drawn)
 
 
 def facts(fit, queries):
@@ -111,7 +112,7 @@ def test_a_training_cut_is_described_as_if_the_user_had_no_later_checkins(tmp_pa
     assert sorted(in_training.poi) == [1, 2, 4, 5, 10]  # not 6, where only ann will go
     for poi, values in zip(in_training.poi, learnt.values.tolist(), strict=True):
         differing = {name for name, value in zip(NAMES, values, strict=True) if value != scored[poi][name]}
-        assert differing <= set(customs.ROW.names)  # rates of the whole city, which name no place
+        assert differing <= {*customs.ROW.names, *surroundings.ROW.names}  # which pool everybody
 
 
 @pytest.mark.parametrize(
@@ -278,6 +279,39 @@ def test_a_category_is_described_by_what_three_other_people_do_there(tmp_path):
     assert (bar["kind_variety"], gym["kind_variety"]) == (1, 0)
     to_one_of_the_three = facts(fit, one_query("next", [2], user=1, **evening))[3]
     assert not any(to_one_of_the_three[name] for name in category_use.FEATURES["category"])
+
+
+@pytest.mark.parametrize(
+    ("category", "people", "counted", "of_its_kind"),
+    [("bar", 5, 5, 5), ("gym", 4, 4, 0), ("bar", 3, 0, 0), ("Home (private)", 5, 0, 0)],
+)
+@pytest.mark.parametrize("own_visitors", [1, 6])
+def test_surroundings_count_the_visitors_of_other_common_places(
+    tmp_path, category, people, counted, of_its_kind, own_visitors
+):
+    """p1 and p2 stand at the middle of a cell of every grid, and the others far off."""
+    pois = [("p1", 0, 0, "bar"), ("p2", 0, 0, category), *STREET[2:]]
+    walks = [walk(f"a{n}", [1, 3]) for n in range(own_visitors)] + [walk(f"b{n}", [2, 2, 3]) for n in range(people)]
+    found = facts(untrained("HabitRank", **street(tmp_path, *walks, pois=pois)), one_query("next", [1]))[1]
+    assert [found[name] for name in surroundings.ROW.names] == [counted] * 4 + [of_its_kind] * 2 + [counted > 0] * 4
+
+
+@pytest.mark.parametrize("latitude", [0, 48, -70])
+def test_surroundings_reach_as_far_east_as_north_and_follow_a_place_that_moves(tmp_path, latitude):
+    def east(km):
+        return -73 + km / 111.2 / np.cos(np.radians(latitude))
+
+    spots = [(latitude, east(0)), (latitude, east(0.75)), (latitude + 0.75 / 111.2, east(0)), (latitude, east(15))]
+    pois = [(f"p{number}", *spot, "bar") for number, spot in enumerate(spots, 1)] + STREET[4:]
+    people = [walk(f"u{n}", [1, 1]) for n in range(4)]
+    fit = untrained("HabitRank", **street(tmp_path, *people, walk("ann", [2, 3, 4]), pois=pois))
+    found = facts(fit, one_query("next", [2, 3, 4]))
+    assert all(found[poi]["visitors_400m"] == 0 < found[poi]["visitors_2km"] for poi in (2, 3))
+    assert found[4]["visitors_6km"] == 0
+    coordinates = fit.dataset.places.coordinates.clone()
+    coordinates[4] = coordinates[2]
+    fit.model.adopt_places(replace(fit.dataset.places, coordinates=coordinates))
+    assert facts(fit, one_query("next", [4]))[4]["visitors_2km"] == found[2]["visitors_2km"]
 
 
 @given(st.lists(st.lists(st.integers(1, 4), max_size=30), min_size=1, max_size=4))

@@ -8,8 +8,11 @@ import torch
 from safetensors.torch import load_file
 
 import recbole_poi
+from pretraining.measure import BASELINE, beside_baseline
 from pretraining.sets import SETS
+from pretraining.soap import Soap
 from recbole_poi.data.timelines import DAY, HOUR
+from recbole_poi.models.habitrank.features import NAMES
 from recbole_poi.models.habitrank.network import Scorer
 from recbole_poi.models.habitrank.pretrained import HIDDEN_SIZE, SHIPPED, weights_file
 from tests.building import trained, training_queries
@@ -51,6 +54,37 @@ def test_a_town_of_fifty_checkins_gets_its_habits_first(tmp_path, model, columns
     fit = trained(model, dataset="town", data_path=str(tmp_path), split="last", topk=1)
     first = fit.ranker.top_k(training_queries(fit), 1).poi[:, 0]
     assert fit.dataset.id2token("item_id", first.numpy()).tolist() == [f"p{user}" for user in range(5)]
+
+
+@pytest.mark.parametrize("without", [[], ["geography"]])
+def test_finetuning_brings_in_what_pretraining_never_saw_unless_it_is_switched_off(planted, tmp_path, without):
+    (tmp_path / "weights").write_bytes(weights_file(Scorer(HIDDEN_SIZE, ["geography"]), []))
+    settings = {"pretrained_weights": str(tmp_path / "weights"), "without_features": without, "passes": 1}
+    scorer, column = trained("HabitRank-Finetuned", **planted, **settings).model.scorer, NAMES.index("km_from_last")
+    assert (bool(scorer.used[column]), bool(scorer.mean[column] > 0)) == (not without, not without)
+
+
+def test_soap_learns_from_the_difference_of_two_like_features_sooner_than_adamw():
+    random, errors = torch.Generator().manual_seed(0), []
+    features = torch.randn(500, 1, generator=random) + 0.03 * torch.randn(500, 2, generator=random)
+    for optimizer_of in (lambda weights: Soap(weights, 0.02, 0), lambda weights: torch.optim.AdamW(weights, 0.02)):
+        weight = torch.zeros(1, 2, requires_grad=True)
+        optimizer = optimizer_of([weight])
+        for _ in range(200):
+            optimizer.zero_grad()
+            error = (features @ weight[0] - features @ torch.tensor([3.0, -1.0])).square().mean()
+            error.backward()
+            optimizer.step()
+        errors.append(error.item())
+    assert errors[0] < errors[1] / 10
+
+
+def test_a_ratio_is_the_mean_over_the_metrics_that_a_set_supports():
+    baseline = pd.read_csv(BASELINE, index_col=["set", "part"])
+    assert set(baseline.index) == {(name, part) for name in SETS for part in ("valid", "test")}
+    future, new, *_ = baseline.loc["yelp", "test"]
+    figures = {"future": {"precision@5": 2 * future}, "new": {"pooledrecall@10": new}, "next": {"queries": 0}}
+    assert beside_baseline("yelp", "test", {"mine": figures})["ratio"].tolist() == pytest.approx([1, 1.5])
 
 
 def test_a_table_says_when_the_weights_have_learnt_from_its_data(planted, tmp_path):

@@ -55,7 +55,7 @@ class Crowd(NamedTuple):
     visitors: np.ndarray
     regulars: np.ndarray  # visitors who came back
     by_hour: np.ndarray  # [POIs, 24], weights
-    likeness: np.ndarray  # [users, 2]; scratch, as in POIArrays
+    likeness: np.ndarray  # [users, 3]; scratch, as in POIArrays
     # By category; category_use.py fills them in.
     kind_tally: np.ndarray = np.zeros((0, 0))
     kind_moves: np.ndarray = np.zeros(0, np.int64)  # sorted keys of the pairs of categories that follow each other
@@ -143,7 +143,7 @@ def make_crowd(dataset: POIDataset) -> Crowd:
         visitors=np.bincount(place, minlength=n_pois).astype(np.int32),
         regulars=np.bincount(place[times > 1], minlength=n_pois).astype(np.int32),
         by_hour=np.bincount(poi * 24 + hour, weight, n_pois * 24).reshape(-1, 24).astype(np.float32),
-        likeness=np.zeros((n_users, 2), np.float32),
+        likeness=np.zeros((n_users, 3), np.float32),
     )
 
 

@@ -114,7 +114,7 @@ def _draw(
             slot[pois[entry]], features[entry] = 0, blank[0]
         pois[0] = 0
         for other in met:
-            likeness[other, 0] = likeness[other, 1] = 0
+            likeness[other, 0] = likeness[other, 1] = likeness[other, 2] = 0
         for poi in visited_pois:
             own[poi] = False
 

@@ -15,12 +15,16 @@ from recbole_poi.models.habitrank import (
     habits,
     popularity,
     routines,
+    surroundings,
     walks,
 )
 from recbole_poi.models.habitrank.arrays import Crowd, POIArrays, QueryArrays
 from recbole_poi.models.habitrank.candidates import Candidates
+from recbole_poi.models.habitrank.customs import Customs
+from recbole_poi.models.habitrank.surroundings import Surroundings
 
-_OWN = (habits, routines, categories, category_use, geography, customs)  # none counts others' visits to one POI
+# None of these counts other people's visits to the candidate.
+_OWN = (habits, routines, categories, category_use, geography, customs, surroundings)
 # A module's FEATURES maps group -> feature -> unit, and the network sees log(1 + feature / unit).
 _ALL = [
     (group, name, unit)
@@ -33,6 +37,13 @@ GROUPS = tuple(dict.fromkeys(GROUP_OF))
 N_OWN = sum(len(module.ROW) for module in _OWN)
 
 
+class City(NamedTuple):
+    """What is pooled over everybody's training check-ins."""
+
+    customs: Customs
+    surroundings: Surroundings
+
+
 class Features(NamedTuple):
     query: Tensor  # [pairs]
     values: Tensor  # [pairs, features], in the order of NAMES
@@ -41,13 +52,13 @@ class Features(NamedTuple):
         return Features(*(values.to(device) for values in self))
 
 
-def describe(
-    queries: QueryArrays, crowd: Crowd, catalogue: POIArrays, city: customs.Customs, drawn: Candidates
-) -> Features:
+def describe(queries: QueryArrays, crowd: Crowd, catalogue: POIArrays, city: City, drawn: Candidates) -> Features:
     blocks: dict[ModuleType, np.ndarray] = {}
     for module in (*_OWN, popularity):
         if module is customs:
-            blocks[module] = customs.describe(city, blocks[habits], blocks[geography])
+            blocks[module] = customs.describe(city.customs, blocks[habits], blocks[geography])
+        elif module is surroundings:
+            blocks[module] = city.surroundings.describe(catalogue, drawn.poi)
         else:
             blocks[module] = np.zeros(len(drawn.poi), module.ROW)
             module.describe(queries, crowd, catalogue, drawn.start, drawn.poi, blocks[module])

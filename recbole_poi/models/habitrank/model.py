@@ -21,10 +21,11 @@ from recbole_poi.models.habitrank.arrays import QueryArrays, make_crowd, poi_arr
 from recbole_poi.models.habitrank.candidates import CandidateRules, draw
 from recbole_poi.models.habitrank.category_use import with_category_use
 from recbole_poi.models.habitrank.customs import customs_of
-from recbole_poi.models.habitrank.features import GROUPS, NAMES, describe
+from recbole_poi.models.habitrank.features import GROUPS, NAMES, City, describe
 from recbole_poi.models.habitrank.neighbours import Neighbours
 from recbole_poi.models.habitrank.network import HEADS, Scorer
 from recbole_poi.models.habitrank.reasons import reason
+from recbole_poi.models.habitrank.surroundings import surroundings_of
 from recbole_poi.models.interface import GeneralPOIModel
 from recbole_poi.models.layers.optimizers import build_optimizer
 from recbole_poi.settings.schema import Checked
@@ -73,8 +74,8 @@ class HabitRank(GeneralPOIModel):
         places = dataset.places
         self.crowd = with_category_use(make_crowd(dataset), places.category.numpy(), places.n_categories)
         self._neighbours: Neighbours | None = None
-        self.adopt_places(places)
-        self.customs = customs_of(self.crowd, self.catalogue)
+        self._set_places(places)
+        self.city = City(customs_of(self.crowd, self.catalogue), surroundings_of(self.crowd, self.catalogue))
 
     @property
     def hidden_size(self) -> int:
@@ -82,6 +83,10 @@ class HabitRank(GeneralPOIModel):
 
     def adopt_places(self, places: Places) -> None:
         """Take on further POIs, which have no visitors and may have no coordinates."""
+        self._set_places(places)
+        self.city = self.city._replace(surroundings=self.city.surroundings.for_places(len(places)))
+
+    def _set_places(self, places: Places) -> None:
         self.n_items = len(places)
         self.crowd = self.crowd.widened(len(places))
         n_categories = len(self.crowd.kind_tally)
@@ -103,7 +108,7 @@ class HabitRank(GeneralPOIModel):
         rules = CandidateRules(known, known, self.by_popularity, _POPULAR, *counts, training=True)
         self._find_neighbours(self.crowd.poi)
         cuts = training.cut(dataset.timelines, most).split(self.batch_size)
-        return [training.prepare(some, self.crowd, self.catalogue, self.customs, rules, self.scorer) for some in cuts]
+        return [training.prepare(some, self.crowd, self.catalogue, self.city, rules, self.scorer) for some in cuts]
 
     def learn(self, batches: list[training.TrainingBatch], usual_passes: int, decay: float) -> dict[str, float]:
         passes = self.settings.passes or self.settings.epochs or usual_passes
@@ -118,9 +123,9 @@ class HabitRank(GeneralPOIModel):
         parts = []
         for number, some in enumerate(queries.split(_QUERIES_AT_ONCE)):
             drawn = draw(some, self.crowd, self.catalogue, rules)
-            pairs = describe(some, self.crowd, self.catalogue, self.customs, drawn).to(self.device)
+            pairs = describe(some, self.crowd, self.catalogue, self.city, drawn).to(self.device)
             # How a matrix product rounds depends on its size. In double precision, that never reaches a float32 score.
-            pairs = pairs._replace(values=self.scorer.compress(pairs.values.double()))
+            pairs = pairs._replace(values=self.scorer.compress(pairs.values).double())
             scores = self.scorer(pairs, slice(head, head + 1))[:, 0].float()
             parts.append((pairs.query + number * _QUERIES_AT_ONCE, torch.from_numpy(drawn.poi).to(self.device), scores))
         return Shortlist(*map(torch.cat, zip(*parts, strict=True)))
@@ -146,7 +151,7 @@ class HabitRank(GeneralPOIModel):
         rules = CandidateRules(chosen, chosen, every, len(every), len(every), len(every))
         drawn = draw(queries, self.crowd, self.catalogue, rules)
         drawn = drawn.only((lists[drawn.query] == drawn.poi[:, None]).any(1))
-        values = describe(queries, self.crowd, self.catalogue, self.customs, drawn).values.numpy()
+        values = describe(queries, self.crowd, self.catalogue, self.city, drawn).values.numpy()
         exact = [
             self._surveyed[queries.poi[start:stop]] for start, stop in zip(queries.start, queries.stop, strict=True)
         ]

@@ -13,6 +13,7 @@ _N_CROWD = len(NAMES) - N_OWN
 # Before any training the model prefers habits, then what is near and popular; so little data does little harm.
 _PRIOR = {"visits": 0.3, "in_last_60": 0.5, "km_from_last": -0.2, "visits_2km": 0.2}
 _GATE_OFFSET = -2.5
+_LEAST_VARIATION, _LEAST_SPREAD = 1e-4, 0.2
 
 
 class Scorer(nn.Module):
@@ -35,7 +36,7 @@ class Scorer(nn.Module):
         self.register_buffer("mean", torch.zeros(len(NAMES)))
         self.register_buffer("spread", torch.ones(len(NAMES)))
         self.first = nn.Linear(N_OWN, hidden_size)
-        self.second = nn.Linear(hidden_size, hidden_size // 2)
+        self.second = nn.Linear(hidden_size, hidden_size // 2 * 2)
         # Per head: f, then the gates.
         self.head_weight = nn.Parameter(0.05 * torch.randn(len(HEADS), 1 + _N_CROWD, hidden_size // 2))
         self.head_bias = nn.Parameter(torch.zeros(len(HEADS), 1 + _N_CROWD))
@@ -46,15 +47,26 @@ class Scorer(nn.Module):
     def calibrate(self, compressed: Tensor) -> None:
         """Standardise by this sample. A feature that never varies in it is left out, since nothing is learnt of it."""
         spread, self.mean = torch.std_mean(compressed, dim=0, correction=0)
-        self.used &= spread > 1e-4
-        self.spread = spread.clamp(min=0.2)
+        self.used &= spread > _LEAST_VARIATION
+        self.spread = spread.clamp(min=_LEAST_SPREAD)
+
+    def admit(self, compressed: Tensor, allowed: Tensor) -> None:
+        """Bring in the allowed features that never varied before and do in this sample."""
+        spread, mean = torch.std_mean(compressed, dim=0, correction=0)
+        fresh = allowed & ~self.used & (spread > _LEAST_VARIATION)
+        self.mean[fresh], self.spread[fresh] = mean[fresh], spread[fresh].clamp(min=_LEAST_SPREAD)
+        self.first.weight.data[:, fresh[:N_OWN]] = 0
+        self.used |= fresh
 
     def forward(self, pairs: Features, heads: slice = slice(None)) -> Tensor:
         """[pairs, heads], from compressed values and in their precision."""
         values = (pairs.values - self.mean).mul_(self.used / self.spread)
         own, crowd, dtype = values[:, :N_OWN], values[:, N_OWN:], values.dtype
         hidden = silu(linear(own, self.first.weight.to(dtype), self.first.bias.to(dtype)))
-        hidden = silu(linear(hidden, self.second.weight.to(dtype), self.second.bias.to(dtype)))
+        # A gated layer, since much of what matters is a product, such as of a distance and the user's usual step.
+        halves = zip(self.second.weight.to(dtype).chunk(2), self.second.bias.to(dtype).chunk(2), strict=True)
+        (weight, bias), (factor_weight, factor_bias) = halves
+        hidden = silu(linear(hidden, weight, bias)) * linear(hidden, factor_weight, factor_bias + 1)
 
         weight, bias = self.head_weight[heads].to(dtype), self.head_bias[heads].to(dtype)
         plain = linear(hidden, weight[:, 0], bias[:, 0]) + (own @ self.prior.to(dtype))[:, None]

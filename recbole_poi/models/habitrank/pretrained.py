@@ -13,6 +13,7 @@ from recbole_poi.errors import UserError
 from recbole_poi.models.habitrank.features import NAMES
 from recbole_poi.models.habitrank.model import FittingSettings, HabitRank, RankingSettings
 from recbole_poi.models.habitrank.network import Scorer
+from recbole_poi.models.habitrank.training import sample_values
 
 SHIPPED = Path(__file__).with_name("pretrained.safetensors")
 HIDDEN_SIZE = 64
@@ -67,6 +68,9 @@ class HabitRankFinetuned(HabitRankPretrained):
     training_keys = HabitRank.training_keys
 
     def fit_epoch(self, dataset: POIDataset, epoch: int) -> dict[str, float]:
+        allowed = self.scorer.used.clone()
         super().fit_epoch(dataset, epoch)
-        batches = self.training_batches(dataset, self.settings.max_train_queries)
-        return self.learn(batches, _PASSES, self.weight_decay) if batches else {}
+        if not (batches := self.training_batches(dataset, self.settings.max_train_queries)):
+            return {}
+        self.scorer.admit(sample_values(batches).to(self.device), allowed)
+        return self.learn(batches, _PASSES, self.weight_decay)

@@ -16,6 +16,7 @@ FEATURES = {
         "after_last_at_hour": 0.05,
         "after_like_gap": 0.03,
         "after_second_last": 0.05,
+        "after_like_moment": 0.03,
     },
     "hours": {
         "at_hour_share": 0.03,
@@ -23,6 +24,7 @@ FEATURES = {
         "at_minute_share": 0.03,
         "at_hour_lately": 0.03,
         "at_hour_of_week": 0.03,
+        "in_hours_ahead": 0.03,
         "on_weekday": 0.03,
         "after_hour": 0.03,
         "after_hour_of_week": 0.03,
@@ -75,6 +77,7 @@ def _vote(
             vote.at_minute_share = bell(apart / 0.35) * (0.3 + vote.on_weekday)
             vote.at_hour_lately = bell(apart / 1.5) * bell((today - day) / 8)
             vote.at_hour_of_week = bell(apart / 2) * vote.on_weekday
+            vote.in_hours_ahead = bell(hours_apart(clock[step], clock_now + 2 * HOUR) / 1.5)
         if not step:
             continue
         before, day_before = history[step - 1], day_of(clock[step - 1])
@@ -86,6 +89,11 @@ def _vote(
         vote.after_second_last = step > 1 and history[step - 2] == history[-2]
         vote.after_nearby = 1 / (1 + squared_km(point, before, last) / 0.25)
         vote.after_like_gap = (0.1 + vote.after_nearby) * min(gap, waited) / max(gap, waited)
+        # Alike in all at once: the place and hour before, the place before that, the weekday and, if told, the hour.
+        moment = (0.02 + vote.after_nearby) * (0.05 + vote.after_hour) * (1 + 5 * weekdays_alike(day_before, last_day))
+        if step > 1:
+            moment *= 0.3 + 1 / (1 + squared_km(point, history[step - 2], history[-2]) / 0.25)
+        vote.after_like_moment = moment * (0.05 + vote.near_hour_share if now > time[-1] else 1.0)
         vote.opens_day = day != day_before
         vote.opens_tomorrow = vote.opens_day * weekdays_alike(day, today + 1)
         vote.after_category = category[last] > 0 and category[before] == category[last]

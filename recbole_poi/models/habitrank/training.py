@@ -9,8 +9,7 @@ from torch import Tensor
 from recbole_poi.data.timelines import Timelines, expand_ranges, is_among, pair_keys
 from recbole_poi.models.habitrank.arrays import Crowd, POIArrays, QueryArrays, local_clock
 from recbole_poi.models.habitrank.candidates import CandidateRules, draw
-from recbole_poi.models.habitrank.customs import Customs
-from recbole_poi.models.habitrank.features import Features, describe
+from recbole_poi.models.habitrank.features import City, Features, describe
 from recbole_poi.models.habitrank.network import Scorer
 
 _HORIZON = 0.25  # the future that is learnt is this share of the history's length...
@@ -46,7 +45,7 @@ def cut(timelines: Timelines, most: int) -> QueryArrays:
 
 
 def prepare(
-    queries: QueryArrays, crowd: Crowd, catalogue: POIArrays, city: Customs, rules: CandidateRules, scorer: Scorer
+    queries: QueryArrays, crowd: Crowd, catalogue: POIArrays, city: City, rules: CandidateRules, scorer: Scorer
 ) -> TrainingBatch:
     """The truth is never slipped in among the candidates, so that they are what they will be in scoring."""
     drawn = draw(queries, crowd, catalogue, rules)
@@ -93,7 +92,7 @@ def losses(scorer: Scorer, batch: TrainingBatch) -> dict[str, Tensor]:
     # A cut has one next check-in and many ahead; the factors bring the losses to about one size.
     return {
         "future": 0.25 * (errors * stands_for * weight).sum() / count,
-        "new": -0.3 * (discovered * (is_ahead * weight)[~visited]).sum() / count,
+        "new": -0.6 * (discovered * (is_ahead * weight)[~visited]).sum() / count,
         "next": untimed,
         "next_at_time": 0.7 * scored(batch.timed, slice(3, 4))[-1],
     }

@@ -14,7 +14,13 @@ from recbole_poi.models.habitrank.loops import best, columns, compiled
 from recbole_poi.privacy import MIN_VISITORS
 
 FEATURES = {
-    "similar_users": {"alike": 0.01, "most_alike": 0.01, "alike_lately": 0.01, "alike_regulars": 0.01},
+    "similar_users": {
+        "alike": 0.01,
+        "most_alike": 0.01,
+        "alike_lately": 0.01,
+        "alike_regulars": 0.01,
+        "alike_in_rare": 0.001,
+    },
     "crowd_moves": {
         "followed": 0.5,
         "followed_share": 0.01,
@@ -38,7 +44,7 @@ _WINDOW = 3  # check-ins on either side that count as "around"
 SOURCES = 4  # POIs of each kind from which the crowd's moves are followed
 MOST_FOUND = 2 * _PEERS * _PEER_POIS + (_ARRIVALS + 3 * SOURCES * (_ARRIVALS // 6)) * 2 * _WINDOW
 
-_OVERALL, _LATELY = range(2)
+_OVERALL, _LATELY, _IN_RARE = range(3)
 LAST, RECENT, NEXT_DOOR, FAVOURITE, _FOLLOWED = range(N_MOVES := 5)
 _ANY, _REGULAR = range(2)
 
@@ -49,7 +55,7 @@ class Pool(NamedTuple):
     slot: np.ndarray  # [POIs]: each one's number, or 0
     poi: np.ndarray  # poi[0] is how many there are
     features: np.ndarray
-    likeness: np.ndarray  # [users, 2]: to the whole history, and to its latest part
+    likeness: np.ndarray  # [users, 3]: to the whole history, to its latest part, and to its least known places
     peers: np.ndarray  # [pool, 2]: how many similar users have been there, and how many came back
     movers: np.ndarray  # [pool, N_MOVES, MIN_VISITORS]: the first distinct users behind each kind of move
 
@@ -82,7 +88,8 @@ def compare_users(
         poi = pool.poi[seed]
         if not is_common(crowd, catalogue, poi):
             continue
-        rarity, left = (5.0 + crowd.visitors[poi] - catalogue.marked[poi]) ** -0.25, _VISITORS
+        others = crowd.visitors[poi] - catalogue.marked[poi]
+        rarity, each, left = (5.0 + others) ** -0.25, 1 / others, _VISITORS
         for index in range(crowd.visitors_start[poi + 1] - 1, crowd.visitors_start[poi] - 1, -1):
             other = visitor_ids[index]
             if other != user:
@@ -90,6 +97,7 @@ def compare_users(
                 count += likeness[other, _OVERALL] == 0
                 likeness[other, _OVERALL] += rarity
                 likeness[other, _LATELY] += rarity * lately[seed]
+                likeness[other, _IN_RARE] += each
                 left -= 1
                 if not left:
                     break
@@ -97,6 +105,7 @@ def compare_users(
         breadth = np.sqrt(5.0 + crowd.visited_start[other + 1] - crowd.visited_start[other])
         likeness[other, _OVERALL] /= breadth
         likeness[other, _LATELY] /= breadth
+        likeness[other, _IN_RARE] /= breadth**2
     return met[:count]
 
 
@@ -117,6 +126,7 @@ def follow_similar_users(crowd: Crowd, met: np.ndarray, pool: Pool) -> None:
         other = met[peer]
         share, sharp = likeness[other, _OVERALL] / total, likeness[other, _OVERALL] ** 4 / total_sharp
         recent, stop = likeness[other, _LATELY] ** 2 / total_lately, crowd.visited_start[other + 1]
+        rare = likeness[other, _IN_RARE]
         for index in range(max(crowd.visited_start[other], stop - _PEER_POIS), stop):
             entry = enter(slot, pois, crowd.visited_pois[index])
             counts[entry, _ANY] += 1
@@ -125,6 +135,7 @@ def follow_similar_users(crowd: Crowd, met: np.ndarray, pool: Pool) -> None:
             row.alike += share
             row.most_alike += sharp
             row.alike_lately += recent
+            row.alike_in_rare += rare
             row.alike_regulars += share * (1 - 1 / crowd.visit_counts[index])
 
 
@@ -186,7 +197,7 @@ def drop_what_few_support(pool: Pool) -> None:
     for entry in range(1, pois[0] + 1):
         row = features[entry]
         if peers[entry, _ANY] < MIN_VISITORS:
-            row.alike = row.most_alike = row.alike_lately = 0
+            row.alike = row.most_alike = row.alike_lately = row.alike_in_rare = 0
         if not movers[entry, _FOLLOWED, -1]:
             row.followed = row.followed_share = row.followed_soon = row.followed_by_alike = 0
         row.alike_regulars *= peers[entry, _REGULAR] >= MIN_VISITORS
