@@ -8,7 +8,7 @@ import torch
 from recbole_poi import run
 from recbole_poi.data.tasks import TASKS
 from recbole_poi.evaluation.formulas import from_totals
-from recbole_poi.report.comparison import main_table, slices_table
+from recbole_poi.reporting.comparison import main_table, slices_table
 from recbole_poi.results.leaderboard import Leaderboard
 from recbole_poi.settings.schema import LIST_METRICS
 from tests.building import held_out, prepared
@@ -112,6 +112,6 @@ def test_a_model_that_needs_a_trained_user_is_unable_on_cold_users(planted, tmp_
         cells = {row[0].text: row[section.header.index(column)].text for row in section.rows}
         assert cells["BPR"] == "unable"
         assert float(cells["OwnVisits"]) > 0
-    assert "OwnVisits answered 25.0% of the queries (untrained users) for BPR" in " ".join(main_table(board).notes)
+    assert "OwnVisits answered 25.0% of the queries (untrained users) for BPR" in " ".join(main_table(board).every_note)
     tested = board.against_best("future", "cold pooledrecall@10")
     assert (tested["users"], {tested["best"], *tested["others"]}) == (12, {"Visitors", "OwnVisits"})

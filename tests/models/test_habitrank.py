@@ -14,7 +14,7 @@ from recbole_poi.data.queries import Queries
 from recbole_poi.data.tasks import TASKS
 from recbole_poi.data.timelines import DAY, HOUR, Timelines
 from recbole_poi.errors import UserError
-from recbole_poi.evaluation.ranking import Ranker
+from recbole_poi.evaluation.ranking import Offer, Ranker
 from recbole_poi.geo import haversine_km
 from recbole_poi.models.habitrank import category_use, customs, surroundings, training
 from recbole_poi.models.habitrank.candidates import CandidateRules, draw
@@ -60,6 +60,7 @@ def one_query(task, pois, times=None, user=0, at=None):
 
 def described(model, queries, training=False):
     everything = np.arange(model.n_items) > 0
+    model._find_neighbours(queries.poi)
     rules = CandidateRules(everything, everything, model.by_popularity, 99, 99, 99, training)
     drawn = draw(queries, model.crowd, model.catalogue, rules)
     return drawn, describe(queries, model.crowd, model.catalogue, model.city, drawn)
@@ -211,7 +212,8 @@ def test_adopted_pois_are_ranked_by_their_place_and_by_visits_to_them(planted):
     far, near, nowhere = range(len(old), len(old) + 3)
     spots = torch.stack([old.coordinates[-1], old.coordinates[3], torch.full((2,), torch.nan)])
     category, private = torch.cat([old.category, torch.tensor([1, 1, 99])]), torch.zeros(nowhere + 1, dtype=torch.bool)
-    ranker = Ranker(fit.model, fit.dataset, Places(torch.cat([old.coordinates, spots]), category, 100, private))
+    places = Places(torch.cat([old.coordinates, spots]), category, 100, private)
+    ranker = Ranker(fit.model, fit.dataset, Offer(places, shown=~private, closed=private))
     assert torch.equal(fit.ranker.top_k(query, 10).score, before.score)
     listed = ranker.top_k(query, 3, allowed=torch.arange(nowhere + 1) >= far).poi[0].tolist()
     assert listed[0] == near

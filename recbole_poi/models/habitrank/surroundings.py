@@ -116,7 +116,7 @@ def _key(grid: int, kind: int, row: float, column: float) -> np.uint64:
 @compiled
 def _find(cells: np.ndarray, key: np.uint64) -> int:
     """Where the key is, or else a free cell."""
-    index = np.int64((key * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)) % np.uint64(len(cells)))
+    index = int(np.int64((key * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)) % np.uint64(len(cells))))
     while cells[index].key and cells[index].key != key:
         index = index + 1 if index + 1 < len(cells) else 0
     return index

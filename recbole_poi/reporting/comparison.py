@@ -1,0 +1,161 @@
+"""The tables of a comparison: the figures, the differences from the best, and the slices."""
+
+from dataclasses import replace
+
+from recbole_poi.reporting import notes
+from recbole_poi.reporting.table import BETTER, IMPROVING, STOOD_IN, UNTESTED, WORSE, Cell, Section, Table, p_value
+from recbole_poi.results.leaderboard import COLD, TIE, Leaderboard, by_share_of_best, has_a_best
+from recbole_poi.results.significance import LEVEL
+
+_UNFINISHED = {"failures": "failed", "pending": "not run"}
+
+
+def title_of(*boards: Leaderboard, part: str | None = None) -> str:
+    part = part or ("test" if boards[0].part == "test" else "validation")
+    names, splits = [_dataset_of(board) for board in boards], [split_of(board) for board in boards]
+    if len(set(splits)) == 1:
+        return f"{' and '.join(names)}, {part} part, {splits[0]}"
+    return f"{' and '.join(f'{name} ({split})' for name, split in zip(names, splits, strict=True))}, {part} part"
+
+
+def _dataset_of(board: Leaderboard) -> str:
+    return board.name + " (simulated)" * board.results.dataset["simulated"]
+
+
+def split_of(board: Leaderboard) -> str:
+    return f"split: {board.settings['split']}"
+
+
+def main_table(*boards: Leaderboard) -> Table:
+    """A section for each task. With several datasets, each has a group of columns."""
+    sections = []
+    for task in dict.fromkeys(task for board in boards for task in board.tasks):
+        able = [board for board in boards if task in board.tasks]
+        columns = [(board, column) for board in able for column in board.columns(task)]
+        having = {model: board for board in able for model in board.runs}
+        models = by_share_of_best(having, [board.means(task, board.lead(task)) for board in able])
+        by_column = [figure_cells(board, task, column) for board, column in columns]
+        rows = [
+            [*label_cells(having[model], model), *(of.get(model, Cell("not run")) for of in by_column)]
+            for model in models
+        ]
+        left = {model: status for board in able for model, status in unfinished(board).items() if model not in having}
+        rows += [[Cell(model), Cell(status), *[Cell("")] * len(columns)] for model, status in left.items()]
+        groups = ["", "", *(board.name for board, _ in columns)] * (len(boards) > 1)
+        section = Section([task, "knows", *(column for _, column in columns)], rows, 2, groups)
+        remarks = notes.merged({board.name: notes.of_task(board, task) for board in able})
+        subject = next((board.reference for board in able if board.reference), models[0])
+        if any(gains := [_improvement(board, task, column, subject) for board, column in columns]):
+            section = replace(section, summary=list(map(Cell, ["Improvement", "", *gains])))
+            remarks.append(f"Improvement in {task}: of {subject} over the best other model of each column.")
+        sections.append(replace(section, notes=remarks))
+    return Table(title_of(*boards), sections, notes.merged({board.name: notes.of_table(board) for board in boards}))
+
+
+def _improvement(board: Leaderboard, task: str, column: str, model: str) -> str:
+    others = board.means(task, column)
+    own, best = others.pop(model, None), max(others.values(), default=0)
+    return f"{own / best - 1:+.1%}" if own is not None and best and has_a_best(column) else ""
+
+
+def unfinished(board: Leaderboard) -> dict[str, str]:
+    """The models without any finished run, and why."""
+    content = board.results.content
+    statuses = {each["model"]: status for key, status in reversed(_UNFINISHED.items()) for each in content[key]}
+    return {model: status for model, status in statuses.items() if model not in board.runs}
+
+
+def name_cell(board: Leaderboard, model: str) -> Cell:
+    return Cell(model, approximation=board.approximates(model))
+
+
+def label_cells(board: Leaderboard, model: str) -> list[Cell]:
+    return [name_cell(board, model), Cell(board.knows(model))]
+
+
+def figure_cells(board: Leaderboard, task: str, column: str) -> dict[str, Cell]:
+    """By model, the unfinished ones included."""
+    marks = {model: _tested(test) for model, test in board.against_best(task, column).get("others", {}).items()}
+    marks |= dict.fromkeys(board.untested(task, column), UNTESTED)
+    cells = {
+        model: Cell("unable")
+        if column.startswith(COLD) and board.unable(model, task)
+        else _figure(board, model, task, board.values(model, task, column), marks.get(model, ""))
+        for model in board.runs
+    }
+    cells = _with_best_two(cells, board.means(task, column)) if has_a_best(column) else cells
+    return cells | {model: Cell(status) for model, status in unfinished(board).items()}
+
+
+def _figure(board: Leaderboard, model: str, task: str, values: list[float], mark: str) -> Cell:
+    return Cell.of(
+        values, board.settings["metric_decimal_place"], mark + IMPROVING * board.still_improving(model, task)
+    )
+
+
+def _tested(test: dict[str, float]) -> str:
+    return (WORSE if test["difference"] < 0 else BETTER) * (test["p_holm"] < LEVEL)
+
+
+def _with_best_two(cells: dict[str, Cell], means: dict[str, float]) -> dict[str, Cell]:
+    best = max(means.values(), default=0)
+    second = max((mean for mean in means.values() if best - mean >= TIE), default=-1)
+    return cells | {
+        model: replace(cells[model], best=best - mean < TIE, second=abs(second - mean) < TIE)
+        for model, mean in means.items()
+        if len(means) > 1
+    }
+
+
+def differences_table(board: Leaderboard) -> Table:
+    """In each task's leading metric. results.json has the other columns'."""
+    sections, places = [], board.settings["metric_decimal_place"]
+    for task in board.tasks:
+        tested = board.against_best(task, board.lead(task))
+        rows = [
+            [
+                name_cell(board, model),
+                Cell(
+                    f"{test['difference']:+.{places}f}",
+                    mark=_tested(test) + IMPROVING * board.still_improving(model, task),
+                ),
+                Cell(f"{test['low']:+.{places}f} to {test['high']:+.{places}f}"),
+                Cell(p_value(test["p"])),
+                Cell(p_value(test["p_holm"])),
+            ]
+            for model, test in tested.get("others", {}).items()
+        ]
+        if rows:
+            header = [
+                task,
+                f"{board.lead(task)} against {board.reference or tested['best']}",
+                "95% interval",
+                "p",
+                "p (Holm)",
+            ]
+            sections.append(Section(header, rows, notes=notes.still_improving(board, task)))
+    note = f"Paired, resampling users. The intervals are uncorrected; Holm's correction runs over {notes.pairs(board)}."
+    title = f"Differences from {board.reference or 'the best'}: {title_of(board)}"
+    return Table(title, sections, [note, *notes.of_tests(board)])
+
+
+def slices_table(board: Leaderboard) -> Table:
+    sections, metric = [], f"pooledrecall@{board.k}"
+    for task in board.tasks:
+        models = board.ranked(task)
+        if groups := board.slices(models[0], task)[0]:
+            by_slice = [_slice_cells(board, task, group, metric) for group in groups]
+            rows = [[name_cell(board, model), *(cells[model] for cells in by_slice)] for model in models]
+            sections.append(Section([task, *groups], rows, notes=notes.of_slices(board, task, groups)))
+    return Table(f"Slices, by {metric}: {title_of(board)}", sections, notes.of_table(board, tests=False))
+
+
+def _slice_cells(board: Leaderboard, task: str, group: str, metric: str) -> dict[str, Cell]:
+    values = {model: board.slice_values(model, task, group, metric) for model in board.runs}
+    cells = {
+        model: Cell("unable")
+        if board.unable(model, task, group)
+        else _figure(board, model, task, own, STOOD_IN * (board.stand_in_share(model, task, group) > 0))
+        for model, own in values.items()
+    }
+    return _with_best_two(cells, {model: sum(own) / len(own) for model, own in values.items() if own})
