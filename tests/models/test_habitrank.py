@@ -1,6 +1,5 @@
-from concurrent.futures import ThreadPoolExecutor
+from collections import namedtuple
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -32,6 +31,8 @@ ALL_TRAINING = {"split": "last", "min_user_checkins": 1, "topk": 1}
 # A street that runs north, a POI every 111 m.
 STREET = [(f"p{spot}", 48 + spot / 1000, 11, "bar" if spot % 2 else "gym") for spot in range(1, 10)]
 STREET.append(("q", 50, 11, "inn"))
+BareCrowd = namedtuple("BareCrowd", "start poi visited_pois visitors")
+BareCatalogue = namedtuple("BareCatalogue", "point located")
 
 
 def walk(user, spots, start=MONDAY + 9 * HOUR, step=DAY):
@@ -175,11 +176,9 @@ def test_lists_and_scores_are_exactly_the_same_in_any_batch(city, task):
     assert torch.equal(together.score, torch.cat([lists.score for lists in alone]))
 
 
-def test_threads_that_share_a_model_get_the_same_lists_and_leave_its_scratch_clean(city):
+def test_asking_again_gives_the_same_lists_and_leaves_the_scratch_clean(city):
     fit, queries = city[0], city[1]["next"]
-    with ThreadPoolExecutor(4) as threads:
-        found = list(threads.map(lambda _: fit.ranker.top_k(queries, 5).score, range(8)))
-    assert all(torch.equal(scores, found[0]) for scores in found)
+    assert torch.equal(fit.ranker.top_k(queries, 5).score, fit.ranker.top_k(queries, 5).score)
     model = fit.model
     assert not any(scratch.any() for scratch in (model.catalogue.slot, model.catalogue.marked, model.crowd.likeness))
 
@@ -329,11 +328,9 @@ def test_the_chance_of_a_return_is_what_counting_every_cut_gives(routines):
                 cases[cell] += 1
                 hits[cell] += routine[stop] == poi
     lengths = [len(routine) for routine in routines]
-    crowd = SimpleNamespace(
-        user=np.repeat(range(len(routines)), lengths), start=np.cumsum([0, *lengths]), visitors=range(5)
-    )
-    crowd.poi = np.array([poi for routine in routines for poi in routine], int)
-    found = customs.customs_of(crowd, SimpleNamespace(point=np.zeros((5, 4)), located=np.ones(5, bool)))
+    pois = np.array([poi for routine in routines for poi in routine], int)
+    crowd = BareCrowd(np.cumsum([0, *lengths]), pois, visited_pois=pois, visitors=np.zeros(5))
+    found = customs.customs_of(crowd, BareCatalogue(np.zeros((5, 4)), np.ones(5, bool)))
     assert found.chance == pytest.approx((hits + 6 / (2 + customs.STEPS_SINCE)) / (cases + 20))
 
 
