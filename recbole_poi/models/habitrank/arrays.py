@@ -54,7 +54,7 @@ class Crowd(NamedTuple):
     regulars: np.ndarray  # visitors who came back
     hours_row: np.ndarray  # in `by_hour`; 0 for all POIs with too few visitors to count
     by_hour: np.ndarray  # [rows, 24], weights
-    likeness: np.ndarray  # [users, 2]; scratch, as in POIArrays
+    likeness: np.ndarray  # [users, 3]; scratch, as in POIArrays
     # By category; category_use.py fills them in.
     kind_tally: np.ndarray = np.zeros((0, 0))
     kind_moves: np.ndarray = np.zeros(0, np.int64)  # sorted keys of the pairs of categories that follow each other

@@ -45,7 +45,7 @@ def make_crowd(dataset: POIDataset) -> Crowd:
         regulars=np.bincount(poi[visits > 1], minlength=n_pois).astype(np.int32),
         hours_row=hours_row,
         by_hour=by_hour.astype(np.float32),
-        likeness=np.zeros((n_users, 2), np.float32),
+        likeness=np.zeros((n_users, 3), np.float32),
     )
 
 
