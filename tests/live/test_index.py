@@ -88,6 +88,13 @@ def test_a_place_opens_changes_and_closes_at_once(live):
     assert favourite in listed().index
 
 
+def test_a_place_that_changes_its_category_is_served_under_it_before_a_refresh(live):
+    live.add_places([{"poi": poi, "category": "Park"} for poi in POIS[1:]])
+    table = live.recommend(category="Park", k=99)
+    assert set(table["poi"]) == set(POIS[1:])
+    assert table["score"].notna().all()
+
+
 @pytest.mark.parametrize(
     ("write", "bad", "field"),
     [

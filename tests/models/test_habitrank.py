@@ -358,3 +358,20 @@ def test_a_handful_of_checkins_on_one_date_is_enough_to_list_a_habit_first(tmp_p
 def test_data_without_two_checkins_in_a_row_is_refused(tmp_path):
     with pytest.raises(UserError, match="nothing to learn from"):
         trained("HabitRank", **street(tmp_path, walk("ann", [1]), walk("bob", [2])))
+
+
+def test_two_threads_give_the_batches_and_the_lists_of_one(planted):
+    fit, before = (
+        untrained("HabitRank-Pretrained", **planted, train_batch_size=64, use_gpu=False).train(),
+        torch.get_num_threads(),
+    )
+    queries, results = fit.test_data.by_task["next"].queries, []
+    assert len(queries) > 100
+    try:
+        for threads in (2, 1):
+            torch.set_num_threads(threads), torch.manual_seed(0)
+            results.append((fit.model.training_batches(fit.dataset, 500), fit.ranker.top_k(queries, 10)))
+            assert torch.get_num_threads() == threads
+    finally:
+        torch.set_num_threads(before)
+    torch.testing.assert_close(*results, rtol=0, atol=0)

@@ -57,7 +57,8 @@ def test_habitranks_crowd_tells_a_guest_nothing_of_their_host(habitrank, guest):
 
 def test_no_filter_finds_a_home_and_no_note_tells_that_one_is_near(habitrank):
     beside, elsewhere = (
-        habitrank.recommend("a00", near=point, within_km=0.1, exclude=SHOP) for point in (BESIDE_THE_HOMES, (48.5, 10.5))
+        habitrank.recommend("a00", near=point, within_km=0.1, exclude=SHOP)
+        for point in (BESIDE_THE_HOMES, (48.5, 10.5))
     )
     assert beside.empty
     assert beside.attrs == elsewhere.attrs

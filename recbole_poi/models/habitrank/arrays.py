@@ -92,9 +92,10 @@ class QueryArrays(NamedTuple):
 
 
 def poi_arrays(
-    places: Places, visitors: np.ndarray, n_categories: int, earlier: Neighbours | None
+    places: Places, crowd: Crowd, tallied: np.ndarray, earlier: Neighbours | None
 ) -> tuple[POIArrays, Neighbours]:
-    """Categories from `n_categories` on are taken as unknown."""
+    """A visited POI keeps the category that the crowd's visits were `tallied` under. A new category is unknown."""
+    visitors, n_categories = crowd.visitors, len(crowd.kind_tally)
     point = np.full((len(places), 3), np.nan)
     if places.coordinates is not None:
         point[1:] = cartesian_km(places.coordinates[1:].cpu()).numpy()
@@ -102,6 +103,7 @@ def poi_arrays(
     point = np.column_stack([np.where(located[:, None], point, 0), ~located]).astype(np.float32)
     category = places.category.cpu().numpy()
     category = np.where(category < n_categories, category, 0)
+    np.copyto(category[: len(tallied)], tallied, where=visitors[: len(tallied)] > 0)
     scratch = np.zeros(len(point), np.int32), np.zeros(len(point), bool)
     private = places.private.cpu().numpy()
     return POIArrays(point, located, private, category, n_categories, neighbours.table, *scratch), neighbours

@@ -6,7 +6,7 @@ import numpy as np
 
 from recbole_poi.models.habitrank import walks
 from recbole_poi.models.habitrank.arrays import Crowd, POIArrays, QueryArrays
-from recbole_poi.models.habitrank.loops import best, compiled, squared_km
+from recbole_poi.models.habitrank.loops import best, compiled, inner, squared_km
 from recbole_poi.models.habitrank.walks import SOURCES, Pool, enter
 from recbole_poi.privacy import MIN_VISITORS
 
@@ -119,7 +119,7 @@ def _draw(
             own[poi] = False
 
 
-@compiled
+@inner
 def _follow_all_moves(
     crowd: Crowd, catalogue: POIArrays, user: int, history: np.ndarray, favourites: np.ndarray, pool: Pool
 ) -> None:
@@ -137,7 +137,7 @@ def _follow_all_moves(
                 walks.follow_moves(crowd, user, poi, kind, importance, pool)
 
 
-@compiled
+@inner
 def _priority(
     crowd: Crowd,
     catalogue: POIArrays,

@@ -9,7 +9,7 @@ import numpy as np
 from recbole_poi.data.timelines import DAY, HOUR
 from recbole_poi.models.habitrank.arrays import Crowd, POIArrays, QueryArrays
 from recbole_poi.models.habitrank.clock import at_weekend
-from recbole_poi.models.habitrank.loops import columns, compiled, distinct, first_visits
+from recbole_poi.models.habitrank.loops import columns, compiled, distinct, first_visits, inner
 from recbole_poi.privacy import MIN_VISITORS
 
 FEATURES = {
@@ -76,7 +76,7 @@ def _tally(
                 counted[row] = user
 
 
-@compiled
+@inner
 def _rows(own: int) -> range:
     """0, and then `own` if that is another."""
     return range(0, own + 1, max(1, own))
@@ -110,7 +110,7 @@ def describe(
             row_of[kind] = 0
 
 
-@compiled
+@inner
 def _describe_kinds(tally: np.ndarray, last: int, clock: float, described: np.ndarray) -> None:
     hour, weekend = int(clock % DAY // HOUR) % 24, at_weekend(clock)
     usual = np.zeros(3)
@@ -138,7 +138,7 @@ def _describe_kinds(tally: np.ndarray, last: int, clock: float, described: np.nd
             each.last_kind_moves_on = _shrunk(tally, last, _MOVED_ON, _WEIGHT)
 
 
-@compiled
+@inner
 def _describe_taste(crowd: Crowd, catalogue: POIArrays, user: int, history: np.ndarray, rows: np.ndarray) -> None:
     """How well known the history's places are, which is the measure of a candidate's visitors in a city of any size."""
     own = crowd.visited_pois[crowd.visited_start[user] : crowd.visited_start[user + 1]]
@@ -154,12 +154,12 @@ def _describe_taste(crowd: Crowd, catalogue: POIArrays, user: int, history: np.n
         row.own_rare, row.own_visitors = rare / places, known / places
 
 
-@compiled
+@inner
 def _shrunk(tally: np.ndarray, row: int, part: int, whole: int, prior: float = _PRIOR) -> float:
     return (tally[row, part] + prior * tally[0, part] / tally[0, whole]) / (tally[row, whole] + prior)
 
 
-@compiled
+@inner
 def _describe_moves(
     crowd: Crowd, category: np.ndarray, user: int, last: int, row_of: np.ndarray, tally: np.ndarray, rows: np.ndarray
 ) -> None:

@@ -3,30 +3,30 @@
 import numpy as np
 
 from recbole_poi.data.timelines import DAY, HOUR
-from recbole_poi.models.habitrank.loops import compiled
+from recbole_poi.models.habitrank.loops import inner
 
 _DAY_STARTS = 4 * HOUR  # a night out belongs to the evening before
 _SATURDAY = 2  # day 0 was a Thursday
 
 
-@compiled
+@inner
 def at_weekend(clock: float) -> bool:
     return (clock // DAY - _SATURDAY) % 7 < 2
 
 
-@compiled
+@inner
 def day_of(clock: float) -> int:
     return int(np.floor((clock - _DAY_STARTS) / DAY))
 
 
-@compiled
+@inner
 def hours_apart(a: float, b: float) -> float:
     """Between two times of day: 0 to 12."""
     days = (a - b) / DAY
     return 24 * abs(days - np.rint(days))
 
 
-@compiled
+@inner
 def weekdays_alike(a: int, b: int) -> float:
     if (a - b) % 7 == 0:
         return 1.0

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recbole_poi.models.habitrank.arrays import Crowd, POIArrays
-from recbole_poi.models.habitrank.loops import columns, compiled, distinct, squared_km
+from recbole_poi.models.habitrank.loops import columns, compiled, distinct, inner, squared_km
 
 FEATURES = {
     "visits": {"usual_return": 0.05},
@@ -82,7 +82,7 @@ def _count(
     return trails[:n_trails]
 
 
-@compiled
+@inner
 def _count_wait(visits: int, steps: int, returned: bool, chance: np.ndarray, returns: np.ndarray) -> None:
     """A visit stayed its POI's latest for so many further check-ins. The last of them is the return, if any."""
     row = _bin_of(visits, VISITS)
@@ -94,7 +94,7 @@ def _count_wait(visits: int, steps: int, returned: bool, chance: np.ndarray, ret
         chance[_CASES, row, column] += max(0, min(steps, high) - low)
 
 
-@compiled
+@inner
 def _bin_of(value: float, lower_ends: np.ndarray) -> int:
     found = -1
     for end in lower_ends:

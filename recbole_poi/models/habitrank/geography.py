@@ -4,7 +4,7 @@ import numpy as np
 
 from recbole_poi.models.habitrank.arrays import Crowd, POIArrays, QueryArrays
 from recbole_poi.models.habitrank.clock import hours_apart
-from recbole_poi.models.habitrank.loops import DEPTH, UNKNOWN_KM, bell, best, columns, compiled, squared_km
+from recbole_poi.models.habitrank.loops import DEPTH, UNKNOWN_KM, bell, best, columns, compiled, inner, squared_km
 
 FEATURES = {
     "geography": {
@@ -85,7 +85,7 @@ def describe(
         _densities(table, catalogue, spots, own)
 
 
-@compiled
+@inner
 def _distances(point: np.ndarray, trail: np.ndarray, favourite: int, pois: np.ndarray, rows: np.ndarray) -> None:
     last, second_last, usual = trail[0], trail[min(1, len(trail) - 1)], 0.0
     short = 0.0
@@ -102,7 +102,7 @@ def _distances(point: np.ndarray, trail: np.ndarray, favourite: int, pois: np.nd
         row.usual_step_km, row.km_from_nearest = usual**4, UNKNOWN_KM
 
 
-@compiled
+@inner
 def _densities(table: np.ndarray, catalogue: POIArrays, pois: np.ndarray, rows: np.ndarray) -> None:
     """How much of the history lies around each POI. All in float32, and with the POIs innermost, to be vectorised."""
     count, one, each = len(pois), np.float32(1), np.float32(1 / table.shape[1])

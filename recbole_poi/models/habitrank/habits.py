@@ -5,7 +5,7 @@ import numpy as np
 from recbole_poi.data.timelines import DAY, HOUR
 from recbole_poi.models.habitrank.arrays import Crowd, POIArrays, QueryArrays
 from recbole_poi.models.habitrank.clock import day_of, hours_apart
-from recbole_poi.models.habitrank.loops import DEPTH, bell, columns, compiled, first_visits, rows_of
+from recbole_poi.models.habitrank.loops import DEPTH, bell, columns, compiled, first_visits, inner, rows_of
 
 FEATURES = {
     "visits": {"visits": 1.0, "visited": 1.0, "share": 0.01, "days": 1.0},
@@ -60,7 +60,7 @@ def describe(
         _context(history, time, clock, now, first_visits(history, slot), own)
 
 
-@compiled
+@inner
 def _count(
     history: np.ndarray, time: np.ndarray, clock: np.ndarray, now: float, row_of: np.ndarray, own: np.ndarray
 ) -> None:
@@ -93,7 +93,7 @@ def _count(
             row.after_last_two += step > 1 and history[step - 2] == history[-2]
 
 
-@compiled
+@inner
 def _context(
     history: np.ndarray, time: np.ndarray, clock: np.ndarray, now: float, novel: np.ndarray, own: np.ndarray
 ) -> None:

@@ -1,14 +1,22 @@
 """What the compiled loops share. Each handles one query at a time, so no query's figures depend on its batch."""
 
+import gc
+import logging
 from collections.abc import Callable
+from contextlib import ExitStack
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
+from numba.core import event
+from numba.extending import register_jitable
 
 from recbole_poi import privacy
+from recbole_poi.waiting import working
+
+log = logging.getLogger(__name__)
 
 DEPTH = 1000  # latest check-ins in which routines are sought; visits are counted over the whole history
 UNKNOWN_KM = 10.0  # stands in for the distance to a POI without coordinates
@@ -16,15 +24,48 @@ UNKNOWN_KM = 10.0  # stands in for the distance to a POI without coordinates
 # Numba's cache notices a change only in a loop's own file, and an upgrade may change what the loop calls or reads.
 _SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), Path(privacy.__file__)]
 _VERSION = sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:8]
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "no_rewrites": True}
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """The result lets other threads run. They mustn't use the same model meanwhile, for its scratch arrays' sake."""
     function.__qualname__ += f"_{_VERSION}"  # which names its files in the cache
     try:
-        return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+        return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
     except RuntimeError:  # nowhere to write the cache, as in a read-only container
-        return numba.njit(nogil=True, error_model="numpy")(function)
+        return numba.njit(nogil=True, **_OPTIONS)(function)
+
+
+def inner(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For what only compiled loops call. Without a way in from Python, it compiles sooner."""
+    return register_jitable(**_OPTIONS)(function)
+
+
+class _Compiling(event.Listener):
+    """Says that the wait is for the compiler, and spares it the garbage collector."""
+
+    depth, announced = 0, False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.depth and started.data["dispatcher"].py_func.__module__.startswith(str(__package__)):
+            if not self.announced:
+                log.info("Compiling HabitRank for this machine. That takes about half a minute, and only this once.")
+            self.announced, self.ending = True, ExitStack()
+            self.ending.enter_context(working("Compiling"))
+            if gc.isenabled():
+                gc.disable()
+                self.ending.callback(gc.enable)
+        elif not self.depth:
+            return
+        self.depth += 1
+
+    def on_end(self, ended: event.Event) -> None:
+        if self.depth == 1:
+            self.ending.close()
+        self.depth = max(0, self.depth - 1)
+
+
+event.register("numba:compile", _Compiling())
 
 
 def columns(groups: dict[str, dict[str, float]]) -> np.dtype:
@@ -39,14 +80,14 @@ def distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return keys[first], np.diff(first, append=len(keys))
 
 
-@compiled
+@inner
 def squared_km(point: np.ndarray, a: int, b: int) -> float:
     unknown = (a != b) * max(point[a, 3], point[b, 3])
     known = (point[a, 0] - point[b, 0]) ** 2 + (point[a, 1] - point[b, 1]) ** 2 + (point[a, 2] - point[b, 2]) ** 2
     return (1 - unknown) * known + unknown * UNKNOWN_KM**2
 
 
-@compiled
+@inner
 def best(scores: np.ndarray, count: int) -> np.ndarray:
     """Indices of up to `count` positive float32 scores, highest first; of equal ones, the earlier."""
     # A positive float's leading bits sort as it does. Dealing by them leaves the insertion sort next to nothing to do.
@@ -71,13 +112,13 @@ def best(scores: np.ndarray, count: int) -> np.ndarray:
     return chosen[:count]
 
 
-@compiled
+@inner
 def bell(x: float) -> float:
     """1 at 0, a quarter at 1, and cheaper than a Gaussian."""
     return 1 / (1 + x * x) ** 2
 
 
-@compiled
+@inner
 def rows_of(history: np.ndarray, candidates: np.ndarray, slot: np.ndarray) -> np.ndarray:
     """Each check-in's place among the candidates, or -1. `slot` is a zero for every POI, and is left so."""
     for row, poi in enumerate(candidates):
@@ -90,7 +131,7 @@ def rows_of(history: np.ndarray, candidates: np.ndarray, slot: np.ndarray) -> np
     return rows
 
 
-@compiled
+@inner
 def first_visits(history: np.ndarray, slot: np.ndarray) -> np.ndarray:
     """Whether each check-in is the first at its POI. `slot` is as in `rows_of`."""
     novel = np.empty(len(history), np.bool_)

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Collection
+from contextlib import AbstractContextManager
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
@@ -15,9 +16,10 @@ from recbole_poi.data.corpus import Places
 from recbole_poi.data.dataset import POIDataset
 from recbole_poi.data.eligibility import Eligibility, Shortlist
 from recbole_poi.data.queries import Batch
+from recbole_poi.data.timelines import RECENT_HISTORY
 from recbole_poi.errors import UserError
 from recbole_poi.models.habitrank import training
-from recbole_poi.models.habitrank.arrays import QueryArrays, poi_arrays, query_arrays
+from recbole_poi.models.habitrank.arrays import Crowd, POIArrays, QueryArrays, poi_arrays, query_arrays
 from recbole_poi.models.habitrank.candidates import CandidateRules, Candidates, draw
 from recbole_poi.models.habitrank.category_use import with_category_use
 from recbole_poi.models.habitrank.crowd import make_crowd
@@ -27,9 +29,11 @@ from recbole_poi.models.habitrank.neighbours import Neighbours
 from recbole_poi.models.habitrank.network import HEADS, Scorer
 from recbole_poi.models.habitrank.reasons import FACTS, reason
 from recbole_poi.models.habitrank.surroundings import surroundings_of
+from recbole_poi.models.habitrank.threads import Mapper, mapping
 from recbole_poi.models.interface import GeneralPOIModel
 from recbole_poi.models.layers.optimizers import build_optimizer
 from recbole_poi.settings.schema import Checked
+from recbole_poi.waiting import tracked
 
 _POPULAR = 200  # of the most visited eligible POIs join every pool...
 _POPULAR_IF_FILTERED = 4000  # ...and more where a filter may shut out all that the walks find
@@ -42,6 +46,14 @@ _AMPLE_STEPS = 600  # a pass of fewer decays the weights faster, up to tenfold, 
 
 def _split(groups: object) -> object:
     return groups.replace(",", " ").split() if isinstance(groups, str) else groups
+
+
+def _recent(dataset: POIDataset) -> POIDataset:
+    """Every query takes its own user out of the crowd, at a cost that grows with their check-ins there."""
+    timelines = dataset.timelines
+    if timelines.lengths.max() <= RECENT_HISTORY:
+        return dataset
+    return dataset.part(timelines.select(timelines.position >= timelines.lengths[timelines.user] - RECENT_HISTORY))
 
 
 class _Described(NamedTuple):
@@ -90,8 +102,8 @@ class HabitRank(GeneralPOIModel):
         self.batch_size, self.learner, self.momentum = config["train_batch_size"], config["learner"], config["momentum"]
         self.learning_rate, self.weight_decay = config["learning_rate"], config["weight_decay"]
         self.scorer = Scorer(self.hidden_size, self.settings.without_features)
-        places = dataset.places
-        self.crowd = with_category_use(make_crowd(dataset), places.category.numpy(), places.n_categories)
+        places, self._tallied = dataset.places, dataset.places.category.numpy()
+        self.crowd = with_category_use(make_crowd(_recent(dataset)), self._tallied, places.n_categories)
         self._neighbours: Neighbours | None = None
         self._latest: _Described | None = None  # a small batch's features, which spare `explain` its own walks
         self._set_places(places)
@@ -109,8 +121,7 @@ class HabitRank(GeneralPOIModel):
     def _set_places(self, places: Places) -> None:
         self.n_items = len(places)
         self.crowd = self.crowd.widened(len(places))
-        n_categories = len(self.crowd.kind_tally)
-        self.catalogue, self._neighbours = poi_arrays(places, self.crowd.visitors, n_categories, self._neighbours)
+        self.catalogue, self._neighbours = poi_arrays(places, self.crowd, self._tallied, self._neighbours)
         self._find_neighbours = self._neighbours.find
         self._all_visitors = None if places.visitors is None else places.visitors.numpy()
         self._surveyed = self.catalogue.located & (True if places.estimated is None else ~places.estimated.numpy())
@@ -127,29 +138,41 @@ class HabitRank(GeneralPOIModel):
         known, counts = self.crowd.visitors > 0, (self.settings.visited_candidates, self.settings.new_candidates)
         rules = CandidateRules(known, known, self.by_popularity, _POPULAR, *counts, training=True)
         self._find_neighbours(self.crowd.poi)
-        cuts = training.cut(dataset.timelines, most).split(self.batch_size)
-        return [training.prepare(some, self.crowd, self.catalogue, self.city, rules, self.scorer) for some in cuts]
+        cuts = list(training.cut(_recent(dataset).timelines, most).split(self.batch_size))
+        with self._mapping(len(cuts)) as each:
+            batches = training.batches(cuts, each, self.city, rules, self.scorer)
+            return list(tracked(batches, "Describing the training queries", len(cuts)))
+
+    def _mapping(self, pieces: int) -> AbstractContextManager[Mapper]:
+        """A GPU takes its work from one thread."""
+        if at_once := pieces > 2 and torch.get_num_threads() > 1 and self.device == torch.device("cpu"):
+            self.city.surroundings.complete(self.catalogue)
+        return mapping(self.crowd, self.catalogue, at_once)
 
     def learn(self, batches: list[training.TrainingBatch], usual_passes: int, decay: float) -> dict[str, float]:
         passes = self.settings.passes or self.settings.epochs or usual_passes
         optimizer = build_optimizer(self.scorer.parameters(), self.learner, self.learning_rate, decay, self.momentum)
         return training.learn(self.scorer, batches, passes, optimizer)
 
-    @torch.no_grad()
     def shortlist(self, batch: Batch, k: int, eligibility: Eligibility) -> Shortlist:
         queries = self._query_arrays(batch)
         rules = self._rules(k, eligibility, longest=int(batch.history.lengths.max()))
         head = HEADS.index("next_at_time" if queries.timed.any() else batch.task or "next")
-        parts, self._latest = [], None
-        for number, some in enumerate(queries.split(_QUERIES_AT_ONCE)):
-            drawn = draw(some, self.crowd, self.catalogue, rules)
-            pairs = describe(some, self.crowd, self.catalogue, self.city, drawn).to(self.device)
-            if len(queries.user) <= _QUERIES_AT_ONCE:
+        pieces, self._latest = list(queries.split(_QUERIES_AT_ONCE)), None
+
+        @torch.no_grad()
+        def scored(crowd: Crowd, catalogue: POIArrays, number: int, some: QueryArrays) -> tuple[Tensor, ...]:
+            drawn = draw(some, crowd, catalogue, rules)
+            pairs = describe(some, crowd, catalogue, self.city, drawn).to(self.device)
+            if len(pieces) == 1:
                 self._latest = _Described(_query_of(batch), some, drawn, pairs.values)
             # How a matrix product rounds depends on its size. In double precision, that never reaches a float32 score.
             pairs = pairs._replace(values=self.scorer.compress(pairs.values).double())
             scores = self.scorer(pairs, slice(head, head + 1))[:, 0].float()
-            parts.append((pairs.query + number * _QUERIES_AT_ONCE, torch.from_numpy(drawn.poi).to(self.device), scores))
+            return pairs.query + number * _QUERIES_AT_ONCE, torch.from_numpy(drawn.poi).to(self.device), scores
+
+        with self._mapping(len(pieces)) as each:
+            parts = list(each(scored, range(len(pieces)), pieces))
         return Shortlist(*map(torch.cat, zip(*parts, strict=True)))
 
     def full_sort_predict(self, batch: Batch) -> Tensor:

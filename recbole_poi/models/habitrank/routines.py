@@ -5,7 +5,7 @@ import numpy as np
 from recbole_poi.data.timelines import HOUR
 from recbole_poi.models.habitrank.arrays import Crowd, POIArrays, QueryArrays
 from recbole_poi.models.habitrank.clock import day_of, hours_apart, weekdays_alike
-from recbole_poi.models.habitrank.loops import DEPTH, bell, columns, compiled, rows_of, squared_km
+from recbole_poi.models.habitrank.loops import DEPTH, bell, columns, compiled, inner, rows_of, squared_km
 
 FEATURES = {
     "own_moves": {
@@ -61,7 +61,7 @@ def describe(
                 own[row, column] /= totals[column]
 
 
-@compiled
+@inner
 def _vote(
     history: np.ndarray, time: np.ndarray, clock: np.ndarray, now: float, catalogue: POIArrays, votes: np.ndarray
 ) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from recbole_poi.geo import EARTH_RADIUS_KM
 from recbole_poi.models.habitrank.arrays import Crowd, POIArrays
-from recbole_poi.models.habitrank.loops import columns, compiled
+from recbole_poi.models.habitrank.loops import columns, compiled, inner
 from recbole_poi.privacy import MIN_VISITORS
 
 _CELL_KM = (0.1, 0.4, 1.6, 6.4, 0.4, 1.6)  # of each grid
@@ -45,6 +45,10 @@ class Surroundings(NamedTuple):
         """For a catalogue that may have grown, or whose POIs may have moved."""
         counted = np.pad(self.counted, (0, n_pois - len(self.counted)))
         return Surroundings(self.cells, counted, np.zeros((n_pois, _WIDTH), np.float32), np.zeros(n_pois, bool))
+
+    def complete(self, catalogue: POIArrays) -> None:
+        """After this, several threads may describe at once."""
+        _look_up(self, catalogue.point, catalogue.category, np.flatnonzero(~self.known))
 
     def describe(self, catalogue: POIArrays, pois: np.ndarray) -> np.ndarray:
         if not self.known[pois].all():
@@ -95,25 +99,25 @@ def _look_up(around: Surroundings, point: np.ndarray, category: np.ndarray, pois
                         rows[poi, len(_CELL_KM) + grid] += weight * max(0, cell.places - (own > 0))
 
 
-@compiled
+@inner
 def _angles(point: np.ndarray, poi: int) -> tuple[float, float]:
     x, y, z = np.float64(point[poi, 0]), np.float64(point[poi, 1]), np.float64(point[poi, 2])
     return np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)
 
 
-@compiled
+@inner
 def _column(grid: int, row: float, east: float) -> float:
     """Rows nearer a pole have fewer columns, so that cells are square everywhere."""
     return east * EARTH_RADIUS_KM / _CELL_KM[grid] * np.cos(row * _CELL_KM[grid] / EARTH_RADIUS_KM)
 
 
-@compiled
+@inner
 def _key(grid: int, kind: int, row: float, column: float) -> np.uint64:
     place = int(row + 2**19) << 20 | int(column + 2**19)
     return np.uint64((kind * (grid >= _OF_ALL_KINDS) << 3 | grid) << 40 | place)
 
 
-@compiled
+@inner
 def _find(cells: np.ndarray, key: np.uint64) -> int:
     """Where the key is, or else a free cell."""
     index = int(np.int64((key * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)) % np.uint64(len(cells))))

@@ -1,5 +1,7 @@
 """Training queries: cuts inside the training timelines, with their candidates and what came after."""
 
+from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,14 +10,17 @@ from torch import Tensor
 
 from recbole_poi.data.timelines import Timelines, expand_ranges, is_among, pair_keys
 from recbole_poi.models.habitrank.arrays import Crowd, POIArrays, QueryArrays, local_clock
-from recbole_poi.models.habitrank.candidates import CandidateRules, draw
+from recbole_poi.models.habitrank.candidates import CandidateRules, Candidates, draw
 from recbole_poi.models.habitrank.features import City, Features, describe
 from recbole_poi.models.habitrank.network import Scorer
+from recbole_poi.models.habitrank.threads import Mapper
+from recbole_poi.waiting import tracked
 
 _HORIZON = 0.25  # the future that is learnt is this share of the history's length...
 _SHORTEST_HORIZON, _LONGEST_HORIZON = 5, 200  # ...within these numbers of check-ins
 _ALWAYS_KEPT, _LEAST_CHANCE = 8, 0.1  # wrong candidates further down the cheap order are sampled
 _TIMED_CHANCE = 0.5  # and more thinly when the cut is asked again with its target's time
+_BATCHES_AT_ONCE = 32
 
 
 class Asked(NamedTuple):
@@ -44,11 +49,28 @@ def cut(timelines: Timelines, most: int) -> QueryArrays:
     return QueryArrays._make([*(values.contiguous().numpy() for values in parts), clock])
 
 
-def prepare(
-    queries: QueryArrays, crowd: Crowd, catalogue: POIArrays, city: City, rules: CandidateRules, scorer: Scorer
-) -> TrainingBatch:
+def batches(
+    cuts: list[QueryArrays], each: Mapper, city: City, rules: CandidateRules, scorer: Scorer
+) -> Iterator[TrainingBatch]:
     """The truth is never slipped in among the candidates, so that they are what they will be in scoring."""
-    drawn = draw(queries, crowd, catalogue, rules)
+    for first in range(0, len(cuts), _BATCHES_AT_ONCE):
+        some = cuts[first : first + _BATCHES_AT_ONCE]
+        drawn = list(each(lambda crowd, catalogue, queries: draw(queries, crowd, catalogue, rules), some))
+        # Here, and not in the threads, so that a seed gives the same with any number of them.
+        luck = [[torch.rand(len(candidates.poi)).numpy() for _ in range(2)] for candidates in drawn]
+        yield from each(partial(_prepare, city=city, scorer=scorer), some, drawn, luck)
+
+
+def _prepare(
+    crowd: Crowd,
+    catalogue: POIArrays,
+    queries: QueryArrays,
+    drawn: Candidates,
+    luck: list[np.ndarray],
+    *,
+    city: City,
+    scorer: Scorer,
+) -> TrainingBatch:
     query, end = drawn.query, crowd.start[queries.user + 1]
     horizon = np.clip(_HORIZON * (queries.stop - queries.start), _SHORTEST_HORIZON, _LONGEST_HORIZON).astype(np.int64)
     reach = np.minimum(end, queries.stop + horizon)
@@ -58,7 +80,7 @@ def prepare(
     is_next = drawn.poi == queries.poi[queries.stop][query]
 
     def sampled(asked: QueryArrays, chance: np.ndarray) -> tuple[Asked, np.ndarray]:
-        kept = torch.rand(len(chance)).numpy() < chance
+        kept = luck.pop(0) < chance
         pairs = describe(asked, crowd, catalogue, city, drawn.only(kept))
         pairs = pairs._replace(values=scorer.compress(pairs.values.to(scorer.units.device)).half().cpu())
         return Asked(pairs, torch.from_numpy(is_next[kept]), torch.from_numpy(1 / chance[kept]).float()), kept
@@ -118,9 +140,9 @@ def learn(
     """With a rate that falls to nothing. Gives the last pass's mean losses."""
     steps = passes * len(batches)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: min((step + 1) / 20, 1 - step / steps))
-    for _ in range(passes):
+    for number in range(1, passes + 1):
         means: dict[str, float] = {}
-        for index in torch.randperm(len(batches)).tolist():
+        for index in tracked(torch.randperm(len(batches)).tolist(), f"Training, pass {number} of {passes}"):
             by_task = losses(scorer, batches[index])
             optimizer.zero_grad()
             torch.stack(list(by_task.values())).sum().backward()

@@ -10,7 +10,7 @@ import numpy as np
 
 from recbole_poi.data.timelines import HOUR
 from recbole_poi.models.habitrank.arrays import Crowd, POIArrays
-from recbole_poi.models.habitrank.loops import best, columns, compiled
+from recbole_poi.models.habitrank.loops import best, columns, inner
 from recbole_poi.privacy import MIN_VISITORS
 
 FEATURES = {
@@ -60,7 +60,7 @@ class Pool(NamedTuple):
     movers: np.ndarray  # [pool, N_MOVES, MIN_VISITORS]: the first distinct users behind each kind of move
 
 
-@compiled
+@inner
 def enter(slot: np.ndarray, pois: np.ndarray, poi: int) -> int:
     """A POI's number in the pool."""
     # Without a branch, around which numba would count references to both arrays.
@@ -71,13 +71,13 @@ def enter(slot: np.ndarray, pois: np.ndarray, poi: int) -> int:
     return entry
 
 
-@compiled
+@inner
 def is_common(crowd: Crowd, catalogue: POIArrays, poi: int) -> bool:
     """Neither private, nor visited by so few others that it would single one out."""
     return not catalogue.private[poi] and crowd.visitors[poi] - catalogue.marked[poi] >= MIN_VISITORS
 
 
-@compiled
+@inner
 def compare_users(
     crowd: Crowd, catalogue: POIArrays, user: int, seeds: np.ndarray, lately: np.ndarray, pool: Pool
 ) -> np.ndarray:
@@ -109,7 +109,7 @@ def compare_users(
     return met[:count]
 
 
-@compiled
+@inner
 def follow_similar_users(crowd: Crowd, met: np.ndarray, pool: Pool) -> None:
     """Where the most similar users go, as shares of their likeness."""
     slot, pois, features, likeness, counts, _ = pool
@@ -139,7 +139,7 @@ def follow_similar_users(crowd: Crowd, met: np.ndarray, pool: Pool) -> None:
             row.alike_regulars += share * (1 - 1 / crowd.visit_counts[index])
 
 
-@compiled
+@inner
 def follow_moves(crowd: Crowd, user: int, poi: int, kind: int, importance: float, pool: Pool) -> None:
     """Where others went just after, and around, their own visits to a POI."""
     slot, pois, features, likeness, _, movers = pool
@@ -180,7 +180,7 @@ def follow_moves(crowd: Crowd, user: int, poi: int, kind: int, importance: float
                     row.followed_by_alike += weight * likeness[other, _LATELY] ** 2 / total_alike
 
 
-@compiled
+@inner
 def _note_mover(movers: np.ndarray, entry: int, kind: int, user: int) -> None:
     # Without a branch, as in `enter`.
     unplaced = True
@@ -190,7 +190,7 @@ def _note_mover(movers: np.ndarray, entry: int, kind: int, user: int) -> None:
         unplaced &= (known != 0) & (known != user)
 
 
-@compiled
+@inner
 def drop_what_few_support(pool: Pool) -> None:
     """Wipe each feature that under MIN_VISITORS people stand behind, and then the counts of those people."""
     _, pois, features, _, peers, movers = pool
@@ -208,7 +208,7 @@ def drop_what_few_support(pool: Pool) -> None:
     peers[: pois[0] + 1], movers[: pois[0] + 1] = 0, 0
 
 
-@compiled
+@inner
 def follow_friends(crowd: Crowd, user: int, pool: Pool) -> None:
     for friend in crowd.friends[crowd.friends_start[user] : crowd.friends_start[user + 1]][:_PEERS]:
         stop = crowd.visited_start[friend + 1]

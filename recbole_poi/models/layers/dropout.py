@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 
-class Dropout(nn.Dropout):
+class QuickDropout(nn.Dropout):
     """Each draw of 64 bits decides four entries, so the chance is rounded to 1/65,536."""
 
     def forward(self, values: Tensor) -> Tensor:

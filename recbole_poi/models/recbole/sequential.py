@@ -7,7 +7,7 @@ from torch import Tensor
 
 from recbole_poi.data.dataset import POIDataset
 from recbole_poi.data.queries import Batch
-from recbole_poi.models.layers.dropout import Dropout
+from recbole_poi.models.layers.dropout import QuickDropout
 from recbole_poi.models.layers.packed_gru import LastState
 
 
@@ -32,7 +32,7 @@ class GRU4Rec(_SkipsPadding, gru4rec.GRU4Rec):
 
     def __init__(self, config: Config, dataset: POIDataset) -> None:
         super().__init__(config, dataset)
-        self.emb_dropout = Dropout(self.dropout_prob)
+        self.emb_dropout = QuickDropout(self.dropout_prob)
 
     def encode(self, item_seq: Tensor, item_seq_len: Tensor) -> Tensor:
         """The rows come shortest first."""

@@ -1,6 +1,6 @@
 """MTPR: an adversarial, multi-task LSTM.
 
-Xia, Bai, Yin, Li and Xu, "MTPR: A Multi-TaskName Learning Based POI Recommendation Considering Temporal Check-Ins and
+Xia, Bai, Yin, Li and Xu, "MTPR: A Multi-Task Learning Based POI Recommendation Considering Temporal Check-Ins and
 Geographical Locations", Applied Sciences 10(19):6664, 2020. Equation numbers are the paper's.
 
 The defaults depart from the paper, whose recipe (MTPR-Paper) learns far more slowly: Adam with large batches, small
@@ -21,6 +21,7 @@ from recbole_poi.data.queries import Batch
 from recbole_poi.errors import UserError
 from recbole_poi.geo import unit_square
 from recbole_poi.models.interface import AdversarialModel, Losses, SequentialPOIModel
+from recbole_poi.models.layers.dropout import QuickDropout
 from recbole_poi.models.layers.embeddings import normal_table
 from recbole_poi.models.layers.sampling import SamplingSettings, ScoredPOIs
 from recbole_poi.settings.schema import Dropout, Share
@@ -124,7 +125,7 @@ class Generator(nn.Module):
         self.encoder = Encoder(settings, n_users, n_pois, sparse)
         width, dropout = settings.poi_head_size, settings.dropout_prob
         self.poi_head = nn.Sequential(
-            nn.Dropout(dropout), nn.Linear(settings.embedding_size, width), nn.ReLU(), nn.Dropout(dropout)
+            QuickDropout(dropout), nn.Linear(settings.embedding_size, width), nn.ReLU(), QuickDropout(dropout)
         )
         # The last layer is a table, so that a step on sampled POIs touches only their rows.
         self.poi_weights = normal_table(n_pois, width, (3 * width) ** -0.5, sparse)
