@@ -1,9 +1,16 @@
 """Point-of-interest recommenders for RecBole, under one fair protocol."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from recbole_poi.errors import UserError
+
+# By default torch's idle threads spin for milliseconds, and two runs that share the cores then take many times as long.
+# This counts only if torch is imported later.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    os.environ.setdefault("KMP_BLOCKTIME", "0")
 
 if TYPE_CHECKING:
     from recbole_poi.experiments.reproduce import reproduce

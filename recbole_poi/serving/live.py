@@ -1,6 +1,5 @@
 """An index that follows a store."""
 
-import ctypes
 import logging
 import time
 from collections.abc import Callable
@@ -11,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from recbole_poi.errors import StoreUnavailable, where_it_failed
+from recbole_poi.memory import return_freed_memory
 from recbole_poi.serving.index import Index
 from recbole_poi.serving.served_model import ServedModel
 from recbole_poi.serving.visibility import Rule
@@ -83,7 +83,7 @@ class LiveIndex:
     def _adopt_places(self) -> None:
         if self._places is not self._mirror.places:
             self.index, self._places = self.index.with_places(self._mirror), self._mirror.places
-            _return_freed_memory()
+            _shrink()
 
     def after_a_write(self) -> None:
         """The write is stored whether or not it can be read back now."""
@@ -104,7 +104,7 @@ class LiveIndex:
                 if model is None and (self._crowd == self._state() or (only_if_urgent and not self._is_urgent())):
                     return
                 mirror, snapshot, started = self._mirror, self._mirror.snapshot(), time.monotonic()
-            _return_freed_memory()
+            _shrink()
             index = Index.of_a_store(model or self.index.model, self._rule, snapshot, mirror)
             index.finish()
             self._seconds_to_build = time.monotonic() - started
@@ -115,7 +115,7 @@ class LiveIndex:
                     index = index.with_places(mirror)
                 self.index, self._places, self._crowd = index, mirror.places, (mirror, snapshot.write)
                 self._behind_since = None if self._crowd == self._state() else started
-        _return_freed_memory()
+        _shrink()
 
     def _is_urgent(self) -> bool:
         """The crowd has somebody who was forgotten, or is that of another store."""
@@ -149,8 +149,7 @@ class LiveIndex:
                 self._closed.wait(_SILENT_SECONDS)
 
 
-def _return_freed_memory() -> None:
+def _shrink() -> None:
     """The allocators would keep an old index's pages, and the process would grow with each refresh."""
     pa.default_memory_pool().release_unused()
-    with suppress(OSError, AttributeError):  # only glibc has it, and needs it
-        ctypes.CDLL("libc.so.6").malloc_trim(0)
+    return_freed_memory()

@@ -25,6 +25,7 @@ from recbole_poi.evaluation.evaluator import Evaluation, evaluate
 from recbole_poi.evaluation.metrics import POIEvaluator, smaller_is_better
 from recbole_poi.evaluation.ranking import Ranker
 from recbole_poi.files import whole_folder
+from recbole_poi.memory import reusing_memory
 from recbole_poi.models.interface import Losses, forget_caches, hooks_of
 from recbole_poi.settings.config import Config
 from recbole_poi.training.building import fit_directly
@@ -160,7 +161,11 @@ class POITrainer(Trainer):
 
     @contextmanager
     def _computing(self, show_progress: bool) -> Iterator[None]:
-        with steady_arithmetic(self.config), showing_progress(show_progress and processes.rank() == 0):
+        with (
+            steady_arithmetic(self.config),
+            reusing_memory(),
+            showing_progress(show_progress and processes.rank() == 0),
+        ):
             yield
 
     def _summary(self, by_task: dict[str, dict[str, Any]]) -> tuple[float, dict[str, Any] | None]:

@@ -106,3 +106,8 @@ def test_it_learns_from_sampled_pois_too(planted):
         for options in ({}, {"sample_above": 10, "sampled_pois": 8})
     ]
     assert min(figures) > 0.8
+
+
+def test_the_binary_losss_written_out_gradient_is_its_derivative():
+    p = torch.rand(4, 6, dtype=torch.float64, generator=torch.Generator().manual_seed(0)).softmax(1).requires_grad_()
+    assert torch.autograd.gradcheck(lambda p: 0.7 * prediction_loss(p, torch.tensor([0, 5, 2, 2]), True), p)

@@ -7,7 +7,7 @@ The defaults depart from the paper, whose recipe (MTPR-Paper) learns far more sl
 initial embeddings, rescaled attention, dropout in the POI head, and training on windows that aren't yet full.
 """
 
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import torch
 from pydantic import PositiveFloat, PositiveInt, model_validator
@@ -25,6 +25,8 @@ from recbole_poi.models.layers.dropout import QuickDropout
 from recbole_poi.models.layers.embeddings import normal_table
 from recbole_poi.models.layers.sampling import SamplingSettings, ScoredPOIs
 from recbole_poi.settings.schema import Dropout, Share
+
+_ALMOST_ONE, _TINY = 1 - 1e-6, 1e-30
 
 
 class MTPRSettings(SamplingSettings):
@@ -163,18 +165,26 @@ class Discriminator(nn.Module):
         return self.from_taste(self.encoder(context)[0]), self.from_checkin(scored.rows(self.projection))
 
 
+class _BinaryLoss(torch.autograd.Function):
+    """Eq. 5, with p kept inside 0..1. Its gradient is written out, since autograd's takes seven passes over p."""
+
+    @staticmethod
+    def forward(ctx: Any, p: Tensor, target: Tensor) -> Tensor:
+        misses = torch.rsub(p, 1, alpha=_ALMOST_ONE).scatter_(1, target[:, None], 1.0)
+        hits = p.gather(1, target[:, None]) + _TINY
+        ctx.save_for_backward(misses, hits, target)
+        return -(misses.log().sum() + hits.log().sum()) / len(p)
+
+    @staticmethod
+    def backward(ctx: Any, of_loss: Tensor) -> tuple[Tensor, None]:
+        misses, hits, target = ctx.saved_tensors
+        share = of_loss / len(misses)
+        return (_ALMOST_ONE * share / misses).scatter_(1, target[:, None], -share / hits), None
+
+
 def prediction_loss(p: Tensor, target: Tensor, binary: bool) -> Tensor:
-    """Eq. 5, with p kept inside 0..1; or without its terms for the other POIs, plain cross-entropy."""
-    of_target = p.gather(1, target[:, None])
-    loss = -(of_target + 1e-30).log().sum()
-    if binary:
-        almost_one = 1 - 1e-6
-        loss = (
-            loss
-            - torch.rsub(p, 1, alpha=almost_one).log().sum()
-            + torch.rsub(of_target, 1, alpha=almost_one).log().sum()
-        )
-    return loss / len(p)
+    """Eq. 5; or without its terms for the other POIs, plain cross-entropy."""
+    return _BinaryLoss.apply(p, target) if binary else -(p.gather(1, target[:, None]) + _TINY).log().mean()
 
 
 class MTPR(AdversarialModel, SequentialPOIModel):
