@@ -23,7 +23,7 @@ class Categories:
         # Where no part recurs, a comma is more likely a name's own, as in "Arts, Crafts".
         self._are_lists = max(parts.values()) > 1
         self._names = sorted(filter(None, parts if self._are_lists else texts))
-        self.matching = lru_cache(_REMEMBERED)(self._search)
+        self._remembered = lru_cache(_REMEMBERED)(self._search)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._names)
@@ -39,13 +39,18 @@ class Categories:
             raise BadRequest("category", "these POIs have no categories.")
         raise BadRequest("category", f"no POI has the category {name[:80]!r}.{did_you_mean(name[:80], self._names)}")
 
+    def matching(self, name: str) -> list[int]:
+        return self._remembered(" ".join(name.casefold().split()))
+
     def listed_in(self, number: int) -> set[str]:
         text = self._folded[number]
         return {part.strip() for part in (re.split("[,;|]", text) if self._are_lists else [text])} - {""}
 
     def _search(self, name: str) -> list[int]:
-        rarest = min(
-            (self._with_word.get(word, []) for word in re.findall(_WORD, name.casefold())), key=len, default=[]
-        )
-        pattern = category_pattern([name] if rarest else [])
-        return [number for number in rarest if pattern.search(self._folded[number])]
+        words = set(re.findall(_WORD, name))
+        rarest = min((self._with_word.get(word, []) for word in words), key=len, default=[])
+        # A pattern is costly, so one is made only of a name that some text has the words and the room for.
+        texts = {number: text for number in rarest if len(text := self._folded[number]) >= len(name)}
+        texts = {number: text for number, text in texts.items() if all(word in text for word in words)}
+        pattern = category_pattern([name] if texts else [])
+        return [number for number, text in texts.items() if pattern.search(text)]

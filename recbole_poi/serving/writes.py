@@ -6,7 +6,7 @@ from itertools import permutations
 from typing import Annotated, Any, Literal
 
 import pandas as pd
-from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from recbole_poi.errors import BadRequest
 from recbole_poi.opening import EXAMPLE, is_opening_hours
@@ -62,7 +62,7 @@ class NewCheckin(Strict):
     time: Annotated[Time, AfterValidator(_readable)] = Field(
         description="ISO 8601 or Unix time. Without a zone it is local to the place."
     )
-    rating: Annotated[FiniteFloat, Number] | None = None
+    rating: Annotated[float, Field(gt=-1e30, lt=1e30), Number] | None = None
 
     _renamed = model_validator(mode="before")(time_by_either_name)
 

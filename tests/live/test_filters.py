@@ -8,7 +8,7 @@ import pytest
 import recbole_poi
 from recbole_poi import UserError
 from recbole_poi.cli import main
-from recbole_poi.serving import variety
+from recbole_poi.serving import categories, variety
 from tests.docs import code_blocks
 from tests.live import stores
 from tests.live.stores import CENTRE, START, USERS
@@ -121,6 +121,13 @@ def test_similar_places_share_visitors_or_a_category_and_none_is_hidden(served):
     hidden, unknown = served.similar("den"), served.similar("nowhere")
     assert hidden.empty
     assert str(hidden.attrs).replace("'den'", "'nowhere'") == str(unknown.attrs)
+
+
+def test_no_pattern_is_made_of_a_category_that_no_place_could_have(served, monkeypatch):
+    patterns, make = [], categories.category_pattern
+    monkeypatch.setattr(categories, "category_pattern", lambda names: patterns.extend(names) or make(names))
+    served.recommend(USERS[0], exclude_category=["bar " * 100_000, "park café", " BAR", "bar  "])
+    assert patterns == ["bar"]
 
 
 def test_coordinates_far_from_every_place_get_a_note(served):

@@ -3,7 +3,7 @@ import torch
 from torch import nn
 
 from recbole_poi.models.layers.sampling import SamplingSettings, ScoredPOIs
-from recbole_poi.models.sequential.mtpr import WindowLSTM
+from recbole_poi.models.sequential.mtpr import WindowLSTM, prediction_loss
 from recbole_poi.training.state import snapshot
 from tests.building import quick, trained, training_queries, untrained
 from tests.cities import write_dataset
