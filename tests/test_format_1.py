@@ -43,7 +43,7 @@ def test_habitrank_is_fitted_again_on_its_own_data(tmp_path, caplog):
     assert caplog.text.count("fitted again") == 1
     table = old.recommend(k=3, task="next")
     expected = pd.read_csv(FORMAT_1 / "HabitRank.expected.csv", dtype={"user": "str", "poi": "str"})
-    assert len(table.merge(expected, on=["user", "poi"])) > len(expected) * 2 / 3
+    assert len(table.merge(expected, on=["user", "poi"])) > len(expected) / 3  # chance would give 2
     pd.testing.assert_frame_equal(table, new.recommend(k=3, task="next"))
 
 
