@@ -72,6 +72,8 @@ def _milliseconds(replies: list[Reply]) -> np.ndarray:
 def _throughput(ports: list[int], kinds: dict[str, list[Request]], clients: int) -> None:
     mixed = [request for requests in kinds.values() for request in requests]
     random.Random(0).shuffle(mixed)
+    for port in ports:  # so that neither is timed while it fills its caches
+        ask_at_once(port, mixed[len(mixed) // 5 :][:500], clients)
     for label, requests in (("GET future", kinds["GET future"]), ("five kinds mixed", mixed[: len(mixed) // 5])):
         rates = np.zeros((ROUNDS, 2))
         for number, side in np.ndindex(rates.shape):

@@ -1,18 +1,23 @@
 """Distances, neighbour tables and regions. Coordinates are [..., 2] tensors of latitude and longitude in degrees."""
 
+from typing import Any, TypeVar
+
+import numpy as np
 import torch
 from sklearn.neighbors import BallTree
 from torch import Tensor
 
 EARTH_RADIUS_KM = 6371.0088
 
+Points = TypeVar("Points", Tensor, np.ndarray)
 
-def haversine_km(a: Tensor, b: Tensor) -> Tensor:
-    """Great-circle distance; the leading dimensions broadcast."""
-    half = torch.deg2rad(a - b) / 2
-    spread = torch.deg2rad(a[..., 0]).cos() * torch.deg2rad(b[..., 0]).cos()
-    chord = (half[..., 0].sin().square() + spread * half[..., 1].sin().square()).sqrt()
-    return 2 * EARTH_RADIUS_KM * chord.clamp(0, 1).asin()
+
+def haversine_km(a: Points, b: Points) -> Points:
+    """Great-circle distance; the leading dimensions broadcast. Of few points, numpy's arrays are much quicker."""
+    of: Any = np if isinstance(a, np.ndarray) else torch
+    half = of.sin(of.deg2rad(a - b) / 2) ** 2
+    spread = of.cos(of.deg2rad(a[..., 0])) * of.cos(of.deg2rad(b[..., 0]))
+    return 2 * EARTH_RADIUS_KM * of.arcsin(of.sqrt(half[..., 0] + spread * half[..., 1]).clip(0, 1))
 
 
 def cartesian_km(coordinates: Tensor) -> Tensor:

@@ -40,6 +40,7 @@ _MOMENT = (
 )
 # ISO 8601's short forms, 20120403T1800 and 2012-04-03T18, get the colon that marks a clock.
 _SHORT_FORMS = {r"^(\d{8})T?(\d\d)(\d\d)": r"\1T\2:\3", r"(\dT\d\d)($|[Z+-])": r"\1:00\2"}
+_PLAIN_ISO = re.compile(r"20\d\d-\d\d-\d\dT\d\d:\d\d(:\d\d(\.\d{3})?)?(Z|[+-](0\d|1[0-3]):[0-5]\d)?", re.ASCII)
 _COMPACT = r"^(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d(?:[0-2]\d[0-5]\d(?:[0-5]\d)?)?$"
 _DATE_AND_HOUR = r"^20[0-3]\d(?:0[1-9]|1[0-2])[0-3]\d[0-2]\d$"
 _NUMBER = r"^\+?\d+(?:[.,]\d*)?(?:[eE]\+?\d+)?$"
@@ -72,6 +73,10 @@ def check_time_format(time_format: str | None) -> str | None:
 
 def parse_time(text: str, order: str | None = None) -> tuple[float, float]:
     """The clock and offset of a column of one, but far quicker. The clock is NaN unless just one reading fits."""
+    if order is None and _PLAIN_ISO.fullmatch(text):  # what programs send, by the thousand
+        with suppress(ValueError):
+            ahead = (moment := dt.datetime.fromisoformat(text)).utcoffset()
+            return moment.replace(tzinfo=dt.UTC).timestamp(), math.nan if ahead is None else ahead.total_seconds() / 60
     text = unicodedata.normalize("NFKC", text).strip()
     if re.match(_COUNT, text, re.ASCII) and not re.match(f"{_COMPACT}|{_DATE_AND_HOUR}|{_ROUNDED}", text):
         number = float(re.sub(r"\D", "", text) if re.match(_GROUPED, text) else text.replace(",", "."))

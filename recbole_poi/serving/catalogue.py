@@ -24,7 +24,9 @@ class Catalogue:
         self.pois, self.number_of, self.categories, self.kind = pois, number_of, categories, kind.numpy()
         # As Python objects, a large catalogue's texts would take several times the memory.
         self.texts = {
-            name: _in_one_piece(pois[name]) for name in ("id", "name", "category", "opening_hours") if name in pois
+            name: _in_one_piece(pois[name])
+            for name in ("id", "name", "category", "opening_hours", "zone")
+            if name in pois
         }
         self.coordinates = torch.tensor(pois[["latitude", "longitude"]].to_numpy(np.float64)).contiguous()
         self.coordinates[0] = torch.nan
@@ -106,8 +108,7 @@ class Catalogue:
         band = slice(*latitudes.searchsorted([point[0] - degrees, point[0] + degrees]))
         across = degrees / max(1e-9, math.cos(math.radians(min(90, abs(point[0]) + degrees))))
         pois = self._by_latitude[band][abs(abs(longitudes[band] - point[1]) - 180) >= 180 - across]
-        spots = torch.from_numpy(self.coordinates.numpy()[pois])
-        return pois[haversine_km(spots, spots.new_tensor(point)).numpy() <= km]
+        return pois[haversine_km(self.coordinates.numpy()[pois], np.array(point)) <= km]
 
 
 def _in_one_piece(texts: pd.Series) -> pa.Array:

@@ -9,9 +9,10 @@ import numpy as np
 
 from recbole_poi.data.timelines import DAY
 from recbole_poi.errors import BadRequest
+from recbole_poi.serving.catalogue import Catalogue
 from recbole_poi.serving.request import Options
 from recbole_poi.serving.stored import Stored
-from recbole_poi.sources.zones import instant, offset_at, zones_at
+from recbole_poi.sources.zones import instant, named_zone, offset_at, zones_at
 from recbole_poi.times import UNIX_SECONDS, parse_time
 
 _LARGEST_COUNT = 1e19
@@ -19,8 +20,9 @@ _LIVE_FOR = 30 * DAY  # after its latest check-in
 
 
 class Clock:
-    def __init__(self, stored: Stored, coordinates: np.ndarray, busiest: int) -> None:
+    def __init__(self, stored: Stored, catalogue: Catalogue, coordinates: np.ndarray, busiest: int) -> None:
         self._stored, self._coordinates, self._busiest = stored, coordinates, busiest
+        self._catalogue = catalogue
         self.keeps_offsets = stored.keeps_offsets
         self._zones: dict[int, dt.tzinfo] = {}
 
@@ -44,6 +46,8 @@ class Clock:
         return dt.datetime.fromtimestamp(seconds, dt.UTC) if self.unix and math.isfinite(seconds) else None
 
     def zones_of(self, pois: np.ndarray) -> list[dt.tzinfo]:
+        if "zone" in self._catalogue.texts and self._stored.calendar:  # a store has them
+            return list(map(named_zone, self._catalogue.text("zone", pois)))
         numbers = pois.tolist()
         if missing := list(set(numbers) - self._zones.keys()):
             self._zones.update(zip(missing, self.zones_at(self._coordinates[missing]), strict=True))

@@ -94,7 +94,7 @@ def _merged(stored: Columns, sent: Columns) -> Columns:
     keys = np.stack([np.round(both["time"] * 1000), both["poi"], both["row"]])
     order = np.lexsort(keys)
     repeated = np.zeros(len(order), dtype=bool)
-    repeated[order[1:]] = (np.diff(keys[:, order]) == 0).all(0)
+    repeated[order[1:]] = (keys[:, order[1:]] == keys[:, order[:-1]]).all(0)
     repeated[: len(stored["row"])] = False
     both = _take(both, ~repeated)
     # A given split's parts may overlap in time, and a user who sent nothing new keeps their order.

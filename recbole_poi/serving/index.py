@@ -47,7 +47,7 @@ class Index:
         categories: Categories = earlier.catalogue.categories if earlier and same else Categories(corpus.categories)
         self.catalogue: Catalogue = Catalogue(corpus.pois, number_of, categories, self.visibility.places.category)
         self.listable = self.visibility.shown & ~self.catalogue.closed  # to anybody
-        self.clock = Clock(stored, corpus.coordinates, int(self.visits.checkins(size).argmax()))
+        self.clock = Clock(stored, self.catalogue, corpus.coordinates, int(self.visits.checkins(size).argmax()))
         self.histories = HistoryStore(stored, config["repeat_seconds"], self.clock)
         offer = Offer(self.visibility.places, self.visibility.shown, self.catalogue.closed, crowd)
         self.rankers: Rankers = Rankers(model, self.visibility, offer, earlier.rankers if earlier else None)

@@ -63,7 +63,7 @@ def recommended(
         "poi": catalogue.text("id", poi),
         "score": scores.numpy()[row, place],
         **catalogue.columns(poi),
-        "distance_km": haversine_km(torch.from_numpy(coordinates[poi]), torch.from_numpy(origin)).numpy(),
+        "distance_km": haversine_km(coordinates[poi], origin),
         "visited": in_history(history, torch.from_numpy(row), torch.from_numpy(poi)).numpy(),
         "answered_by": np.where(fallback.numpy(), stand_in, index.model.name).astype(object)[row],
         "reason": reasons[row, place],

@@ -145,9 +145,9 @@ class Similar(Filters):
 Model = TypeVar("Model", bound=BaseModel)
 
 
-def checked(model: type[Model], **values: Any) -> Model:
+def checked(model: type[Model], /, **values: Any) -> Model:
     try:
-        return model(**values)
+        return model.model_validate(values)
     except ValidationError as error:
         raise bad_request(error.errors()[0]) from None
 

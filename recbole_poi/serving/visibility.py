@@ -42,7 +42,8 @@ class Visibility:
         if shown.all():
             return shown
         theirs = self._stored.checkins(users)
-        return shown | np.isin((rows << 32) + pois, (theirs["row"] << 32) + theirs["poi"])
+        keys, asked = np.sort(np.append((theirs["row"] << 32) + theirs["poi"], 2**62)), (rows << 32) + pois
+        return shown | (keys[keys.searchsorted(asked)] == asked)
 
     def shown_to_any(self, users: list[str], pois: np.ndarray) -> np.ndarray:
         shown = self.shown.numpy()[pois]

@@ -85,7 +85,7 @@ def create_app(
     # The guard checks the token; this gives the docs a field for it.
     secured = [Depends(HTTPBearer(auto_error=False))] if token else []
     private = APIRouter(dependencies=secured, responses={422: {"model": schemas.Refusal}})
-    add_list_routes(private, Scorer(workers.current_index))
+    add_list_routes(app, private, Scorer(workers.current_index))
     add_write_routes(private, recommender, workers.written)
     add_page_routes(private, recommender, workers.current_index, tiles)
 

@@ -3,7 +3,7 @@
 from asyncio import wrap_future
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, FastAPI, Query, Request
 from fastapi.responses import JSONResponse, Response
 
 from recbole_poi.serving.answers import ANONYMOUS, Answer, similar_places
@@ -11,10 +11,13 @@ from recbole_poi.serving.formats import records
 from recbole_poi.serving.http import schemas
 from recbole_poi.serving.http.scoring import Scorer
 from recbole_poi.serving.index import Index
+from recbole_poi.serving.request import checked
 from recbole_poi.serving.sent import from_records
 
+_LISTS = ("near", "category", "exclude_category", "candidates", "exclude")
 
-def add_list_routes(router: APIRouter, scorer: Scorer) -> None:
+
+def add_list_routes(app: FastAPI, router: APIRouter, scorer: Scorer) -> None:
     @router.get("/recommend", response_model=schemas.Recommendations)
     async def recommend_for_a_user(request: Annotated[schemas.ForUser, Query()]) -> Response:
         """By their stored history. For a list, repeat its parameter or put commas between the values."""
@@ -23,6 +26,14 @@ def add_list_routes(router: APIRouter, scorer: Scorer) -> None:
             return Answer(index, [request.user or ANONYMOUS], None, _with_split_lists(request, index))
 
         return JSONResponse(await wrap_future(scorer.submit(job)))
+
+    async def without_fastapi(request: Request) -> Response:
+        """Its reading of parameters would take a fifth of the whole answer. The route above stays for the docs."""
+        given = request.query_params
+        values = {name: given.getlist(name) if name in _LISTS else given[name] for name in given}
+        return await recommend_for_a_user(checked(schemas.ForUser, **values))
+
+    app.add_route("/recommend", without_fastapi, ["GET"], include_in_schema=False)
 
     @router.post("/recommend", response_model=schemas.Recommendations)
     async def recommend_for_a_history(request: schemas.ForHistory) -> Response:

@@ -1,5 +1,6 @@
 """The thread that scores. It takes all requests that are waiting, and works out like ones together."""
 
+import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
@@ -13,6 +14,7 @@ from recbole_poi.serving.index import Index
 
 MOST_WAITING = 1000
 _MOST_TOGETHER = 64
+_GIVES_WAY_SECONDS = 0.05
 
 Job = Callable[[Index], Answer | dict[str, Any]]
 """Gives an answer whose list is still to be made, or the whole body of a response."""
@@ -29,6 +31,7 @@ class Scorer:
         self._current_index = current_index
         self._waiting: SimpleQueue[tuple[Job, Future[dict[str, Any]]]] = SimpleQueue()
         self._groups: dict[Hashable, dict[Future[dict[str, Any]], Answer]] = defaultdict(dict)
+        self._due: dict[Hashable, float] = {}
         Thread(target=self._run, name="scorer", daemon=True).start()
 
     def submit(self, job: Job) -> Future[dict[str, Any]]:
@@ -38,12 +41,15 @@ class Scorer:
         return future
 
     def _run(self) -> None:
-        """The group that has waited longest goes first. Meanwhile the others grow."""
         while True:
             for _ in range(max(self._waiting.qsize(), not self._groups)):
                 self._check(*self._waiting.get())
             if self._groups:
-                _answer(self._groups.pop(next(iter(self._groups))))
+                self._answer_group(min(self._due, key=self._due.__getitem__))
+
+    def _answer_group(self, key: Hashable) -> None:
+        del self._due[key]
+        _answer(self._groups.pop(key))
 
     def _check(self, job: Job, future: Future[dict[str, Any]]) -> None:
         if not future.set_running_or_notify_cancel():
@@ -58,9 +64,13 @@ class Scorer:
             return
         group = self._groups[key := result.batch_key]
         group[future] = result
-        # Each group may hold a mask of the catalogue's size.
-        if len(group) >= _MOST_TOGETHER or len(self._groups) > _MOST_TOGETHER:
-            _answer(self._groups.pop(key if len(group) >= _MOST_TOGETHER else next(iter(self._groups))))
+        # The longest waiting goes first, but one that others are likely to join gives way to those that stay alone.
+        alone = result.options.near or result.options.candidates or key is result
+        self._due.setdefault(key, time.monotonic() + (0 if alone else _GIVES_WAY_SECONDS))
+        if len(group) >= _MOST_TOGETHER:
+            self._answer_group(key)
+        elif len(self._groups) > _MOST_TOGETHER:  # each may hold a mask of the catalogue's size
+            self._answer_group(next(iter(self._groups)))
 
 
 def _answer(group: dict[Future[dict[str, Any]], Answer]) -> None:

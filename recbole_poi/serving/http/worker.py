@@ -17,7 +17,6 @@ from recbole_poi.errors import UserError, log_to_standard_error
 from recbole_poi.serving.http.tiles import Tiles
 
 STOP_SECONDS = 3.5  # every acknowledged write is durable already, so nothing is lost by ending abruptly
-_SWITCH_SECONDS = 0.001  # Python's 5 ms would be a request's wait for its turn, at every step, during a refresh
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,6 @@ class Worker:
         app = create_app(recommender, self.token, self.tiles, watch, self.last_write, recommender.close)
         gc.collect()
         gc.freeze()  # or a request now and then would wait for a sweep through all of torch's objects
-        sys.setswitchinterval(_SWITCH_SECONDS)
         return app
 
 
