@@ -9,7 +9,7 @@ from recbole_poi.errors import UserError
 # By default torch's idle threads spin for milliseconds, and two runs that share the cores then take many times as long.
 # This counts only if torch is imported later.
 if "OMP_WAIT_POLICY" not in os.environ:
-    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    os.environ.setdefault("GOMP_SPINCOUNT", "300")
     os.environ.setdefault("KMP_BLOCKTIME", "0")
 
 if TYPE_CHECKING:

@@ -53,7 +53,11 @@ class Catalogue:
     def text(self, column: str, pois: np.ndarray) -> np.ndarray:
         if column not in self.texts:
             return np.full(len(pois), "", object)
-        return self.texts[column].take(pois).to_numpy(zero_copy_only=False)
+        return self.arrow_text(column, pois).to_numpy(zero_copy_only=False)
+
+    def arrow_text(self, column: str, pois: np.ndarray) -> pa.Array:
+        texts = self.texts[column].take(pois)
+        return texts.dictionary_decode() if isinstance(texts, pa.DictionaryArray) else texts
 
     def columns(self, pois: np.ndarray) -> dict[str, np.ndarray]:
         latitude, longitude = self.coordinates.numpy()[pois].T
@@ -112,5 +116,5 @@ class Catalogue:
 
 
 def _in_one_piece(texts: pd.Series) -> pa.Array:
-    whole = pa.array(texts, pa.large_string())
+    whole = pa.array(texts, None if texts.dtype == "category" else pa.large_string())
     return whole.combine_chunks() if isinstance(whole, pa.ChunkedArray) else whole

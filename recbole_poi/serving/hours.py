@@ -38,7 +38,7 @@ class Schedules:
         if "zone" not in pois:
             timed["zone"] = [str(zone or "") for zone in zones_at(*timed[["latitude", "longitude"]].to_numpy().T)]
         self._pois = np.flatnonzero(self.known)
-        self._schedule = timed.round().groupby(list(timed), dropna=False).ngroup().to_numpy()
+        self._schedule = timed.round().groupby(list(timed), dropna=False, observed=True).ngroup().to_numpy()
         self._rules = timed.iloc[np.unique(self._schedule, return_index=True)[1]].to_numpy(object)
         self._last: tuple[object, np.ndarray] = None, np.zeros(0)
 

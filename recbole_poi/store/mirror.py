@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pandas.api.types import union_categoricals
 from sqlalchemy import Connection, Row, Select, bindparam, select
 
 from recbole_poi.sources.cells import TEXT
@@ -20,6 +21,7 @@ CHECKIN = np.dtype([("time", "f8"), ("poi", "i4"), ("utc_offset", "f4"), ("ratin
 """`poi` is the store's number for the place."""
 
 _ROWS_AT_ONCE = 500  # with more, the garbage collector takes as long as the reading
+_FEW_VALUES = ("zone", "category", "visibility", "closed", "opening_hours")
 _READ_CHECKIN = np.dtype([("number", "i8"), ("visitor", "i8"), *CHECKIN.descr])
 _PLACE_TYPES = {"number": pa.int64(), "latitude": pa.float64(), "longitude": pa.float64(), "closed": pa.bool_()}
 _PLACE = pa.schema({name: _PLACE_TYPES.get(name, pa.large_string()) for name in ["number", "id", *BLANK_PLACE]})
@@ -131,7 +133,13 @@ class Mirror:
     def _put_places(self, changed: pd.DataFrame, numbers: np.ndarray) -> None:
         rows = np.arange(max(len(self.places), numbers.max() + 1))
         rows[numbers] = len(self.places) + np.arange(len(numbers))
-        self.places = pd.concat([self.places, changed], ignore_index=True).take(rows).reset_index(drop=True)
+        columns = {
+            name: union_categoricals([self.places[name], changed[name]])
+            if name in _FEW_VALUES
+            else pd.concat([self.places[name], changed[name]]).array
+            for name in changed
+        }
+        self.places = pd.DataFrame({name: values.take(rows) for name, values in columns.items()}, copy=False)
         self.place_numbers.update(zip(changed["id"].to_numpy(), numbers.tolist(), strict=True))
 
     def _add_checkins(self, read: np.ndarray) -> None:
@@ -156,4 +164,5 @@ _NO_PLACES = _PLACE.empty_table()
 def _as_frame(table: pa.Table) -> pd.DataFrame:
     """As a corpus has its POIs."""
     frame = table.drop_columns("number").to_pandas(types_mapper={pa.large_string(): TEXT}.get)
-    return frame.assign(closed=pd.array(np.where(frame["closed"], "true", ""), TEXT))
+    frame = frame.assign(closed=pd.array(np.where(frame["closed"], "true", ""), TEXT))
+    return frame.astype(dict.fromkeys(_FEW_VALUES, "category"))

@@ -177,5 +177,5 @@ def _dataset(mirror: Mirror, cut: Cut) -> CheckinData:
     table = table.assign(user=table["user"].cat.remove_unused_categories())
     friends = pd.DataFrame(mirror.friendships, columns=["source", "target"]).map(mirror.user_ids.get)
     friends = friends[friends.isin(set(table["user"].cat.categories)).all(axis=1)].sort_values(["source", "target"])
-    blank = [name for name in places.select_dtypes("string") if (places[name] == "").all()]
+    blank = [name for name in places.select_dtypes(["string", "category"]) if (places[name] == "").all()]
     return CheckinData(table, places.drop(columns=blank).reset_index(drop=True), friends if len(friends) else None)

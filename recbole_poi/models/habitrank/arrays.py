@@ -21,7 +21,8 @@ class POIArrays(NamedTuple):
     private: np.ndarray
     category: np.ndarray
     n_categories: int
-    neighbours: np.ndarray  # [POIs, 40]: the nearest that have a visitor, then those that have none; see Neighbours
+    neighbours_row: np.ndarray  # [POIs]
+    neighbours: np.ndarray  # [rows, 40]: the nearest that have a visitor, then those that have none; see Neighbours
     # Scratch, by POI. Every loop leaves it all zeros, so that no query pays for an array of the catalogue's size.
     slot: np.ndarray
     marked: np.ndarray
@@ -106,7 +107,9 @@ def poi_arrays(
     np.copyto(category[: len(tallied)], tallied, where=visitors[: len(tallied)] > 0)
     scratch = np.zeros(len(point), np.int32), np.zeros(len(point), bool)
     private = places.private.cpu().numpy()
-    return POIArrays(point, located, private, category, n_categories, neighbours.table, *scratch), neighbours
+    return POIArrays(
+        point, located, private, category, n_categories, neighbours.row, neighbours.table, *scratch
+    ), neighbours
 
 
 def query_arrays(user: torch.Tensor, history: Histories, query_time: torch.Tensor | None) -> QueryArrays:

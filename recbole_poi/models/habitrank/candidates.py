@@ -83,7 +83,7 @@ def _draw(
         anchors = np.empty(min(_ANCHORS, 2 + n_visited), np.int32)
         for index in range(len(anchors)):
             anchors[index] = pois[min(index + 1, n_visited) if index < 2 else favourites[index - 2]]
-            for poi in catalogue.neighbours[anchors[index]]:
+            for poi in catalogue.neighbours[catalogue.neighbours_row[anchors[index]]]:
                 enter(slot, pois, poi)
         left = rules.n_popular
         for poi in rules.popular:
@@ -125,7 +125,7 @@ def _follow_all_moves(
 ) -> None:
     last = history[-1]
     for index in range(SOURCES):
-        door = catalogue.neighbours[last, index + 1]
+        door = catalogue.neighbours[catalogue.neighbours_row[last], index + 1]
         recent = history[-1 - index] if index < len(history) else np.int32(0)
         favourite = pool.poi[favourites[index]] if index < len(favourites) else np.int32(0)
         for poi, kind, importance in (

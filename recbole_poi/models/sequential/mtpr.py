@@ -83,15 +83,16 @@ class WindowLSTM(nn.LSTMCell):
     """
 
     def last_state(self, inputs: Tensor, steps: Tensor) -> Tensor:
-        projected = F.linear(inputs, self.weight_ih, self.bias_ih + self.bias_hh)
-        hidden = cell = None
+        # tanh(x) = 2 sigmoid(2x) - 1, so with the candidate's weights doubled, one sigmoid serves all four gates.
+        scale = self.bias_ih.new_tensor([1, 1, 2, 1]).repeat_interleave(self.hidden_size)
+        projected = F.linear(inputs, self.weight_ih * scale[:, None], (self.bias_ih + self.bias_hh) * scale)
+        recurrent, hidden, cell = self.weight_hh.T * scale, None, None
         for gates in F.embedding(steps, projected):
-            if hidden is not None:
-                gates = torch.addmm(gates, hidden, self.weight_hh.T)
+            gates = gates.sigmoid() if hidden is None else torch.addmm(gates, hidden, recurrent).sigmoid_()
             keep, forget, candidate, show = gates.chunk(4, dim=1)
-            update = keep.sigmoid() * _tanh(candidate)
-            cell = update if cell is None else torch.addcmul(update, forget.sigmoid(), cell)
-            hidden = show.sigmoid() * _tanh(cell)
+            update = keep * torch.rsub(candidate, -1, alpha=-2)
+            cell = update if cell is None else torch.addcmul(update, forget, cell)
+            hidden = show * _tanh(cell)
         assert hidden is not None
         return hidden
 

@@ -83,7 +83,7 @@ def _described(index: Index, pois: np.ndarray) -> dict[str, np.ndarray]:
 
 def _found(index: Index, pois: np.ndarray, words: str) -> np.ndarray:
     """The place with that id, then those with all the words in their name, then in their name and category."""
-    name, category = (_plain(index.catalogue.texts[column].take(pois)) for column in ("name", "category"))
+    name, category = (_plain(index.catalogue.arrow_text(column, pois)) for column in ("name", "category"))
     by_name, by_either = np.ones((2, len(pois)), bool)
     for word in _plain(pa.array([words]))[0].as_py().split()[:_MOST_WORDS]:
         in_name, in_category = (np.asarray(pc.match_substring(texts, word)) for texts in (name, category))
