@@ -46,7 +46,7 @@ def _same_checkins(scratch: Path, fit: Any) -> None:
     """Give RecBole the check-ins that our filter kept."""
     from recbole_poi.experiments.exports import write_split
 
-    write_split(scratch / "filtered", fit.train_data.corpus)
+    write_split(scratch / "filtered", fit.train_data.corpus, fit.config.run_settings)
 
 
 def evaluate(scratch: Path, dataset: str, data_path: Path, properties: dict[str, Any]) -> None:

@@ -2,36 +2,50 @@
 
     python -m benchmarks.collect_results FOLDER...
 
-Every results.json under the folders is taken. A file keeps figures, settings, and the standard error of its model's
-difference from each model collected with it; nothing about a user, a place or the machine's folders.
+Every results.json under the folders is taken. A file keeps figures, settings, and how the figures vary in resamples of
+the users, by which any two models get a paired test; nothing about a user, a place or the machine's folders.
 """
 
 import argparse
 import json
 import sys
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from recbole_poi.errors import UserError
 from recbole_poi.files import write_text
 from recbole_poi.results.joining import join, read_results
 from recbole_poi.results.leaderboard import Leaderboard
-from recbole_poi.results.paired import errors_of
+from recbole_poi.results.paired import deviations_of
 from recbole_poi.results.record import RESULTS, Results
-from recbole_poi.results.significance import Errors
+from recbole_poi.results.significance import FEWEST_RESAMPLES
 from recbole_poi.settings.registry import known_model
 
 FOLDER = Path(__file__).parents[1] / "results"
 LEADERBOARD = "leaderboard"
 TESTED = {
     "future": ["precision@5", "precision@10", "pooledf1@10"],
-    "new": ["pooledrecall@10", "precision@10", "recall@10", "f1@10", "map@10", "cold recall@10"],
-    "next": ["mrr@10", "hit@1", "hit@10"],
+    "new": ["pooledrecall@10", "precision@10", "recall@10", "f1@10", "map@10", "ndcg@10", "cold recall@10"],
+    "next": ["mrr@10", "hit@1", "hit@5", "hit@10", "mrr@all"],
 }
-_OF_A_RUN = ("model", "seed", "class", "approximation", "reads_history", "device", "best_epoch", "fits_once", "test")
+_OF_A_RUN: tuple[str, ...] = (
+    "model",
+    "seed",
+    "class",
+    "approximation",
+    "reads_history",
+    "device",
+    "best_epoch",
+    "fits_once",
+    "test",
+)
+_OF_A_RUN += ("seconds", "given_lists", "pretrained_on_this_data")
 _DIGITS = 6
+DEVIATION_UNIT = 1e-5
 
 
 def collect(folders: Sequence[Path], target: Path = FOLDER) -> list[Path]:
@@ -42,7 +56,7 @@ def collect(folders: Sequence[Path], target: Path = FOLDER) -> list[Path]:
             print(f"{path.parent}: {each['model']} with seed {each['seed']} hasn't finished.", file=sys.stderr)
         if results.runs and not results.content["settings"]["skip_test"] and "joined_from" not in results.content:
             experiment = results.content.get("experiment")
-            group = f"{experiment['paper']}-{path.parent.name}" if experiment else LEADERBOARD
+            group = f"{experiment['paper']}-{path.parent.name}" if experiment else group_of(results.content["settings"])
             groups[results.dataset["name"], group].append(results)
         else:
             print(f"Left out {path.parent}: it has no test figures of its own.", file=sys.stderr)
@@ -59,35 +73,37 @@ def collect(folders: Sequence[Path], target: Path = FOLDER) -> list[Path]:
     return list(files)
 
 
+def group_of(settings: Mapping[str, Any]) -> str:
+    """Each variant of `next` has a leaderboard of its own."""
+    return LEADERBOARD + "-session" * (settings.get("history") == "session") + "-told" * settings["query_time"]
+
+
 def _by_model(parts: list[Results]) -> dict[str, dict[str, Any]]:
     joined = join(parts, Path())
     board, experiment = Leaderboard(joined), parts[0].content.get("experiment")
     if twins := [model for model in board.runs if " (" in model]:
         raise UserError(f"{twins[0]} has other settings than its namesake. Leave one of the two out.")
-    errors = {
+    deviations = {
         f"{task} {column}": found
         for task in board.tasks
-        for column, found in errors_of(board, task, TESTED[task]).items()
+        for column, found in deviations_of(board, task, TESTED[task]).items()
     }
     shared = {key: joined.content[key] for key in ("format_version", "settings", "overridden", "environment")}
-    shared |= {"dataset": joined.dataset | {"notes": []}, "experiment": experiment, "failures": [], "pending": []}
+    dataset = joined.dataset | {"notes": board.not_as_published}
+    shared |= {"dataset": dataset, "experiment": experiment, "failures": [], "pending": []}
     return {
-        model: _rounded(
-            shared
-            | {"changed": _changed(model, runs[0]["settings"]), "runs": list(map(_trimmed, runs))}
-            | {"errors": _errors_of(model, list(board.runs), errors)}
-        )
+        model: _rounded(shared | {"runs": list(map(_trimmed, runs))} | {"resampled": _resampled(model, deviations)})
         for model, runs in board.runs.items()
     }
 
 
-def _changed(model: str, settings: dict[str, Any]) -> dict[str, Any]:
+def changed_settings(model: str, settings: dict[str, Any]) -> dict[str, Any]:
     """Where the run's settings aren't those of the model's property file."""
     defaults = entry.defaults if (entry := known_model(model)) else {}
     return {
-        key: settings.get(key)
+        key: settings[key]
         for key, default in defaults.items()
-        if not isinstance(default, dict) and settings.get(key) != default
+        if not isinstance(default, dict) and settings.get(key, default) != default
     }
 
 
@@ -95,7 +111,7 @@ def _trimmed(run: dict[str, Any]) -> dict[str, Any]:
     def at_ten(figures: dict[str, Any]) -> dict[str, Any]:
         return {name: value for name, value in figures.items() if name.endswith("@10") or name == "fallback_share"}
 
-    selecting = run["settings"]["valid_metric"]
+    selecting = run["settings"].get("valid_metric")
     by_batch = any("batch_losses" in entry for entry in run["epochs"])
     return {key: run[key] for key in _OF_A_RUN if key in run} | {
         "settings": {key: value for key, value in run["settings"].items() if "/" not in str(value)},
@@ -105,11 +121,14 @@ def _trimmed(run: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _errors_of(model: str, others: list[str], errors: dict[str, tuple[Errors, int]]) -> dict[str, Any]:
-    return {"against": others} | {
-        name: {"users": users, "errors": [by_pair[model].get(other) for other in others]}
-        for name, (by_pair, users) in errors.items()
-        if model in by_pair
+def _resampled(model: str, deviations: dict[str, tuple[dict[str, np.ndarray], int]]) -> dict[str, Any]:
+    return {
+        name: {
+            "users": users,
+            "deviations": [round(each / DEVIATION_UNIT) for each in by_model[model][:FEWEST_RESAMPLES]],
+        }
+        for name, (by_model, users) in deviations.items()
+        if model in by_model
     }
 
 
@@ -128,10 +147,6 @@ def main() -> None:
         written = collect(parser.parse_args().folders)
     except UserError as error:
         parser.exit(2, f"error: {error}\n")
-    for path in written:
-        on_purpose = path.parent.name.startswith("mtpr-")  # sweeps and the convergence run
-        if not on_purpose and (changed := json.loads(path.read_bytes())["changed"]):
-            print(f"{path.relative_to(FOLDER)} didn't run with today's defaults: {changed}", file=sys.stderr)
     print(f"Wrote {len(written)} files under {FOLDER}")
 
 

@@ -4,10 +4,13 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
+import numpy as np
+
+from benchmarks.collect_results import DEVIATION_UNIT, changed_settings
 from recbole_poi.results.joining import join, read_results
 from recbole_poi.results.paired import PairedBoard
 from recbole_poi.results.record import Results
-from recbole_poi.results.significance import Errors, against_best
+from recbole_poi.results.significance import Errors, against_best, errors_between, paired_test
 
 
 class Collected(PairedBoard):
@@ -17,10 +20,14 @@ class Collected(PairedBoard):
         self.files = {file.runs[0]["model"]: file for file in files}
         self.experiment = files[0].content["experiment"]
         self.results.content["significance"] = significance = defaultdict(dict)
-        for name in {name for file in files for name in file.content["errors"]} - {"against"}:
+        for name in {
+            name for file in files for key in ("resampled", "errors") for name in file.content.get(key, ())
+        } - {"against"}:
             task, _, column = name.partition(" ")
             if len(means := self.means(task, column)) > 1:
-                significance[task][column] = against_best(means, *self.errors(task, column), reference)
+                significance[task][column] = against_best(
+                    means, *self.errors(task, column), reference, self.by_seed(task, column)
+                )
 
     @classmethod
     def read(cls, folder: Path) -> "Collected | None":
@@ -31,11 +38,25 @@ class Collected(PairedBoard):
         files = [file for model, file in self.files.items() if model in models]
         return Collected(files, reference) if files else None
 
+    def _deviations(self, task: str, column: str) -> tuple[dict[str, np.ndarray], int]:
+        found = {model: file.content.get("resampled", {}).get(f"{task} {column}") for model, file in self.files.items()}
+        by_model = {model: DEVIATION_UNIT * np.array(own["deviations"]) for model, own in found.items() if own}
+        return by_model, max((own["users"] for own in found.values() if own), default=0)
+
+    def interval(self, model: str, task: str, column: str) -> tuple[float, float]:
+        """Of 95%, over users and seeds."""
+        (by_model, users), values = self._deviations(task, column), self.values(model, task, column)
+        return paired_test(float(np.mean(values)), by_model[model].std(ddof=1), users, [values])[1:3]
+
     def errors(self, task: str, column: str) -> tuple[Errors, int]:
-        """A pair counts only if each names the other: else one of them has been collected again since, alone."""
+        (by_model, users), (stated, stated_users) = self._deviations(task, column), self._stated_errors(task, column)
+        return stated | (errors_between(by_model) if by_model else {}), users or stated_users
+
+    def _stated_errors(self, task: str, column: str) -> tuple[Errors, int]:
+        """Of files without resamples, which hold their errors against the models that were collected with them."""
         stated, users = {}, 0
         for model, file in self.files.items():
-            if own := file.content["errors"].get(f"{task} {column}"):
+            if own := file.content.get("errors", {}).get(f"{task} {column}"):
                 stated[model] = dict(zip(file.content["errors"]["against"], own["errors"], strict=True))
                 users = own["users"]
         mutual = {
@@ -45,6 +66,15 @@ class Collected(PairedBoard):
             for model, own in stated.items()
         }
         return mutual, users
+
+    def changes(self) -> list[str]:
+        """A sentence for each model that ran with other settings than today's."""
+        changed = {model: changed_settings(model, runs[0]["settings"]) for model, runs in self.runs.items()}
+        return [
+            f"{model} ran with {', '.join(f'{key}={value}' for key, value in own.items())}."
+            for model, own in changed.items()
+            if own
+        ]
 
     def by_seeds(self, models: Iterable[str]) -> dict[str, list[str]]:
         groups = defaultdict(list)

@@ -18,6 +18,7 @@ class PublicSet:
     overlaps: tuple[str, ...] = ()  # named datasets
 
 
+_NEW_YORK = ("foursquare-nyc", "getnext-nyc")
 _PLACE = "latitude:Latitude,longitude:Longitude,category:Category"
 SETS = {
     "foursquare_nyc_10core": PublicSet(
@@ -25,9 +26,9 @@ SETS = {
         ("foursquare_nyc_10core/checkins.csv.gz",),
         "user:user_idx,poi:poi_idx,time:unix_s,latitude:lat,longitude:lon,category:cat",
         {"min_user_checkins": 10},
-        ("foursquare-nyc",),
+        _NEW_YORK,
     ),
-    "vldb17_foursquare": PublicSet("foursquare-2012", ("vldb17_foursquare_subset",), overlaps=("foursquare-nyc",)),
+    "vldb17_foursquare": PublicSet("foursquare-2012", ("vldb17_foursquare_subset",), overlaps=_NEW_YORK),
     "calgary": PublicSet(
         "foursquare-2012",
         ("foursquare_yelp_stars/check-ins_CAL.csv.gz",),

@@ -1,4 +1,5 @@
-# Defaults for every run. Strongest first: flags, --config_files, dataset/NAME.yaml, model/MODEL.yaml, this file.
+# Defaults for every run. Strongest first: flags, --config_files, protocol/NAME.yaml, dataset/NAME.yaml,
+# model/MODEL.yaml, this file.
 
 # Files
 data_path: dataset_atomic       # holds NAME/NAME.inter
@@ -19,6 +20,8 @@ load_col: null                  # further columns for your own model; the fields
 benchmark_filename: null        # the files of `split: given`; null means [train, valid, test]
 
 # Protocol
+protocol: null                  # a file in protocol/ by its name, or your own by its path
+prefer_given: false             # data that comes with its own parts keeps them, whatever split and filter stand beside this
 repeat_seconds: 300             # drop a check-in this soon after the user's previous one at the same POI; 0 is off
 min_poi_users: 1                # distinct users; above 1, the filter hints at the future
 min_user_checkins: 5
@@ -33,6 +36,7 @@ cold_history: 3                 # ...with only this many first check-ins as hist
 tasks: [future, new, next]
 query_time: false               # tell models the target's time in `next`
 next_targets: all               # or session_end
+history: whole                  # or session: in `next`, models read only the check-ins since the last gap of over 24 h
 max_queries: null               # per task; above it, a seeded sample of users is evaluated
 valid_next_queries: 5000        # validation samples this many `next` queries; null takes all
 sample_seed: 0                  # seeds the samples above, which stay the same for every model and seed
@@ -60,6 +64,7 @@ epochs: 100
 train_batch_size: 2048
 learner: adam
 learning_rate: 0.001
+lr_schedule: null               # as in {warmup_epochs: 1, factor: 0.2, patience: 3}: cut the rate when validation stalls
 momentum: 0.0                   # for learner: sgd
 weight_decay: 0.0
 clip_grad_norm: null

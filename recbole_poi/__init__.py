@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from recbole_poi.experiments.reproduce import reproduce
     from recbole_poi.experiments.rereport import report
     from recbole_poi.experiments.run import run
+    from recbole_poi.experiments.score import score
     from recbole_poi.experiments.tune import tune
     from recbole_poi.serving.recommender import load
     from recbole_poi.settings.config import Config
@@ -37,6 +38,7 @@ __all__ = [
     "report",
     "reproduce",
     "run",
+    "score",
     "tune",
 ]
 
@@ -50,6 +52,7 @@ _MODULES = {
     "report": "experiments.rereport",
     "reproduce": "experiments.reproduce",
     "run": "experiments.run",
+    "score": "experiments.score",
     "tune": "experiments.tune",
 } | dict.fromkeys(["create_dataset", "data_preparation", "get_trainer"], "training.recipe")
 

@@ -42,10 +42,9 @@ parts:
     quick:
       grid: {alpha: [0, 0.5, 1], beta: [0, 0.3]}
   convergence:
-    title: Losses by batch (Figure 7)
+    title: Losses by batch, under the paper's own recipe (Figure 7)
     show: losses
-    models: [MTPR]
-    one_seed: true
+    models: [MTPR-Paper]
     training: {epochs: 20, stopping_step: 0, log_batches: true}
   cases:
     title: Four users' lists (Table 5)

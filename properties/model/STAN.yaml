@@ -1,21 +1,22 @@
 class: recbole_poi.models.sequential.stan:STAN
 summary: spatio-temporal attention network (Luo et al. 2021)
 
+# The width and the length of history are the paper's.
 embedding_size: 50
 init_std: 0.1
 dropout_prob: 0.5
-negative_draws: 50
+negative_draws: 200
 
-learning_rate: 0.01
+learning_rate: 0.005
+lr_schedule: {factor: 0.2, patience: 3}
 weight_decay: 0.00005
-train_batch_size: 32  # users
-epochs: 10
-eval_step: 2
-stopping_step: 2
-MAX_ITEM_LIST_LENGTH: 10
+train_batch_size: 16  # chunks
+epochs: 100
+stopping_step: 7
+MAX_ITEM_LIST_LENGTH: 100
 
 search_space:
-  learning_rate: {low: 0.002, high: 0.03, log: true}
+  learning_rate: {low: 0.001, high: 0.02, log: true}
+  weight_decay: {low: 0.000001, high: 0.0003, log: true}
   dropout_prob: {low: 0.0, high: 0.6}
   negative_draws: [10, 50, 200]
-  MAX_ITEM_LIST_LENGTH: [10, 20, 50]

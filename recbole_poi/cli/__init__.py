@@ -18,6 +18,7 @@ COMMANDS = {
     "forget": "erase a person from a store or a saved model",
     "tune": "search a model's settings on the validation part",
     "reproduce": "rerun the experiments of the MTPR or the SGANet paper",
+    "score": "score lists that were made elsewhere, as a run",
     "report": "write the report of finished runs, joining several",
     "compile": "compile HabitRank now, and not at its first use",
     "list": "show the models, datasets and formats",

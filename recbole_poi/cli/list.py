@@ -11,6 +11,7 @@ def main(parser: ArgumentParser, argv: Sequence[str]) -> int:
     parser.add_argument("--data_path", type=Path, default=Path("dataset_atomic"), help="where your own datasets are")
     data_path = parser.parse_args(argv).data_path
 
+    from recbole_poi.settings.protocols import protocol_files
     from recbole_poi.settings.registry import model_names, packaged_model, refused_models
     from recbole_poi.sources.layouts import FORMATS
     from recbole_poi.sources.named import DATASETS, local_datasets
@@ -22,6 +23,8 @@ def main(parser: ArgumentParser, argv: Sequence[str]) -> int:
     _print("RecBole's models that can't run here", refused_models())
     own = {name: f"in {data_path}" for name in local_datasets(data_path) if name not in DATASETS}
     _print("Datasets", {name: dataset.description for name, dataset in DATASETS.items()} | own)
+    first_lines = {name: path.read_text("utf-8").partition("\n")[0] for name, path in protocol_files().items()}
+    _print("Protocols", {name: line.removeprefix("# ") for name, line in first_lines.items()})
     _print("Formats", FORMATS)
     return 0
 

@@ -10,11 +10,10 @@ from recbole_poi.data.corpus import Corpus
 from recbole_poi.data.queries import Queries
 from recbole_poi.data.splits import split_hint
 from recbole_poi.data.tasks import Task
-from recbole_poi.data.timelines import DAY, Timelines, expand_ranges, is_among, pair_keys, split_keys
+from recbole_poi.data.timelines import SESSION_GAP, Timelines, expand_ranges, is_among, pair_keys, split_keys
 from recbole_poi.settings.schema import ProtocolSettings
 
 Part = Literal["valid", "test"]
-SESSION_GAP = DAY
 _MOST_DISORDER = 0.1
 
 

@@ -17,7 +17,7 @@ from recbole_poi.data.dataset import POIDataset
 from recbole_poi.data.held_out import EvalSet, HeldOut, Part, Unsupported
 from recbole_poi.data.queries import Batch
 from recbole_poi.data.tasks import TASKS
-from recbole_poi.data.timelines import is_among, pair_keys
+from recbole_poi.data.timelines import RECENT_HISTORY, Histories, is_among, pair_keys
 from recbole_poi.errors import UserError
 from recbole_poi.settings.config import Config
 from recbole_poi.settings.schema import ProtocolSettings
@@ -26,7 +26,8 @@ log = logging.getLogger(__name__)
 
 # checkin: a (user, POI) pair per check-in. pair: each distinct pair once. user: a user alone. With these three,
 # `history` is the user's whole training timeline. prefix: a check-in, and as history all that came before it.
-Rows = Literal["checkin", "pair", "user", "prefix"]
+# chunk: a user, and as history a run of their check-ins, which are cut at other places in every epoch.
+Rows = Literal["checkin", "pair", "user", "prefix", "chunk"]
 
 _MOST_REDRAWS = 50
 
@@ -74,7 +75,7 @@ class TrainLoader(AbstractDataLoader):
         self.timelines = dataset.timelines.to(config["device"])
         self.fields = BatchBuilder(dataset)
         self.pairwise = config["MODEL_INPUT_TYPE"] == InputType.PAIRWISE
-        sampling = rows != "user" and (self.pairwise or uses_labels)
+        sampling = rows not in ("user", "chunk") and (self.pairwise or uses_labels)
         self.negatives = config["train_neg_sample_args"]["sample_num"] if sampling else 0
         # As in RecBole, train_batch_size counts the rows after negatives have multiplied them.
         self.copies = max(1, self.negatives + (not self.pairwise))
@@ -97,32 +98,55 @@ class TrainLoader(AbstractDataLoader):
         if self.kind == "prefix":
             self.order = self.rows = (self.timelines.position >= length).nonzero()[:, 0]
         if not len(self.rows):
-            raise UserError(
-                f"{self.config['model']} has nothing to learn from: no user has {length + 1} training check-ins."
-            )
+            within = " in one session" * (self.kind == "chunk" and self.config["history"] == "session")
+            model = self.config["model"]
+            raise UserError(f"{model} has nothing to learn from: no user has {length + 1} training check-ins{within}.")
 
     def _rows(self, dataset: POIDataset) -> Tensor:
         timelines = dataset.timelines
         if self.kind == "user":
             return timelines.lengths.nonzero()[:, 0]
+        if self.kind == "chunk":
+            return self._cut(dataset.config)
         if self.kind == "pair":
             return timelines.offsets[dataset.visits.row] + dataset.visits.latest
         return (timelines.position >= (self.kind == "prefix")).nonzero()[:, 0]
+
+    def _cut(self, config: Config) -> Tensor:
+        """The rows of this epoch's chunks. With `history: session`, each lies in one session."""
+        timelines = self.timelines
+        start = timelines.session_start.unique() if config["history"] == "session" else timelines.offsets[:-1].unique()
+        start = start[start < len(timelines)]
+        stop = torch.cat([start[1:], timelines.offsets[-1:]])
+        if config["next_targets"] == "all":  # which asks for a session's first check-in after the session before
+            stop = torch.minimum(stop + 1, timelines.offsets[timelines.user[start] + 1])
+        owner, self.chunks = Histories(timelines, start, stop).chunks(
+            config["MAX_ITEM_LIST_LENGTH"], self._random(config)
+        )
+        self.chunk_users = timelines.user[start][owner]
+        return (self.chunks.lengths > 1).nonzero()[:, 0]
+
+    def _random(self, config: Config) -> torch.Generator:
+        """By seed and epoch alone, so that every process, and a resumed run, agrees."""
+        return torch.Generator().manual_seed(config["seed"] * 1_000_003 + self.epoch)
 
     def _init_batch_size_and_step(self) -> None:
         self.step = 1  # the DataLoader's samples are our batches
 
     def _shuffle(self) -> None:
-        """By seed and epoch alone, so that every process, and a resumed run, agrees."""
+        if self.kind == "chunk":
+            self.order = self.rows = self._cut(self.config)
         if self.config["shuffle"]:
-            random = torch.Generator().manual_seed(self.config["seed"] * 1_000_003 + self.epoch)
-            self.order = self.rows[torch.randperm(len(self.rows), generator=random).to(self.rows.device)]
+            order = torch.randperm(len(self.rows), generator=self._random(self.config))
+            self.order = self.rows[order.to(self.rows.device)]
 
     def collate_fn(self, index: list[int]) -> Batch:
         rows = self.order[index[0] * self.rows_per_batch :][: self.rows_per_batch]
         rows = rows[processes.rank() % len(rows) :: processes.count()]
         if self.kind == "user":
             return Batch(self.fields.of_users(rows), self.timelines.histories(rows))
+        if self.kind == "chunk":
+            return Batch(self.fields.of_users(self.chunk_users[rows]), self.chunks[rows])
         return self.transform(self._dataset, self._checkins(rows))
 
     def _checkins(self, rows: Tensor) -> Batch:
@@ -139,6 +163,8 @@ class TrainLoader(AbstractDataLoader):
         if self.kind != "prefix":
             return Batch(fields, timelines.histories(users))
         history = timelines.histories(users, timelines.position[rows])
+        if config["history"] == "session":
+            history = history.tail(RECENT_HISTORY).last_session()
         query_time = timelines.time[rows] if config["query_time"] else None
         return Batch(fields | self.fields.of_history(history), history, query_time=query_time)
 

@@ -46,7 +46,8 @@ class CheckinTask(Task):
     def variant(self, settings: Mapping[str, Any]) -> str:
         every = settings["next_targets"] == "all"
         targets = "every check-in is a target" if every else "only sessions' ends are targets"
-        return f"{targets}, and its time is {'told to the models' if settings['query_time'] else 'hidden'}"
+        session = ", models read only the last session" * (settings.get("history") == "session")
+        return f"{targets}{session}, and its time is {'told to the models' if settings['query_time'] else 'hidden'}"
 
 
 TASKS = {

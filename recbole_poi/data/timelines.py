@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 HOUR, DAY = 3600, 86400
+SESSION_GAP = DAY  # a longer one opens a session
 # With a query for each check-in, reading all earlier ones would make one user's cost grow with their square.
 RECENT_HISTORY = 3000
 
@@ -81,6 +82,12 @@ class Timelines:
     def position(self) -> Tensor:
         """How many of its user's check-ins come before each one."""
         return torch.arange(len(self), device=self.offsets.device) - self.offsets[self.user]
+
+    @cached_property
+    def session_start(self) -> Tensor:
+        """For each check-in, the index of the first of its session."""
+        opens = (self.position == 0) | (self.time.diff(prepend=self.time[:1]) > SESSION_GAP)
+        return opens.nonzero()[:, 0][opens.cumsum(0) - 1]
 
     @cached_property
     def by_poi(self) -> Tensor:
@@ -158,6 +165,22 @@ class Histories:
     def whole(self) -> "Histories":
         """As they were before `tail`."""
         return self if self._origin is None else Histories(self._timelines, self._origin, self._stop)
+
+    def last_session(self) -> "Histories":
+        start = Timelines.of(self.rows, len(self), {"poi": self.flat(), "time": self.flat("time")}).session_start
+        return self.where(start == start[(self.lengths.cumsum(0) - 1)[self.rows]])
+
+    def chunks(self, steps: int, random: torch.Generator | None = None) -> tuple[Tensor, "Histories"]:
+        """Cut at random places into runs of at most `steps` + 1 check-ins: whose each run is, and the runs.
+
+        A run starts with the last check-in of the one before, so each step from one check-in to the next is in one.
+        """
+        total = self.lengths - 1
+        shortfall = torch.randint(steps, total.shape, generator=random).to(total.device) * (total > steps)
+        row = torch.repeat_interleave((total + shortfall + steps - 1).div(steps, rounding_mode="floor").clamp(min=1))
+        start = self._start[row] + places_in_rows(row, len(self)) * steps - shortfall[row]
+        stop = torch.minimum(start + steps + 1, self._stop[row])
+        return row, Histories(self._timelines, torch.maximum(start, self._start[row]), stop)
 
     def shared_heads(self, step: int) -> tuple["Histories", Tensor, "Histories"]:
         """Each is one of few heads and a rest of under `step` check-ins: the heads, which is whose, and the rests."""

@@ -35,15 +35,18 @@ def evaluate(ranker: Ranker, eval_set: EvalSet, evaluator: POIEvaluator) -> Eval
     mine = queries[processes.rank() * size : (processes.rank() + 1) * size]
     shares = processes.together(lambda: ranker.top_k(mine, max(evaluator.topk)))
     lists = Lists(*(torch.cat(parts) for parts in zip(*shares, strict=True)))
-    figures: dict[str, Any] = {"queries": len(queries)} | measure(eval_set, lists, ranker.dataset, evaluator)
-    if lists.fallback.any():
-        figures["fallback_share"] = lists.fallback.double().mean().item()
-    if eval_set.sampled_from:
-        figures["sampled_from"] = eval_set.sampled_from
+    figures = figures_of(eval_set, lists, ranker.dataset, evaluator)
     if not evaluator.uncut:
         return Evaluation(eval_set, lists, figures)
     reciprocal = _reciprocal_ranks(ranker, eval_set, lists.poi)
     return Evaluation(eval_set, lists, figures | {UNCUT_MRR: reciprocal.mean().item()}, reciprocal)
+
+
+def figures_of(eval_set: EvalSet, lists: Lists, dataset: POIDataset, evaluator: POIEvaluator) -> dict[str, Any]:
+    figures: dict[str, Any] = {"queries": len(eval_set.queries)} | measure(eval_set, lists, dataset, evaluator)
+    if lists.fallback.any():
+        figures["fallback_share"] = lists.fallback.double().mean().item()
+    return figures | ({"sampled_from": eval_set.sampled_from} if eval_set.sampled_from else {})
 
 
 def _reciprocal_ranks(ranker: Ranker, eval_set: EvalSet, listed: Tensor) -> Tensor:

@@ -133,6 +133,8 @@ class Ranker:
     def _rank(self, queries: Queries, k: int, eligibility: Eligibility) -> tuple[Tensor, Tensor]:
         if self.model.training:
             self.model.eval()
+        if self.config["history"] == "session" and queries.task.has_target_time and not eligibility.new_only:
+            queries = replace(queries, told=queries.model_history.last_session())
         if self.traits.scoring == "shortlist":
             pairs = Shortlist(*self.model.shortlist(self.fields.batch(queries), k, eligibility))
             admitted = eligibility.admits(queries.history, pairs.row, pairs.poi)

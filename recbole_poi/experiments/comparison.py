@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
 from recbole_poi import processes
 from recbole_poi.data.corpus import Corpus
 from recbole_poi.errors import UserError
+from recbole_poi.evaluation.evaluator import Evaluation
 from recbole_poi.experiments import output
 from recbole_poi.experiments.details import write_details
 from recbole_poi.experiments.exports import write_lists, write_split
@@ -41,7 +42,14 @@ log = logging.getLogger(__name__)
 
 # These may differ between a run and its continuation.
 _FREE_ON_RESUME = {"seeds", "data_path", "raw_path", "show_progress", "counting_models", "save_split", "report"}
-_FREE_ON_RESUME |= {"checkpoint_dir"}
+_FREE_ON_RESUME |= {"checkpoint_dir", "prefer_given"}
+
+
+class Finished(NamedTuple):
+    """A run without a model: its entry in results.json, and its test."""
+
+    record: dict[str, Any]
+    evaluations: dict[str, Evaluation]
 
 
 def compare(
@@ -51,6 +59,7 @@ def compare(
     resume: bool,
     experiment: dict[str, Any] | None = None,
     whole: Path | None = None,
+    finished: Finished | None = None,
 ) -> Results:
     """`experiment` says which reproduction this is a part of, and `whole` which --output, if not `folder`."""
     content = _heading(plan, corpus) | ({"experiment": experiment} if experiment else {})
@@ -62,7 +71,9 @@ def compare(
             stack.enter_context(output.working_in(claimed))
             begun = _continued(claimed, content)
             if plan.settings.save_split:
-                write_split(claimed / "split", corpus)
+                write_split(claimed / "split", corpus, plan.settings)
+            if finished:
+                _add(finished, Results(claimed, begun), corpus, plan)
             return claimed, begun
 
         results = Results(*processes.on_first(begin))
@@ -73,10 +84,10 @@ def compare(
         try:
             for position, (model, seed) in enumerate(missing, 1):
                 config = config_of(plan, model, seed)
-                finished = _attempt(config, corpus, results)
+                succeeded = _attempt(config, corpus, results)
                 results.content["pending"] = [{"model": each.name, "seed": seed} for each, seed in missing[position:]]
                 processes.on_first(lambda: write_json(results.output / RESULTS, results.content))
-                if finished and processes.rank() == 0:
+                if succeeded and processes.rank() == 0:
                     shutil.rmtree(_checkpoints(results, config), ignore_errors=True)
             if processes.rank() == 0:
                 with _only_logging_faults(results):
@@ -118,6 +129,16 @@ def compare_on_each(plans: list[tuple[Plan, Corpus]], folder: Path | None, resum
     if results.failures:
         raise ModelsFailed(results)
     return results
+
+
+def _add(finished: Finished, results: Results, corpus: Corpus, plan: Plan) -> None:
+    record = finished.record
+    if finished.evaluations:
+        with whole_folder(results.saved_model(record)) as draft:
+            write_details(draft, finished.evaluations, corpus, plan.settings)
+    results.runs.append(record)
+    results.content["models"][record["model"]] = record["settings"]
+    write_json(results.output / RESULTS, results.content)
 
 
 def _write_report(results: AnyResults, plan: Plan) -> None:

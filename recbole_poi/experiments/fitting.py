@@ -56,6 +56,7 @@ class Fit:
         """Trained afresh on more of the data, for the epochs that validation chose."""
         refit, chosen = Fit(self.config, self.train_data.corpus, fit_on), self.trainer.progress.best_epoch
         refit.trainer.progress.best_epoch, refit.trainer.epochs = dict(chosen), max(chosen.values())
+        refit.trainer.progress.slowed_after = list(self.trainer.progress.slowed_after)
         return refit.train(checkpoints)
 
 

@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 from recbole_poi.errors import UserError
 from recbole_poi.files import writing
 from recbole_poi.results.record import BY_DATASET, RESULTS
+from recbole_poi.settings.files import overall_defaults
 
 UNFINISHED = ".unfinished"  # checkpoints, and the settings that they were made with
 
@@ -87,8 +88,9 @@ def require_same(folder: Path, earlier: dict[str, Any], now: dict[str, Any]) -> 
     ]
     for prefix, before, after in pairs:
         for key in after:
-            if before.get(key) != after[key] and key not in ("examples", "reference"):
+            was = before.get(key, overall_defaults().get(key))  # the key may be newer than the run
+            if was != after[key] and key not in ("examples", "reference", "protocol"):
                 raise UserError(
-                    f"Can't resume {folder}: {prefix}{key} was {before.get(key)}, and is now {after[key]}. "
+                    f"Can't resume {folder}: {prefix}{key} was {was}, and is now {after[key]}. "
                     "Repeat its settings, or choose another --output."
                 )

@@ -25,7 +25,15 @@ from recbole_poi.waiting import showing_progress, working
 log = logging.getLogger(__name__)
 
 _EPOCH_KEYS = ("epochs", "eval_step", "stopping_step")
-_GRADIENT_KEYS = ("learner", "learning_rate", "momentum", "weight_decay", "clip_grad_norm", "train_batch_size")
+_GRADIENT_KEYS = (
+    "learner",
+    "learning_rate",
+    "lr_schedule",
+    "momentum",
+    "weight_decay",
+    "clip_grad_norm",
+    "train_batch_size",
+)
 
 
 def config_of(plan: Plan, model: ModelPlan, seed: int | None = None) -> Config:
@@ -68,7 +76,9 @@ def _warn_of_idle_keys(plan: Plan) -> None:
             log.warning("%s has no effect: %s fit without it.", key, ", ".join(model.name for model in given))
     idle = {"checkpoint_dir": "models are saved under --output"}
     if not any(TASKS[task].has_target_time for task in plan.settings.tasks):
-        idle |= dict.fromkeys(["query_time", "next_targets"], "no task of this run asks for single check-ins")
+        idle |= dict.fromkeys(
+            ["query_time", "next_targets", "history"], "no task of this run asks for single check-ins"
+        )
     for key in filter(plan.overridden.get, idle):
         log.warning("%s has no effect: %s.", key, idle[key])
 

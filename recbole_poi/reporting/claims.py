@@ -3,23 +3,31 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import pairwise, product
+from itertools import product
+from statistics import variance
 from typing import Any
 
+import numpy as np
+from scipy import stats
+
 from recbole_poi.reporting.notes import some_of
-from recbole_poi.reporting.table import IMPROVING, p_value
+from recbole_poi.reporting.table import FEW_SEEDS, IMPROVING, p_value
 from recbole_poi.results.paired import PairedBoard
 from recbole_poi.results.significance import LEVEL, Difference, holm, paired_test
 from recbole_poi.settings.papers import SHARED, read_paper
+from recbole_poi.settings.registry import COUNTING_MODELS
 
 HOLDS, NOT_SHOWN, FAILS, UNTESTED = "holds", "not shown", "fails", "untested"
 NEAR = 0.05  # of a published figure, or of a loss in the epoch before
+_ENOUGH_SEEDS = 3
 Pair = tuple[str, str]
 RULES = (
     "A claim holds if every comparison in it is significantly as claimed, and fails if one is significantly the other "
     f"way (p < {LEVEL}, with Holm's correction within the claim). Otherwise it is not shown, or untested for want of "
     "runs or data. Ranges in brackets are 95% intervals. A verdict is about our implementations, settings and data: "
-    f"neither paper gives its baselines' settings. One marked {IMPROVING} rests on a model that was still improving."
+    f"neither paper gives its baselines' settings. The test allows for the spread over users and over seeds. A verdict "
+    f"marked {FEW_SEEDS} has under three seeds behind it, and one marked {IMPROVING} rests on a model that was still "
+    "improving."
 )
 
 
@@ -46,16 +54,23 @@ class Claim:
         if not (table and table.runs):
             return _MISSING
         found = self.judge(table)
-        improving = [model for model in found.models if table.still_improving(model, task)]
-        if not improving or found.verdict == UNTESTED:
-            return found
-        return replace(found, figure=f"{found.figure} Still improving: {some_of(table, improving)}.", mark=IMPROVING)
+        trained = [model for model in found.models if model not in COUNTING_MODELS and found.verdict != UNTESTED]
+        for mark, why, models in (
+            (FEW_SEEDS, "Under three seeds", [model for model in trained if len(table.runs[model]) < _ENOUGH_SEEDS]),
+            (IMPROVING, "Still improving", [model for model in trained if table.still_improving(model, task)]),
+        ):
+            if models:
+                found = replace(
+                    found, figure=f"{found.figure} {why}: {some_of(table, models)}.", mark=found.mark + mark
+                )
+        return found
 
 
 def _tests(table: PairedBoard, task: str, metric: str, pairs: Sequence[Pair]) -> dict[Pair, Difference]:
     means, (errors, users) = table.means(task, metric), table.errors(task, metric)
+    by_seed = table.by_seed(task, metric)
     return {
-        (one, other): paired_test(means[one] - means[other], errors[one][other], users)
+        (one, other): paired_test(means[one] - means[other], errors[one][other], users, [by_seed[one], by_seed[other]])
         for one, other in pairs
         if one in means and other in means and other in errors.get(one, {})
     }
@@ -121,6 +136,8 @@ def gains(other: str, claimed: dict[str, float], table: PairedBoard) -> Finding:
         verdicts.add(FAILS if high < percent else HOLDS if low > 0 else NOT_SHOWN)
         parts.append(f"{metric} {gain:+.1f}% ({low:+.1f} to {high:+.1f})")
     verdict = next(each for each in (FAILS, NOT_SHOWN, HOLDS) if each in verdicts)
+    if table.approximates(other):
+        verdict, parts = UNTESTED, [f"We have only an approximation of {other}, over which: {parts[0]}", *parts[1:]]
     return Finding(verdict, "; ".join(parts) + ".", ["SGANet", other])
 
 
@@ -133,42 +150,60 @@ def on_grid(metric: str, keys: Pair, rule: Callable[[Any, Any], bool], table: Pa
 
 
 def settles(table: PairedBoard) -> Finding:
-    if "MTPR" not in table.runs:
+    if _LITERAL not in table.runs:
         return _MISSING
-    epochs = table.runs["MTPR"][0]["epochs"][4:20]
-    if len(epochs) < 16:
+    by_seed = [run["epochs"][4:20] for run in table.runs[_LITERAL]]
+    if min(map(len, by_seed)) < 16:
         return Finding(UNTESTED, "The run has fewer than 20 epochs.")
     parts, largest = [], 0.0
     for name in ("generator", "discriminator"):
-        losses = [entry["losses"][name] for entry in epochs]
-        step = max(abs(later / earlier - 1) for earlier, later in pairwise(losses))
-        parts.append(f"{name} {losses[0]:.3f} in epoch 5 and {losses[-1]:.3f} in epoch 20, largest step {step:.1%}")
+        losses = np.array([[entry["losses"][name] for entry in epochs] for epochs in by_seed])
+        step, (first, *_, last) = np.abs(losses[:, 1:] / losses[:, :-1] - 1).max(), losses.mean(axis=0)
+        parts.append(f"{name} {first:.3f} in epoch 5 and {last:.3f} in epoch 20, largest step {step:.1%}")
         largest = max(largest, step)
-    return Finding(HOLDS if largest <= NEAR else FAILS, f"Mean loss: {'; '.join(parts)}.", ["MTPR"])
+    return Finding(HOLDS if largest <= NEAR else FAILS, f"Mean loss: {'; '.join(parts)}.", [_LITERAL])
 
 
 def unsteady_without_location(table: PairedBoard) -> Finding:
-    return Finding(UNTESTED, "The grid has one seed a cell, which can't show unsteadiness.", list(table.runs))
+    """An F-test of the variance over seeds, pooled over the cells with beta 0 and over the others; alpha 0 apart."""
+    cells: dict[bool, dict[str, list[float]]] = {True: {}, False: {}}
+    for model, values in table.by_seed("future", "pooledf1@10").items():
+        if (settings := table.runs[model][0]["settings"])["alpha"] > 0 and len(values) > 1:
+            cells[settings["beta"] == 0][model] = values
+    freedom = [sum(len(values) - 1 for values in each.values()) for each in cells.values()]
+    squares = [sum(variance(values) * (len(values) - 1) for values in each.values()) for each in cells.values()]
+    if not all(squares):
+        return Finding(UNTESTED, "It takes several seeds a cell to show unsteadiness.", list(table.runs))
+    without, with_it = (each / degrees for each, degrees in zip(squares, freedom, strict=True))
+    above = stats.f.sf(without / with_it, *freedom)
+    verdict = HOLDS if above < LEVEL / 2 else FAILS if above > 1 - LEVEL / 2 else NOT_SHOWN
+    figure = f"Deviation of pooledf1@10 over seeds: {without**0.5:.4f} at beta 0, and {with_it**0.5:.4f} elsewhere."
+    return Finding(verdict, figure, [*cells[True], *cells[False]])
 
 
+_LITERAL = "MTPR-Paper"
 MTPR_BASELINES = ["PRME", "POI2Vec", "GeoIE", "Geo-ALM"]
 _MTPR_ABLATIONS = ["MTPR-NoGeo", "MTPR-NoGen"]
 _on_future = partial(beats, "future", "precision@5")
 _sizes = partial(partial, on_grid, "precision@10", ("embedding_size", "hidden_size"))
 _weights = partial(partial, on_grid, "pooledf1@10", ("alpha", "beta"))
-_SIZES, _WEIGHTS = ("sizes", "sizes"), ("weights", "weights")
+_SIZES, _WEIGHTS, _CONVERGENCE = ((part, part) for part in ("sizes", "weights", "convergence"))
 
 MTPR = [
     Claim(
-        "Its precision@5 is .232 (to within 5%, or better)", partial(reaches_published, "MTPR"), dataset="foursquare"
+        "Trained by our recipe, its precision@5 is .232 (to within 5%, or better)",
+        partial(reaches_published, "MTPR"),
+        dataset="foursquare",
     ),
-    Claim("The paper's literal recipe gets there", partial(reaches_published, "MTPR-Paper"), dataset="foursquare"),
+    Claim(
+        "Trained by the paper's recipe, it is too", partial(reaches_published, _LITERAL), *_CONVERGENCE, "foursquare"
+    ),
     Claim("Its precision@5 on Gowalla is .153", partial(reaches_published, "MTPR"), dataset="gowalla"),
     Claim("It beats PRME, POI2Vec, GeoIE and Geo-ALM", _on_future(["MTPR"], MTPR_BASELINES)),
     Claim("Geo-ALM is the best of those four", _on_future(["Geo-ALM"], MTPR_BASELINES[:3])),
     Claim("Geography helps", _on_future(["MTPR"], ["MTPR-NoGeo"])),
     Claim("The discriminator helps", _on_future(["MTPR"], ["MTPR-NoGen"])),
-    Claim("Geography matters more than the discriminator", _on_future(["MTPR-NoGen"], ["MTPR-NoGeo"])),
+    Claim("Geography helps, and more than the discriminator", _on_future(["MTPR", "MTPR-NoGen"], ["MTPR-NoGeo"])),
     Claim("Both ablations beat the four baselines", _on_future(_MTPR_ABLATIONS, MTPR_BASELINES)),
     Claim(
         "Precision grows with the embedding size, unless the hidden size is 200",
@@ -189,9 +224,9 @@ MTPR = [
     ),
     Claim("F1 is unsteady at beta 0", unsteady_without_location, *_WEIGHTS),
     Claim(
-        "Both losses are steady after epoch 5 (here: no epoch's mean moves by over 5%)",
+        "By the paper's recipe, both losses are steady after epoch 5 (our rule: no epoch's mean moves by over 5%)",
         settles,
-        *("convergence", "convergence"),
+        *_CONVERGENCE,
     ),
     Claim("Not claimed: it beats counting the user's own visits", _on_future(["MTPR"], ["OwnVisits"])),
 ]
@@ -232,6 +267,7 @@ SGANET = [
         partial(beats_the_rest, "cold recall@10"),
         *("cold_users-0.2", "cold"),
     ),
-    Claim("Not claimed: it beats popularity", _on_new(["SGANet"], ["Visitors"])),
+    Claim("Not claimed: without our additions, it beats popularity", _on_new(["SGANet-Plain"], ["Visitors"])),
+    Claim("Not claimed: with them, it does", _on_new(["SGANet"], ["Visitors"])),
 ]
 BY_PAPER = {"mtpr": ("future", MTPR), "sganet": ("new", SGANET)}  # each with its task

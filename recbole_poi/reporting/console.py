@@ -12,14 +12,24 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from recbole_poi.reporting.comparison import main_table
-from recbole_poi.reporting.table import IMPROVING, UNTESTED, WORSE, Cell, Section, Table, header_lines, one_line
+from recbole_poi.reporting.table import (
+    FEW_SEEDS,
+    IMPROVING,
+    UNTESTED,
+    WORSE,
+    Cell,
+    Section,
+    Table,
+    header_lines,
+    one_line,
+)
 from recbole_poi.results.leaderboard import Leaderboard
 from recbole_poi.results.record import AnyResults
 
 _WIDTH_IN_A_PIPE, _NARROWEST_COLUMN, _UNLIMITED = 120, 8, 10_000
 _BESIDE_PROSE = 16  # characters, for the verdict beside a claim
 _APPROXIMATION = "~"
-_IN_ASCII = str.maketrans({WORSE: "*", UNTESTED: "?", IMPROVING: "^", "±": "+-"})
+_IN_ASCII = str.maketrans({WORSE: "*", UNTESTED: "?", IMPROVING: "^", FEW_SEEDS: "o", "±": "+-"})
 _RULE_UNDER_HEADER = box.Box("    \n    \n -- \n" + "    \n" * 5, ascii=True)
 _ROOMY, _SPREAD_BELOW, _FOLDED_HEADER, _TIGHT = _FOLDINGS = range(4)
 

@@ -6,6 +6,7 @@ from itertools import zip_longest
 
 from recbole_poi.reporting.table import (
     EMPHASIS,
+    FEW_SEEDS,
     IMPROVING,
     STOOD_IN,
     UNTESTED,
@@ -19,7 +20,7 @@ from recbole_poi.reporting.table import (
 
 # An underscore inside a word, as in a dataset's name, is no emphasis.
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")
-_MARKS = {WORSE: r"\dagger", UNTESTED: r"\ddagger", STOOD_IN: r"\S", IMPROVING: r"\triangle"}
+_MARKS = {WORSE: r"\dagger", UNTESTED: r"\ddagger", STOOD_IN: r"\S", IMPROVING: r"\triangle", FEW_SEEDS: r"\circ"}
 _LATEX = str.maketrans(
     {letter: f"\\{letter}" for letter in "&%$#_{}"}
     | {letter: f"{{{letter}}}" for letter in "[]*"}  # after \\ or a rule, they would start an argument

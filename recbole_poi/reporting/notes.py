@@ -8,6 +8,7 @@ from recbole_poi.data.tasks import TASKS
 from recbole_poi.reporting.table import BETTER, EMPHASIS, IMPROVING, STOOD_IN, UNTESTED, WORSE
 from recbole_poi.results.leaderboard import Leaderboard
 from recbole_poi.results.significance import LEVEL
+from recbole_poi.settings.schema import UNCUT_MRR
 
 KNOWS = "knows: history = reads the query's history; training = its training data only."
 THINNED = "Trained on"
@@ -49,7 +50,10 @@ def budgets(board: Leaderboard) -> str:
         return f"{trials} trial{'s' * (trials > 1)}{elsewhere}" if trials else "no trials"
 
     ordered = sorted(board.runs, key=lambda model: -board.budget(model)[0])
-    groups = _grouped((model, in_words(*board.budget(model))) for model in ordered)
+    unstated = [model for model in ordered if board.gave_lists(model) and not board.budget(model)[0]]
+    groups = _grouped(
+        (model, "not stated" if model in unstated else in_words(*board.budget(model))) for model in ordered
+    )
     each = [
         f"{budget} for {', '.join(models) if len(groups) > 1 else 'every model'}" for budget, models in groups.items()
     ]
@@ -64,8 +68,9 @@ def pairs(board: Leaderboard) -> str:
 def of_tests(board: Leaderboard, columns: list[str] | None = None) -> Iterator[str]:
     rival = board.reference or "the best"
     if board.results.content.get("significance"):
+        seeds = ", spread over seeds" * any(len(runs) > 1 for runs in board.runs.values())
         above = f", {BETTER} above it" * bool(board.reference)
-        yield f"{WORSE} below {rival}{above}, p < {LEVEL} (paired bootstrap over users, Holm's correction)."
+        yield f"{WORSE} below {rival}{above}, p < {LEVEL} (paired bootstrap over users{seeds}, Holm's correction)."
     if untested := {
         model
         for task in board.tasks
@@ -83,6 +88,10 @@ def of_run(board: Leaderboard) -> list[str]:
     settings, content, notes = board.settings, board.results.content, []
     if board.results.dataset["simulated"]:
         notes.append("The data is simulated: these figures say nothing about real people.")
+    notes += board.not_as_published
+    if given := [model for model in board.runs if board.gave_lists(model)]:
+        cut = f" {UNCUT_MRR} counts 0 for a truth beyond a list." * (UNCUT_MRR in board.chosen)
+        notes.append(f"Lists made elsewhere, by a model whose knowledge wasn't checked: {', '.join(given)}.{cut}")
     if seen := [model for model in board.runs if board.was_pretrained_on_this_data(model)]:
         notes.append(
             f"Not a fair test of {', '.join(seen)}: the pretrained weights learnt from this dataset, "

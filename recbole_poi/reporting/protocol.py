@@ -11,7 +11,7 @@ from recbole_poi.settings.schema import SPLIT_RATIOS
 
 def protocol_paragraph(board: Leaderboard) -> str:
     settings, dataset = board.settings, board.results.dataset
-    return " ".join([*_data(settings, dataset), *_queries(board), *_training(board)])
+    return " ".join([*_data(settings, dataset), *board.not_as_published, *_queries(board), *_training(board)])
 
 
 def _data(settings: dict[str, Any], dataset: dict[str, Any]) -> Iterator[str]:
@@ -69,6 +69,8 @@ def _queries(board: Leaderboard) -> Iterator[str]:
 
 
 def _training(board: Leaderboard) -> Iterator[str]:
+    if given := [model for model in board.runs if board.gave_lists(model)]:
+        yield f"The lists of {', '.join(given)} were made elsewhere, and only scored here."
     yield "Models are fitted on the training part, and each task's epoch is chosen on the validation part."
     if board.settings["refit"] == "valid":
         yield "They are then fitted again on both parts, for that number of epochs."
@@ -80,5 +82,6 @@ def _training(board: Leaderboard) -> Iterator[str]:
     if board.results.content.get("significance"):
         yield (
             f"Differences from {board.reference or 'the best model'} are tested with a two-sided paired t-test whose "
-            f"standard error comes from a bootstrap over users, with Holm's correction over {notes.pairs(board)}."
+            f"standard error comes from a bootstrap over users{' and the spread over seeds' * (counts != [1])}, "
+            f"with Holm's correction over {notes.pairs(board)}."
         )

@@ -49,7 +49,7 @@ def _where(board: Leaderboard, task: str) -> dict[str, Any]:
         "part": board.part,
         "split": board.settings["split"],
         "task": task,
-    }
+    } | ({"data_note": " ".join(board.not_as_published)} if board.not_as_published else {})
 
 
 def _about(board: Leaderboard, task: str, model: str) -> dict[str, Any]:

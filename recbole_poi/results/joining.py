@@ -11,6 +11,7 @@ from typing import Any
 from recbole_poi.errors import UserError
 from recbole_poi.files import read_json
 from recbole_poi.results.record import BY_DATASET, FORMAT_VERSION, RESULTS, RUN_LISTS, Results
+from recbole_poi.settings.files import overall_defaults
 from recbole_poi.settings.registry import COUNTING_MODELS
 from recbole_poi.settings.schema import ProtocolSettings
 
@@ -18,7 +19,7 @@ log = logging.getLogger(__name__)
 
 # A model's keys that leave it the same model.
 MACHINE_KEYS = frozenset({"use_gpu", "gpu_id", "eval_batch_size", "log_batches"})
-_MUST_MATCH = (*ProtocolSettings.model_fields, "skip_test", "tasks")
+_MUST_MATCH = (*ProtocolSettings.model_fields, "skip_test")
 _LOST = "lost"  # keeps the sums of another run at the old path from being read
 _SETTINGS = {"split", "skip_test", "tasks", "topk", "metrics"}  # that every format has
 _RUN_KEYS = {"model", "seed", "settings", "reads_history", "approximation", "valid", "test"}
@@ -134,8 +135,9 @@ def join(parts: Sequence[Results], output: Path) -> Results:
 
 def _require_same(first: Results, other: Results, keys: Sequence[str]) -> None:
     for key in keys:
-        one, two = (each.content["settings"].get(key) for each in (first, other))
-        if set(one) != set(two) if key == "tasks" else one != two:
+        # The key may be newer than a run.
+        one, two = (each.content["settings"].get(key, overall_defaults()[key]) for each in (first, other))
+        if one != two:
             raise _refusal(first, other, f"{key} is {one} in the first and {two} in the second")
 
 
@@ -163,10 +165,12 @@ def _name(run: dict[str, Any], part: Results, models: dict[str, dict[str, Any]])
 
 def _shared_settings(parts: Sequence[Results]) -> dict[str, Any]:
     settings = parts[0].content["settings"] | {"examples": None}
-    for key in ("topk", "metrics"):
+    for key in ("tasks", "topk", "metrics"):
         settings[key] = [each for each in settings[key] if all(each in part.content["settings"][key] for part in parts)]
         if not settings[key]:
             raise UserError(f"Can't join these runs: they have no {key} in common.")
+    if left := {task for part in parts for task in part.content["settings"]["tasks"]} - set(settings["tasks"]):
+        log.warning("Not every run has %s, so the table leaves that out.", " or ".join(sorted(left)))
     for key in ("metric_columns", "reference"):
         settings[key] = next(filter(None, (part.content["settings"].get(key) for part in parts)), None)
     for column, part in product(settings["metric_columns"] or (), parts):

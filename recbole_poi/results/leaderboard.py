@@ -7,6 +7,7 @@ from typing import Any
 from recbole_poi.data.tasks import TASKS
 from recbole_poi.results.record import Results
 from recbole_poi.settings.schema import LIST_METRICS
+from recbole_poi.sources.public.catalogue import NOT_AS_PUBLISHED
 
 COLD = "cold "  # before a column's name: that metric over the cold users alone
 TIE = 1e-9  # figures closer than this are equal
@@ -33,6 +34,11 @@ class Leaderboard:
     @property
     def tasks(self) -> list[str]:
         return [task for task in self.settings["tasks"] if self.runs and not self.unsupported(task)]
+
+    @property
+    def not_as_published(self) -> list[str]:
+        """The notes on how a named dataset's files differ from the published ones."""
+        return [note for note in self.results.dataset.get("notes", ()) if note.startswith(NOT_AS_PUBLISHED)]
 
     def unsupported(self, task: str) -> str | None:
         return next((reason for model in self.runs if (reason := self.fact(model, task, "unsupported"))), None)
@@ -61,6 +67,9 @@ class Leaderboard:
 
     def means(self, task: str, column: str) -> dict[str, float]:
         return {model: fmean(values) for model in self.runs if (values := self.values(model, task, column))}
+
+    def by_seed(self, task: str, column: str) -> dict[str, list[float]]:
+        return {model: self.values(model, task, column) for model in self.runs}
 
     def ranked(self, task: str) -> list[str]:
         return by_share_of_best(self.runs, [self.means(task, self.lead(task))])
@@ -117,7 +126,13 @@ class Leaderboard:
         """Of a slice's truths, those whose queries OwnVisits answered."""
         return self.slices(model, task)[0].get(group, {}).get("fallback_share", 0)
 
+    def gave_lists(self, model: str) -> bool:
+        """Whether it ran elsewhere, and only its lists were scored."""
+        return self.runs[model][0].get("given_lists", False)
+
     def knows(self, model: str) -> str:
+        if self.gave_lists(model):
+            return "unchecked"
         return "history" if self.runs[model][0]["reads_history"] else "training"
 
     def was_pretrained_on_this_data(self, model: str) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from recbole_poi.evaluation.formulas import Sums, sums_needed
 from recbole_poi.results.leaderboard import COLD, Leaderboard, has_a_best
 from recbole_poi.results.record import SUMS, Results
-from recbole_poi.results.significance import Errors, against_best, standard_errors
+from recbole_poi.results.significance import Errors, against_best, deviations, errors_between
 
 log = logging.getLogger(__name__)
 
@@ -27,19 +27,27 @@ def with_significance(results: Results, columns: list[str] | None = None) -> Res
     significance: dict[str, Any] = {}
     for task in board.tasks if board.part == "test" else ():
         for column, (errors, users) in errors_of(board, task, columns or board.columns(task)).items():
-            tested = against_best(board.means(task, column), errors, users, board.reference)
+            tested = against_best(
+                board.means(task, column), errors, users, board.reference, board.by_seed(task, column)
+            )
             significance.setdefault(task, {})[column] = tested
     return Results(results.output, results.content | {"significance": significance})
 
 
 def errors_of(board: Leaderboard, task: str, columns: list[str]) -> dict[str, tuple[Errors, int]]:
     """For each column that can be tested: the standard errors between its models, and the number of users."""
-    columns = [column for column in columns if has_a_best(column) and len(board.means(task, column)) > 1]
+    found = deviations_of(board, task, [column for column in columns if len(board.means(task, column)) > 1])
+    return {column: (errors_between(by_model), users) for column, (by_model, users) in found.items()}
+
+
+def deviations_of(board: Leaderboard, task: str, columns: list[str]) -> dict[str, tuple[dict[str, np.ndarray], int]]:
+    """By column: each model's deviations in the resamples, and the number of users."""
+    columns = [column for column in columns if has_a_best(column) and board.means(task, column)]
     if not columns:
         return {}
     names = {name for column in columns for name in sums_needed(column.removeprefix(COLD))} | {"cold"}
     sums = {model: each for model in board.runs if (each := _over_seeds(board, model, task, names))}
-    found: dict[str, tuple[Errors, int]] = {}
+    found: dict[str, tuple[dict[str, np.ndarray], int]] = {}
     for cold in (False, True):
         metrics = {column.removeprefix(COLD): column for column in columns if column.startswith(COLD) == cold}
         chosen = {
@@ -48,8 +56,8 @@ def errors_of(board: Leaderboard, task: str, columns: list[str]) -> dict[str, tu
         }
         users = max((len(each["queries"]) for each in chosen.values()), default=0)
         if metrics and users > 1:
-            errors = standard_errors(chosen, list(metrics), board.settings["sample_seed"])
-            found |= {column: (errors[metric], users) for metric, column in metrics.items()}
+            by_metric = deviations(chosen, list(metrics), board.settings["sample_seed"])
+            found |= {column: (by_metric[metric], users) for metric, column in metrics.items()}
     return found
 
 

@@ -3,8 +3,9 @@
 One user's queries aren't independent, so resampling queries would find gaps that aren't there.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
+from statistics import variance
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from recbole_poi.evaluation.formulas import Sums, from_totals, sums_needed
 Errors = dict[str, dict[str, float]]  # by model and other model: the standard error of their difference
 
 LEVEL = 0.05
-_MOST_RESAMPLES, _FEWEST_RESAMPLES = 2000, 200
+_MOST_RESAMPLES, FEWEST_RESAMPLES = 2000, 200
 _MOST_DRAWS, _DRAWS_AT_ONCE = 100_000_000, 2_000_000
 _ROUNDING = 1e-9
 
@@ -27,10 +28,18 @@ class Difference(NamedTuple):
     p: float  # two-sided
 
 
-def standard_errors(sums: Mapping[str, Sums], metrics: Sequence[str], seed: int = 0) -> dict[str, Errors]:
-    """By metric, for every pair of models, from their sums by user.
+def errors_between(by_model: Mapping[str, np.ndarray]) -> Errors:
+    table = np.stack(list(by_model.values()))
+    return {
+        model: dict(zip(by_model, (own - table).std(axis=1, ddof=1).tolist(), strict=True))
+        for model, own in by_model.items()
+    }
 
-    All are measured on the same resamples of the same two or more users."""
+
+def deviations(sums: Mapping[str, Sums], metrics: Sequence[str], seed: int = 0) -> dict[str, dict[str, np.ndarray]]:
+    """By metric and model: how far the figure lies from its mean in each resample of two or more users.
+
+    The resamples depend on the seed and the number of users alone, so those of separate calls pair up too."""
     names = list(dict.fromkeys(name for metric in metrics for name in sums_needed(metric)))
     table = np.stack([of_model[name] for name in names for of_model in sums.values()], dtype=float)
     users = table.shape[1]
@@ -43,27 +52,28 @@ def standard_errors(sums: Mapping[str, Sums], metrics: Sequence[str], seed: int 
     resampled = stats.bootstrap(
         (np.arange(users),),
         every_metric,
-        n_resamples=int(np.clip(_MOST_DRAWS // users, _FEWEST_RESAMPLES, _MOST_RESAMPLES)),
+        n_resamples=int(np.clip(_MOST_DRAWS // users, FEWEST_RESAMPLES, _MOST_RESAMPLES)),
         batch=max(1, _DRAWS_AT_ONCE // users),
         vectorized=True,
         method="percentile",
         rng=seed,
     ).bootstrap_distribution  # [metrics, models, resamples]
-    unbiased = (users / (users - 1)) ** 0.5
-    return {
-        metric: {
-            model: dict(zip(sums, (unbiased * (own - values).std(axis=1, ddof=1)).tolist(), strict=True))
-            for model, own in zip(sums, values, strict=True)
-        }
-        for metric, values in zip(metrics, resampled, strict=True)
-    }
+    unbiased = (resampled - resampled.mean(axis=2, keepdims=True)) * (users / (users - 1)) ** 0.5
+    return {metric: dict(zip(sums, each, strict=True)) for metric, each in zip(metrics, unbiased, strict=True)}
 
 
-def paired_test(difference: float, error: float, users: int) -> Difference:
-    """Student's t with the bootstrap's standard error, so that the number of resamples sets no floor under p."""
+def paired_test(difference: float, error: float, users: int, by_seed: Iterable[Sequence[float]] = ()) -> Difference:
+    """Student's t with the bootstrap's standard error, so that the number of resamples sets no floor under p.
+
+    `by_seed` has each model's figures. The variance of their mean is added, with Welch's degrees of freedom.
+    """
     difference = 0.0 if abs(difference) < _ROUNDING else difference
-    margin = float(stats.t.isf(LEVEL / 2, users - 1)) * error
-    p = 2 * float(stats.t.sf(abs(difference) / max(error, _ROUNDING), users - 1))
+    variances = [(max(error, _ROUNDING) ** 2, users - 1)]
+    variances += [(variance(own) / len(own), len(own) - 1) for own in by_seed if len(own) > 1]
+    total = sum(each for each, _ in variances)
+    freedom = total**2 / sum(each**2 / degrees for each, degrees in variances)
+    margin = float(stats.t.isf(LEVEL / 2, freedom)) * total**0.5
+    p = 2 * float(stats.t.sf(abs(difference) / total**0.5, freedom))
     # A handful of users who all agree have no spread, yet agree by chance this often.
     return Difference(difference, difference - margin, difference + margin, max(p, 2.0 ** (1 - users)))
 
@@ -75,7 +85,11 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 
 def against_best(
-    means: Mapping[str, float], errors: Errors, users: int, reference: str | None = None
+    means: Mapping[str, float],
+    errors: Errors,
+    users: int,
+    reference: str | None = None,
+    by_seed: Mapping[str, Sequence[float]] = {},
 ) -> dict[str, Any]:
     """Each model's difference from the best, or from the `reference`.
 
@@ -86,7 +100,12 @@ def against_best(
     ranked = sorted(means, key=lambda model: -means[model])
     every = [(reference, model) for model in ranked if model != reference] if reference else combinations(ranked, 2)
     pairs = [(one, other) for one, other in every if one in means and other in errors.get(one, {})]
-    tests = [paired_test(means[other] - means[one], errors[one][other], users) for one, other in pairs]
+    tests = [
+        paired_test(
+            means[other] - means[one], errors[one][other], users, [by_seed.get(one, ()), by_seed.get(other, ())]
+        )
+        for one, other in pairs
+    ]
     corrected = holm([test.p for test in tests]) if tests else []
     others = {
         other: test._asdict() | {"p_holm": p}

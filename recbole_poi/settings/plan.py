@@ -11,6 +11,7 @@ from recbole_poi.settings import recbole_keys
 from recbole_poi.settings.files import PROPERTIES, overall_defaults, read_properties
 from recbole_poi.settings.model_plan import ModelPlan, plan_model
 from recbole_poi.settings.overrides import ARGUMENTS, Overrides, Properties, block_key, from_source, merged, validated
+from recbole_poi.settings.protocols import protocol_of
 from recbole_poi.settings.registry import COUNTING_MODELS, ModelEntry, model_names
 from recbole_poi.settings.schema import UNCUT_MRR, RunSettings, TrainingSettings
 from recbole_poi.settings.variants import chosen_for, find_entry, parents_in
@@ -57,9 +58,13 @@ def make_plan(
     overrides = [Overrides.parse(values, source, named, problems) for values, source in given]
 
     defaults, chosen = from_source(overall_defaults(), "overall.yaml"), merged(each.plain for each in overrides)
-    source = _source_of(Path(str((defaults | chosen)["data_path"].value)).expanduser(), dataset)
+    data_path = Path(str((defaults | chosen)["data_path"].value)).expanduser()
+    source = _source_of(data_path, dataset)
     if (path := PROPERTIES / "dataset" / f"{source}.yaml").exists():
         defaults |= from_source(read_properties(path), str(path))
+    has_parts = defaults["split"].value == "given" or (data_path / dataset / f"{dataset}.train.inter").exists()
+    overrides.insert(0, protocol_of(chosen, has_parts, named, problems))
+    chosen = overrides[0].plain | chosen
     with problems.noted():
         settings = _run_settings(defaults, chosen)
     counting = COUNTING_MODELS if (defaults | chosen)["counting_models"].value is not False else ()

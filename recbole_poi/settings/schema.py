@@ -143,6 +143,7 @@ class ProtocolSettings(Checked):
     cold_history: PositiveInt
     query_time: bool
     next_targets: Literal["all", "session_end"]
+    history: Literal["whole", "session"]
     max_queries: PositiveInt | None
     valid_next_queries: PositiveInt | None
     sample_seed: Seed
@@ -152,6 +153,8 @@ class ProtocolSettings(Checked):
 class RunSettings(DataSettings, ProtocolSettings):
     """Everything that the models of one run share."""
 
+    protocol: str | None
+    prefer_given: bool
     seeds: OneOrMore[Seed]
     tasks: OneOrMore[TaskName]
     topk: OneOrMore[PositiveInt]
@@ -180,6 +183,12 @@ class NegativeSampling(Checked):
     candidate_num: Literal[0] = 0
 
 
+class RateSchedule(Checked):
+    warmup_epochs: PositiveInt = 1  # over which the rate rises to learning_rate
+    factor: Annotated[float, Field(gt=0, le=1)] = 0.2  # the rate is multiplied by this...
+    patience: PositiveInt = 3  # ...after each so many validations without a gain
+
+
 class TrainingSettings(Checked):
     """How one model is trained and scored."""
 
@@ -187,6 +196,7 @@ class TrainingSettings(Checked):
     train_batch_size: PositiveInt
     learner: Annotated[Literal["adam", "adamw", "sgd", "adagrad", "rmsprop", "sparse_adam"], BeforeValidator(_lower)]
     learning_rate: PositiveFloat
+    lr_schedule: RateSchedule | None
     momentum: Dropout
     weight_decay: NonNegativeFloat
     clip_grad_norm: dict[Literal["max_norm", "norm_type"], PositiveFloat] | None

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
 from recbole_poi.errors import UserError
 from recbole_poi.files import whole_folder
-from recbole_poi.sources.cells import TEXT, rewritten
+from recbole_poi.sources.cells import TEXT, matches, rewritten
 from recbole_poi.sources.manifest import Manifest, file_sha256, manifest_path, read_manifest
 from recbole_poi.sources.tables import InputTable
 from recbole_poi.waiting import working
@@ -45,6 +46,7 @@ _RESERVED = frozenset(
     {"[PAD]", "NA", "N/A", "n/a", "<NA>", "NULL", "null", "None", "NaN", "nan", "-NaN", "-nan"}
     | {"#N/A", "#N/A N/A", "#NA", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"}
 )
+_BREAKS_A_ROW = "[\\x00-\\x1f\\x7f\x85\u2028\u2029]"
 _ESCAPE = "%[0-9A-F]{2}"
 _WHOLE_RESERVED = f"^(?:{'|'.join(map(re.escape, sorted(_RESERVED)))})$"
 _UNSAFE = f'["\\x00-\\x1f\\x7f\x85\u2028\u2029\ufeff]|^ | $|{_ESCAPE}|{_WHOLE_RESERVED}'
@@ -94,6 +96,12 @@ def escape(tokens: pd.Series) -> pd.Series:
         return "".join(f"%{byte:02X}" for byte in match[0][0].encode()) + match[0][1:]
 
     return rewritten(tokens, _UNSAFE, lambda token: re.sub(_UNSAFE, first_escaped, token))
+
+
+def on_one_line(ids: np.ndarray) -> np.ndarray:
+    """For a table of lists or queries: an id with a control character is escaped, and others stay as they are."""
+    text = pd.Series(ids, dtype=TEXT)
+    return np.where(matches(text, _BREAKS_A_ROW), escape(text), ids)
 
 
 def unescape(tokens: pd.Series) -> pd.Series:

@@ -6,10 +6,20 @@ from pathlib import Path
 from typing import Any
 
 from recbole_poi.errors import UserError
+from recbole_poi.sources.archives import RawFile
 from recbole_poi.sources.atomic import write_atomic
 from recbole_poi.sources.contents import Contents
+from recbole_poi.sources.inputs import one_source
 from recbole_poi.sources.manifest import Input, Manifest, refuse_to_replace_handmade
-from recbole_poi.sources.public.catalogue import DATASETS, MAX_REJECTED, is_as_published, pick_upstream
+from recbole_poi.sources.public.catalogue import (
+    DATASETS,
+    MAX_REJECTED,
+    NOT_AS_PUBLISHED,
+    find_parts,
+    is_as_published,
+    pick_upstream,
+    unpublished_parts,
+)
 from recbole_poi.sources.public.downloads import download
 from recbole_poi.sources.reading import Files, Reading
 from recbole_poi.sources.summary import Summary
@@ -27,6 +37,7 @@ def convert(
     folder, reading = dataset_folder(data_path, name, force), Reading(files, **flags)
     if not reading.names_checkins and name in DATASETS and DATASETS[name].downloads:
         reading.files.append(download(name, folder.parent))
+    _add_published_parts(reading, name)
     contents = reading.open(name)
     if inside := [file for file in contents.files if file.path.resolve().is_relative_to(folder.resolve())]:
         raise UserError(f"{inside[0]} lies in {folder}, which would be replaced. Choose another --name.")
@@ -35,6 +46,8 @@ def convert(
 
     listing = folder.with_name(f"{name}.rejected.csv")
     data, rows = reading.read(contents, listing, DATASETS[source].max_rejected if source in DATASETS else MAX_REJECTED)
+    if source in DATASETS and DATASETS[source].parts:
+        contents.notes += unpublished_parts(name, contents.files[:3], data.checkins["part"].value_counts().to_dict())
     manifest = Manifest(
         source=source,
         simulated=contents.simulated,
@@ -59,16 +72,26 @@ def dataset_folder(data_path: str | os.PathLike[str], name: str, force: bool) ->
     return folder
 
 
+def _add_published_parts(reading: Reading, name: str) -> None:
+    """A named dataset's training file, or its folder or archive, stands for all its parts."""
+    alone = len(reading.files) == 1 and all(part is None for part in reading.split.values())
+    if alone and name in DATASETS and DATASETS[name].parts:
+        train = one_source(reading.files[0], name)
+        if isinstance(train, RawFile) and pick_upstream(name, [train]):
+            reading.files, reading.split = [], dict(find_parts(name, train))
+
+
 def _source_name(contents: Contents, name: str, whole: bool) -> str:
     """The named dataset, if this is its upstream file and all of it; else the layout."""
     dataset, layout, file = DATASETS.get(name), contents.layout.name, contents.tables[0].file
     if dataset is None:
         return layout
-    if not (whole and dataset.layout == layout and len(contents.tables) == 1 and file and pick_upstream(name, [file])):
+    whole = whole and (len(contents.inputs.split) == len(dataset.parts) if dataset.parts else len(contents.tables) == 1)
+    if not (whole and dataset.layout == layout and file and pick_upstream(name, [file])):
         contents.remarks.append(f"This is not the named dataset {name}, so that dataset's properties won't apply.")
         return layout
     if not is_as_published(dataset, file):
-        contents.notes.append(f"{file.name} differs from the published {dataset.member}.")
+        contents.notes.append(f"{NOT_AS_PUBLISHED}{file.name} differs from the published {dataset.member}.")
     if dataset.friends and "friends" not in contents.companions:
         contents.notes.append(f"There are no friendships: {dataset.friends.file_name} wasn't beside the check-ins.")
     return name

@@ -76,7 +76,9 @@ def _ensure_demo(folder: Path, manifest: Manifest | None, users: int) -> None:
 
 def _ensure_public(folder: Path, manifest: Manifest | None, raw_path: Path | None) -> None:
     made_from = manifest.inputs[0] if manifest and manifest.inputs else None
-    if manifest is not None and raw_path is None and not (made_from and made_from.has_changed()):
+    checked = manifest.inputs[: max(1, len(DATASETS[folder.name].parts))] if manifest else []
+    changed = any(each.has_changed() for each in checked)
+    if manifest is not None and raw_path is None and not changed:
         return
     from recbole_poi.sources.convert import convert
     from recbole_poi.sources.public.downloads import download
@@ -84,7 +86,8 @@ def _ensure_public(folder: Path, manifest: Manifest | None, raw_path: Path | Non
     name = folder.name
     if raw_path is not None:
         upstream = find_upstream(name, Path(raw_path).expanduser())
-        if made_from and (made_from.member, made_from.sha256) == (upstream.member, file_sha256(upstream.path)):
+        found = upstream.member, file_sha256(upstream.path)
+        if made_from and not changed and (made_from.member, made_from.sha256) == found:
             return
     elif made_from:
         upstream = RawFile(Path(made_from.path), made_from.member)

@@ -44,6 +44,10 @@ class Optimization:
                 self.caller, process_group=group, find_unused_parameters=True, broadcast_buffers=False
             )
 
+    def scale_rate(self, share: float) -> None:
+        for group in (group for optimizer in self.optimizers for group in optimizer.param_groups):
+            group["lr"] = share * group.setdefault("initial_lr", group["lr"])
+
     def autocast(self) -> Any:
         # bfloat16 needs no loss scaling; float16 is for those who ask for the scaler.
         precision = torch.float16 if self.scaler.is_enabled() else torch.bfloat16

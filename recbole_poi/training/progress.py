@@ -18,6 +18,7 @@ class Progress:
     best_epoch: dict[TaskName, int] = field(default_factory=dict)
     best_figures: dict[TaskName, dict[str, Any]] = field(default_factory=dict)
     stale_validations: int = 0
+    slowed_after: list[int] = field(default_factory=list)  # the epochs after which `lr_schedule` cut the rate
     states: dict[int, State] = field(default_factory=dict)  # by epoch; only those that some task needs
 
     def record(self, epoch: int, figures: dict[TaskName, dict[str, Any]], metrics: dict[TaskName, str]) -> None:
@@ -29,6 +30,10 @@ class Progress:
             if best is None or sign * current[metric] > sign * best[metric]:
                 self.best_epoch[task], self.best_figures[task], self.stale_validations = epoch, current, 0
         self.states = {kept: state for kept, state in self.states.items() if kept in self.best_epoch.values()}
+
+    def share_of_rate(self, epoch: int, schedule: dict[str, Any]) -> float:
+        cuts = sum(each < epoch for each in self.slowed_after)
+        return min(1, epoch / schedule["warmup_epochs"]) * schedule["factor"] ** cuts
 
     def finish(self, model: nn.Module) -> None:
         """A task without validation takes the latest epoch that another chose, or else the last."""

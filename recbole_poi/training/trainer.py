@@ -180,6 +180,8 @@ class POITrainer(Trainer):
         seeds = np.random.SeedSequence([self.config["seed"], epoch, processes.rank()])
         init_seed(int(seeds.generate_state(1)[0]), self.config["reproducibility"])
         self._loss_func = loss_func or self.model.calculate_loss
+        for optimization in self.optimizations if (schedule := self.config["lr_schedule"]) else ():
+            optimization.scale_rate(self.progress.share_of_rate(epoch, schedule))
         self.model.train()
         self.hooks.begin_epoch(epoch)
         by_batch = defaultdict(list)
@@ -207,6 +209,9 @@ class POITrainer(Trainer):
     def _valid_epoch(self, valid_data: EvalLoader, show_progress: bool = False) -> tuple[float, dict[str, Any] | None]:
         metrics, figures = self.config.valid_metrics, self.validate(valid_data, show_progress)
         self.progress.record(len(self.progress.epochs), figures, metrics)
+        stale, schedule = self.progress.stale_validations, self.config["lr_schedule"]
+        if schedule and stale and stale % schedule["patience"] == 0:
+            self.progress.slowed_after.append(len(self.progress.epochs))
         self.progress.epochs[-1]["valid"] = {
             f"{task} {metrics[task]}": figures[task][metrics[task]] for task in figures
         }

@@ -46,7 +46,7 @@ def test_quick_mtpr_makes_the_runs_that_it_announces_and_every_table_and_plot(pl
     assert main(["reproduce", "--quick", "mtpr", *flags(planted, tmp_path)]) == 0
     printed, runs = capsys.readouterr().out, runs_in(tmp_path)
     assert printed.startswith(f"mtpr on planted: {len(runs)} runs to make")
-    assert [run["model"] for run in runs].count("MTPR") == 2  # once for three parts, and once for the losses
+    assert [run["model"] for run in runs].count("MTPR") == 1  # for three parts
     assert {len(run["epochs"]) for run in runs} == {1}
     cell = next(run for run in runs if run["model"] == "MTPR-alpha0.5-beta0")
     assert (cell["settings"]["alpha"], cell["settings"]["beta"]) == (0.5, 0)
@@ -57,7 +57,7 @@ def test_quick_mtpr_makes_the_runs_that_it_announces_and_every_table_and_plot(pl
     assert (tmp_path / "report.html").read_text().count("<h2>") == len(parts) + 1
     assert '<p class="warning">Run with --quick' in (tmp_path / "report.html").read_text()
     assert "published" not in printed
-    assert re.search(r"counting the user's own visits +fails", printed)
+    assert re.search(r"counting the user's own visits +fails°", printed)
 
     again = announcement("mtpr", **planted, quick=True, output=tmp_path, resume=True)
     assert ": 0 runs to make" in again

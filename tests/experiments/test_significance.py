@@ -6,7 +6,7 @@ from scipy import stats
 
 from recbole_poi.evaluation.formulas import from_totals
 from recbole_poi.results import significance
-from recbole_poi.results.significance import LEVEL, against_best, holm, paired_test, standard_errors
+from recbole_poi.results.significance import LEVEL, against_best, deviations, errors_between, holm, paired_test
 
 METRIC = "hit@10"
 
@@ -29,7 +29,7 @@ def simulated(random, gaps, users=150):
 
 def compared(sums):
     means = {name: from_totals(METRIC, {key: each.sum() for key, each in own.items()}) for name, own in sums.items()}
-    return against_best(means, standard_errors(sums, [METRIC])[METRIC], len(sums["A"]["queries"]))
+    return against_best(means, errors_between(deviations(sums, [METRIC])[METRIC]), len(sums["A"]["queries"]))
 
 
 def rejection_rate(models, worlds):
@@ -77,6 +77,14 @@ def test_the_same_lists_do_not_differ():
 
 def test_three_users_who_agree_prove_nothing():
     assert paired_test(0.2, error=0, users=3).p == 0.25
+
+
+def test_equal_models_whose_seeds_differ_are_told_apart_no_more_often():
+    """With so many users that only the seeds matter. Without their spread, nearly every pair would differ."""
+    worlds = np.random.default_rng(5).normal(0.3, 0.01, (1000, 2, 3))
+    p = [paired_test(one.mean() - other.mean(), 1e-4, 10**6, [one, other]).p for one, other in worlds]
+    assert 0.02 < np.mean(np.less(p, LEVEL)) < 0.06
+    assert p[0] == pytest.approx(stats.ttest_ind(*worlds[0], equal_var=False).pvalue, rel=0.01)
 
 
 def test_holm_on_a_case_worked_by_hand():

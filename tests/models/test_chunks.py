@@ -10,7 +10,7 @@ from tests.cities import write_dataset
 
 @pytest.mark.parametrize("length", [1, 4, 50])
 def test_every_step_of_a_timeline_is_trained_on_once(planted, length):
-    fit = untrained("Flashback", **planted, MAX_ITEM_LIST_LENGTH=length)
+    fit = untrained("APOIR", **planted, MAX_ITEM_LIST_LENGTH=length)
     batch = next(iter(fit.train_data))
     inputs, targets = fit.model.training_chunks(batch)
     history = batch.history
@@ -21,9 +21,34 @@ def test_every_step_of_a_timeline_is_trained_on_once(planted, length):
     assert torch.equal(inputs.user.repeat_interleave(inputs.real.sum(1)), batch["user_id"][history.rows[later]])
 
 
+@pytest.mark.parametrize("length", [1, 4, 50])
+def test_an_epochs_chunks_hold_every_step_once_and_are_cut_anew(planted, length):
+    fit = untrained("Flashback", **planted, MAX_ITEM_LIST_LENGTH=length, train_batch_size=7)
+    timelines, cuts = fit.dataset.timelines, []
+    expected = sorted(
+        zip(*(each[timelines.position > 0].tolist() for each in (timelines.user, timelines.time)), strict=True)
+    )
+    for _ in range(2):
+        targets = [fit.model.training_chunks(batch)[1] for batch in fit.train_data]
+        users = torch.cat([each.user.repeat_interleave(each.real.sum(1)) for each in targets])
+        assert (
+            sorted(zip(users.tolist(), torch.cat([each.time[each.real] for each in targets]).tolist(), strict=True))
+            == expected
+        )
+        assert max(each.poi.size(1) for each in targets) <= length
+        cuts.append(sorted(torch.cat([each.time[:, 0] for each in targets]).tolist()))
+    assert (cuts[0] != cuts[1]) == (length == 4)
+
+
 @pytest.mark.parametrize(
     ("name", "encoder"),
-    [("Flashback", "forward"), ("GETNext", "forward"), ("STAN", "aggregate"), ("APOIR", "generator")],
+    [
+        ("Flashback", "forward"),
+        ("GETNext", "forward"),
+        ("ROTAN", "forward"),
+        ("STAN", "aggregate"),
+        ("APOIR", "generator"),
+    ],
 )
 def test_a_position_sees_neither_later_ones_nor_other_chunks(planted, name, encoder):
     fit = untrained(name, **planted)

@@ -15,7 +15,7 @@ from recbole_poi.testing.checks import Subject
 from tests.building import MODELS, quick
 
 UNPERSONALISED = {"Visitors", "Pop"}
-PADDED = ["MTPR", "Flashback", "STAN", "GETNext", "APOIR", "GRU4Rec", "NARM", "SASRec", "FPMC"]
+PADDED = ["MTPR", "Flashback", "STAN", "GETNext", "ROTAN", "APOIR", "GRU4Rec", "NARM", "SASRec", "FPMC"]
 
 
 def subject_of(model, planted, **properties):
@@ -56,7 +56,7 @@ def test_the_padding_check_reaches_the_lists_that_the_model_reads(name, planted)
             return chunks
 
         def full_sort_predict(self, batch):
-            self.zeros = (batch[self.ITEM_SEQ] == 0).sum(1, keepdim=True) * (name not in PADDED[1:5])
+            self.zeros = (batch[self.ITEM_SEQ] == 0).sum(1, keepdim=True) * (name not in PADDED[1:6])
             return super().full_sort_predict(batch) * (1 + self.zeros)
 
     with pytest.raises(AssertionError, match="padding after a short history"):

@@ -22,9 +22,20 @@ def test_the_flow_counts_steps_within_a_day_and_its_rows_sum_to_one(model):
 
 
 def test_the_transition_map_is_raised_along_the_flow(model):
-    model.transitions.ends = torch.nn.Identity()
+    for layer in model.transitions.ends:
+        layer.weight.data = torch.eye(2)
     rows = model.transitions(model.flow, torch.ones(4, 2), current=torch.tensor([3, 1]), pois=torch.tensor([1, 2]))
     assert rows.tolist() == [[2, 2], [2.5, 3]]
+
+
+@pytest.mark.parametrize("sizes", [[], [5], [5, 6]])
+def test_the_convolutions_of_a_few_pois_are_those_of_the_whole_graph(planted, sizes):
+    model = untrained("GETNext", **planted, graph_hidden_sizes=sizes, use_gpu=False).model.eval()
+    flow, values, pois = model.flow(torch.eye(model.n_items)), model.features, torch.tensor([7, 3, 7, 20])
+    for layer in model.gcn.layers:
+        last = flow @ values @ layer.weight.T + layer.bias
+        values = torch.nn.functional.leaky_relu(last, 0.2)
+    torch.testing.assert_close(model.gcn(model.flow, model.flowed, pois), last[pois])
 
 
 def test_the_heads_must_divide_a_token(planted):

@@ -105,7 +105,7 @@ def test_features_match_a_case_worked_by_hand(tmp_path):
 def test_a_training_cut_is_described_as_if_the_user_had_no_later_checkins(tmp_path):
     others = walk("bob", [1, 4, 4, 2, 5], step=HOUR), walk("cy", [2, 1, 4, 2]), walk("dee", [1, 4, 2])
     whole = untrained("HabitRank", **street(tmp_path, walk("ann", [1, 2, 1, 4, 4, 6, 2]), *others))
-    cuts = training.cut(whole.dataset.timelines, 99)
+    cuts = training.cut(whole.dataset.timelines, 99, False)
     cut = next(one for one in cuts.split(1) if one.user[0] == 1 and one.stop[0] - one.start[0] == 3)
     in_training, learnt = described(whole.model, cut, training=True)
 

@@ -6,14 +6,15 @@ import pytest
 
 from benchmarks.collect_results import FOLDER, collect
 from benchmarks.collected import Collected
-from benchmarks.results_page import PAGE, Page
+from benchmarks.results_page import DOCS, Pages
 from recbole_poi import run
 from recbole_poi.reporting import claims
 from recbole_poi.results.record import Results
 
 
 def test_the_page_is_up_to_date_with_the_committed_results():
-    assert PAGE.read_text(encoding="utf-8") == Page(FOLDER).text(), "run: python -m benchmarks.results_page"
+    for path, text in Pages(FOLDER).texts().items():
+        assert (DOCS / path).read_text(encoding="utf-8") == text, "run: python -m benchmarks.results_page"
 
 
 def test_the_committed_results_are_small_and_of_real_data():
@@ -44,13 +45,19 @@ def test_collected_files_give_the_runs_own_tests(original, board):
     theirs = original.content["significance"]["next"]["mrr@10"]
     ours = Collected.read(board).against_best("next", "mrr@10")
     assert ours["best"] == theirs["best"]
-    assert ours["others"]["BPR"] == pytest.approx(theirs["others"]["BPR"], abs=1e-4)
+    assert ours["others"]["BPR"] == pytest.approx(theirs["others"]["BPR"], rel=0.05, abs=1e-4)
 
 
-def test_a_model_collected_again_alone_loses_its_old_tests(planted, board, tmp_path):
-    again = run("BPR", **planted, output=tmp_path / "again", epochs=2, counting_models=False, report=False)
-    collect([again.output], tmp_path)
-    assert set(Collected.read(board).against_best("future", "precision@5")["others"]) == {"Visitors"}
+def test_models_collected_apart_get_the_test_of_models_collected_together(planted, board, tmp_path):
+    together = Collected.read(board).against_best("future", "precision@5")
+    options = {"epochs": 1, "seeds": [1, 2], "counting_models": False, "report": False}
+    collect([run("BPR", **planted, output=tmp_path / "again", **options).output], tmp_path)
+    assert Collected.read(board).against_best("future", "precision@5") == together
+    assert set(together["others"]) == {"Visitors", "BPR"}
+
+
+def test_a_row_that_ran_with_other_settings_than_todays_says_so(board):
+    assert Collected.read(board).changes() == ["BPR ran with epochs=1."]
 
 
 @pytest.mark.parametrize(
@@ -67,18 +74,46 @@ def test_a_verdict_follows_from_the_figures(board, task, winner, losers, verdict
     assert claims.beats(task, "precision@10", [winner], losers)(Collected.read(board)).verdict == verdict
 
 
+def made_up(board, figures, metric="new map@10", **run_keys):
+    """Models with the given figures by seed. Between the first and any other, the users give an error of .002."""
+    files, (task, column) = [], metric.split()
+    for number, (model, by_seed) in enumerate(figures.items()):
+        content = deepcopy(Collected.read(board).files["Visitors"].content)
+        content["runs"] = [
+            content["runs"][0]
+            | {"model": model, "seed": seed, "test": {task: {column: figure}}}
+            | {key: values[number] for key, values in run_keys.items()}
+            for seed, figure in enumerate(by_seed)
+        ]
+        content["resampled"] = {metric: {"users": 1000, "deviations": [200 * (not number), -200 * (not number)] * 100}}
+        files.append(Results(board, content))
+    return Collected(files)
+
+
 @pytest.mark.parametrize(("ours", "verdict"), [(0.111, "holds"), (0.103, "fails"), (0.1, "fails")])
 def test_a_claimed_gain_fails_only_above_the_interval(board, ours, verdict):
-    files = []
-    for model, figure in (("SGANet", ours), ("SSANet", 0.1)):
-        content = deepcopy(Collected.read(board).files["Visitors"].content)
-        for each in content["runs"]:
-            each["model"], each["test"]["new"]["map@10"] = model, figure
-        content["errors"] = {"against": ["SGANet", "SSANet"], "new map@10": {"users": 1000, "errors": [0.002] * 2}}
-        files.append(Results(board, content))
-    assert claims.gains("SSANet", {"map@10": 10}, Collected(files)).verdict == verdict
+    figures = {"SGANet": [ours], "SSANet": [0.1]}
+    assert claims.gains("SSANet", {"map@10": 10}, made_up(board, figures)).verdict == verdict
+    approximated = made_up(board, figures, approximation=[False, True])
+    assert claims.gains("SSANet", {"map@10": 10}, approximated).verdict == "untested"
+
+
+@pytest.mark.parametrize(
+    ("by_seed", "verdict"), [([0.11] * 3, "holds"), ([0.09, 0.11, 0.13], "not shown"), ([0.11], "holds°")]
+)
+def test_a_verdict_allows_for_the_seeds(board, by_seed, verdict):
+    claim = claims.Claim("", claims.beats("new", "map@10", ["A"], ["B"]))
+    found = claim.judged(made_up(board, {"A": by_seed, "B": [0.1] * 3}), "new")
+    assert found.verdict + found.mark == verdict
+
+
+@pytest.mark.parametrize(("step", "verdict"), [(0.02, "holds"), (0.002, "not shown"), (0.0001, "fails")])
+def test_unsteadiness_is_the_spread_over_seeds(board, step, verdict):
+    figures = {"without": [0.2 - step, 0.2, 0.2 + step], "with": [0.198, 0.2, 0.202]}
+    table = made_up(board, figures, "future pooledf1@10", settings=[{"alpha": 0.5, "beta": beta} for beta in (0, 0.3)])
+    assert claims.unsteady_without_location(table).verdict == verdict
 
 
 def test_without_results_every_claim_is_untested(tmp_path):
-    verdicts = re.findall(r"- (?:\w+: )?\*\*([a-z ]+)\*\*\.", Page(tmp_path).text())
+    verdicts = re.findall(r"- (?:\w+: )?\*\*([a-z ]+)\*\*\.", "".join(Pages(tmp_path).texts().values()))
     assert verdicts == ["untested"] * len([*claims.MTPR, *claims.SGANET])

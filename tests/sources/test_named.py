@@ -97,6 +97,32 @@ def test_an_archive_with_the_wrong_checksum_is_not_used(served, tmp_path, monkey
         ensure_dataset("foursquare", tmp_path / "atomic")
 
 
+def test_a_published_split_comes_whole_from_its_archive_and_a_changed_part_is_noticed(served, tmp_path, monkeypatch):
+    def part(rows):
+        lines = (f"1,p,Bar,40.7,-74,2012-04-0{day} 12:00:00+00:00,1_1\n" for day in range(1, rows + 1))
+        return "user_id,POI_id,POI_catname,latitude,longitude,UTC_time,trajectory_id\n" + "".join(lines)
+
+    parts = {"train": ("NYC_train.csv", 3), "valid": ("NYC_val.csv", 2), "test": ("NYC_test.csv", 1)}
+    with zipfile.ZipFile(served / "poidata.zip", "w") as archive:
+        for member, rows in parts.values():
+            archive.writestr(f"NYC/{member}", part(rows))
+    local = replace(DATASETS["getnext-nyc"], downloads=DATASETS["foursquare"].downloads[:1], parts=parts)
+    monkeypatch.setitem(DATASETS, "getnext-nyc", local)
+    folder = ensure_dataset("getnext-nyc", tmp_path / "atomic")
+    assert (checkins_in(folder), read_manifest(folder).source) == (6, "getnext-nyc")
+    assert "Not the published" not in str(read_manifest(folder).notes)
+
+    zipfile.ZipFile(served / "poidata.zip").extractall(raw := tmp_path / "raw")
+    ensure_dataset("getnext-nyc", tmp_path / "atomic", raw)
+    (raw / "NYC" / "NYC_test.csv").write_text(part(4))
+    assert "the test part is another file, with 4" in str(
+        read_manifest(ensure_dataset(folder.name, folder.parent)).notes
+    )
+    (raw / "NYC" / "NYC_val.csv").unlink()
+    with pytest.raises(UserError, match=r"also needs NYC_val\.csv"):
+        ensure_dataset("getnext-nyc", tmp_path / "other", raw)
+
+
 def test_a_flaky_address_is_tried_again_after_a_pause(served, tmp_path, monkeypatch):
     pauses = []
     monkeypatch.setattr("time.sleep", lambda seconds: pauses.append(seconds) or write_poidata(served / "poidata.zip"))

@@ -34,6 +34,23 @@ def test_a_refit_sees_more_checkins_for_the_epochs_that_validation_chose(planted
     assert len(again.dataset) == first.train_data.corpus.valid_end.sum() > len(first.dataset)
 
 
+def test_the_rate_warms_up_falls_when_validation_stalls_and_does_the_same_in_a_refit(planted):
+    def rates_of(fit, figures=()):
+        rates, figures = [], iter(figures)
+        fit.trainer.validate = lambda *_: {"next": {"mrr@10": next(figures)}}
+        fit.model.begin_epoch = lambda epoch: rates.append(fit.trainer.optimizer.param_groups[0]["lr"])
+        return rates
+
+    schedule = {"warmup_epochs": 2, "factor": 0.1, "patience": 2}
+    first = Fit(
+        configured("BPR", **planted, tasks="next", learning_rate=1, lr_schedule=schedule, epochs=8, eval_step=1)
+    )
+    rates = rates_of(first, [1, 2, 1, 1, 3, 1, 1, 4])
+    first.train()
+    assert rates == pytest.approx([0.5, 1, 1, 1, 0.1, 0.1, 0.1, 0.01])
+    assert first.again("valid").trainer.optimizer.param_groups[0]["lr"] == pytest.approx(0.01)
+
+
 def test_a_diverging_loss_is_a_clear_error(planted):
     with pytest.raises(UserError, match=r"MTPR diverged: in epoch 1.*Lower learning_rate"):
         trained("MTPR", **planted, MTPR=quick("MTPR")["MTPR"] | {"learner": "sgd", "learning_rate": 1e12})
@@ -46,7 +63,13 @@ def test_mixed_precision_learns(planted):
 
 @pytest.mark.parametrize(
     ("name", "options"),
-    [("MTPR", {}), ("MTPR", {"sample_above": 5}), ("MultiVAE", {"total_anneal_steps": 10}), ("LightGCN", {})],
+    [
+        ("MTPR", {}),
+        ("MTPR", {"sample_above": 5}),
+        ("MultiVAE", {"total_anneal_steps": 10}),
+        ("LightGCN", {}),
+        ("Flashback", {"lr_schedule": {"warmup_epochs": 4, "patience": 1}, "eval_step": 1}),
+    ],
 )
 def test_an_interrupted_training_goes_on_to_the_same_result(name, options, planted, tmp_path):
     def interrupt(entry):

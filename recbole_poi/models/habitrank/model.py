@@ -138,7 +138,8 @@ class HabitRank(GeneralPOIModel):
         known, counts = self.crowd.visitors > 0, (self.settings.visited_candidates, self.settings.new_candidates)
         rules = CandidateRules(known, known, self.by_popularity, _POPULAR, *counts, training=True)
         self._find_neighbours(self.crowd.poi)
-        cuts = list(training.cut(_recent(dataset).timelines, most).split(self.batch_size))
+        by_session = dataset.config["history"] == "session"
+        cuts = list(training.cut(_recent(dataset).timelines, most, by_session).split(self.batch_size))
         with self._mapping(len(cuts)) as each:
             batches = training.batches(cuts, each, self.city, rules, self.scorer)
             return list(tracked(batches, "Describing the training queries", len(cuts)))

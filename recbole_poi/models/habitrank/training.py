@@ -39,12 +39,13 @@ class TrainingBatch(NamedTuple):
     weight: Tensor  # [cuts], in `future` and `new`, which ask a heavy user no more often than a light one
 
 
-def cut(timelines: Timelines, most: int) -> QueryArrays:
+def cut(timelines: Timelines, most: int, by_session: bool) -> QueryArrays:
     """Up to `most` queries, in random order."""
     targets = (timelines.position > 0).nonzero()[:, 0]
     stop, time = targets[torch.randperm(len(targets))[:most]], timelines.time
     user, timed = timelines.user[stop], torch.zeros_like(stop, dtype=torch.bool)
-    parts = user, timelines.offsets[user], stop, time[stop - 1], timed, timelines.poi.int(), time
+    start = timelines.session_start[stop - 1] if by_session else timelines.offsets[user]
+    parts = user, start, stop, time[stop - 1], timed, timelines.poi.int(), time
     clock = local_clock(time.numpy(), timelines.fields["utc_offset"].numpy())
     return QueryArrays._make([*(values.contiguous().numpy() for values in parts), clock])
 

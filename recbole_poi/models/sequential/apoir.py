@@ -83,6 +83,7 @@ def policy_loss(log_p: Tensor, rewards: Tensor) -> Tensor:
 
 class APOIR(AdversarialModel, ChunkedModel):
     Settings = APOIRSettings
+    training_rows = "user"  # the reward reads all that they have visited
     generator: APOIRRecommender
     discriminator: Factors
 

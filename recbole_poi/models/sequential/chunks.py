@@ -1,7 +1,7 @@
 """Training a sequence model on every position of a run of check-ins at once.
 
-A prefix per row would encode each check-in again for every later one. Here a batch is some users, whose timelines
-are cut into chunks of at most `MAX_ITEM_LIST_LENGTH` check-ins, at other places in every epoch.
+A prefix per row would encode each check-in again for every later one. Here timelines are cut into chunks of at most
+`MAX_ITEM_LIST_LENGTH` steps, at other places in every epoch.
 """
 
 from typing import NamedTuple
@@ -11,8 +11,8 @@ from recbole.config import Config
 from torch import Tensor
 
 from recbole_poi.data.dataset import POIDataset
+from recbole_poi.data.loaders import Rows
 from recbole_poi.data.queries import Batch
-from recbole_poi.data.timelines import places_in_rows
 from recbole_poi.errors import UserError
 from recbole_poi.models.interface import SequentialPOIModel
 
@@ -42,7 +42,7 @@ class Chunks(NamedTuple):
 class ChunkedModel(SequentialPOIModel):
     """Its output at a position must not depend on later ones."""
 
-    training_rows = "user"
+    training_rows: Rows = "chunk"
 
     def __init__(self, config: Config, dataset: POIDataset) -> None:
         super().__init__(config, dataset)
@@ -55,18 +55,13 @@ class ChunkedModel(SequentialPOIModel):
         return Chunks(torch.arange(len(batch), device=self.device), batch[self.USER_ID], *fields)
 
     def training_chunks(self, batch: Batch) -> tuple[Chunks, Chunks]:
-        """Inputs, and the check-ins that follow them. Every check-in but a user's first is a target once."""
-        history, length = batch.history, self.max_seq_length
-        steps = history.lengths - 1
-        shortfall = torch.randint_like(steps, length) * (steps > length)  # of each user's first chunk
-        row = torch.repeat_interleave((steps + shortfall + length - 1).div(length, rounding_mode="floor").clamp(min=1))
-        first = places_in_rows(row, len(batch)) * length - shortfall[row]
-        position = first.clamp(min=0)[:, None] + torch.arange(length, device=self.device)
-        real = position < torch.minimum(first + length, steps[row])[:, None]
-        index = (history.lengths.cumsum(0) - history.lengths)[row, None] + position
-        flat, users = [history.flat(field) for field in _FIELDS], batch[self.USER_ID][row]
-        inputs, targets = (Chunks(row, users, *(each[at * real] * real for each in flat)) for at in (index, index + 1))
-        return inputs, targets
+        """Inputs, and the check-ins that follow them. Every check-in but a history's first is a target once."""
+        row, runs = batch.history.chunks(self.max_seq_length)
+        width = max(2, int(runs.lengths.max()))
+        fields, users = [runs.padded(width, field) for field in _FIELDS], batch[self.USER_ID][row]
+        real = fields[0][:, 1:] > 0
+        inputs = Chunks(row, users, *(each[:, :-1] * real for each in fields))
+        return inputs, Chunks(row, users, *(each[:, 1:] for each in fields))
 
 
 def mean_or_zero(losses: Tensor) -> Tensor:

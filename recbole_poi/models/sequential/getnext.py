@@ -1,8 +1,8 @@
 """GETNext: a Transformer over POI embeddings from the graph of everybody's steps (Yang et al. 2022).
 
-Departures: attention runs over time, where the authors' code runs it across a batch's trajectories. It reads chunks
-of the timeline, not 24-hour trajectories, which still decide what counts as a step. Counts and coordinates are
-standardised. The default widths are well below the paper's, which are slow on a CPU.
+Departures: attention runs over time, where the authors' code runs it across a batch's trajectories. Unless
+`history: session` is set, it reads chunks of the timeline, not trajectories. Counts and coordinates are standardised.
+The learning rate falls after 3 stalled validations, not 10.
 """
 
 import logging
@@ -17,9 +17,12 @@ from torch.nn import functional as F
 from recbole_poi.data.dataset import POIDataset
 from recbole_poi.data.queries import Batch
 from recbole_poi.data.timelines import DAY, HOUR, pair_keys, split_keys
+from recbole_poi.models.layers.dropout import QuickDropout
 from recbole_poi.models.layers.embeddings import normal_table
 from recbole_poi.models.layers.graphs import Graph
 from recbole_poi.models.layers.sampling import SamplingSettings, ScoredPOIs
+from recbole_poi.models.layers.segments import weighted_rows
+from recbole_poi.models.layers.transformer import PackedTransformer, Time2Vec, sinusoids, spread
 from recbole_poi.models.sequential.chunks import ChunkedModel, Chunks, mean_or_zero
 from recbole_poi.settings.schema import Dropout
 
@@ -74,13 +77,20 @@ class GraphConvolutions(nn.Module):
     def __init__(self, sizes: list[int], dropout: float) -> None:
         super().__init__()
         self.layers = nn.ModuleList(map(nn.Linear, sizes[:-1], sizes[1:]))
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = QuickDropout(dropout)
 
-    def forward(self, flow: Graph, values: Tensor) -> Tensor:
+    def forward(self, flow: Graph, flowed: Tensor, pois: Tensor) -> Tensor:
+        """The embeddings of `pois`, from the features after one step along the flow, which never change."""
+        # The flow's rows sum to 1, so it may come before a layer as well as after.
         *hidden, last = self.layers
-        for layer in hidden:  # the flow's rows sum to 1, so the bias passes through it unchanged
-            values = F.leaky_relu(flow(layer(values)), _SLOPE)
-        return last(flow(self.dropout(values)))
+        for layer in hidden[:-1]:
+            flowed = flow(F.leaky_relu(layer(flowed), _SLOPE))
+        if not hidden:
+            return last(self.dropout(flowed[pois]))
+        rows, edges = flow.edges_from(pois)
+        needed, index = flow.targets[edges].unique(return_inverse=True)
+        values = self.dropout(F.leaky_relu(hidden[-1](flowed.index_select(0, needed)), _SLOPE))
+        return last(weighted_rows(values, index, flow.weights[edges], rows, len(pois)))
 
 
 class TransitionAttention(nn.Module):
@@ -92,7 +102,8 @@ class TransitionAttention(nn.Module):
 
     def forward(self, flow: Graph, features: Tensor, current: Tensor, pois: Tensor) -> Tensor:
         """[current, pois]; `pois` are sorted."""
-        leaving, arriving = self.ends(features).T.contiguous()
+        first, second = self.ends.parameters()
+        leaving, arriving = second @ first @ features.T
         distinct, index = current.unique(return_inverse=True)
         rows, edges = flow.edges_from(distinct)
         columns = torch.searchsorted(pois, flow.targets[edges]).clamp(max=len(pois) - 1)
@@ -100,11 +111,6 @@ class TransitionAttention(nn.Module):
         boost = torch.ones(len(distinct), len(pois), device=pois.device)
         boost[rows[listed], columns[listed]] += flow.weights[edges[listed]]
         return (F.leaky_relu(leaving[distinct, None] + arriving[pois], _SLOPE) * boost).index_select(0, index)
-
-
-def _sinusoids(length: int, width: int) -> Tensor:
-    angles = torch.arange(length)[:, None] * 1e4 ** (-torch.arange(0, width, 2) / width)
-    return torch.stack([angles.sin(), angles.cos()], dim=2).flatten(1)
 
 
 def _day_fraction(chunks: Chunks) -> Tensor:
@@ -123,39 +129,33 @@ class GETNext(ChunkedModel):
         width, context, token = settings.embedding_size, settings.context_size, settings.token_size
         self.flow = flow_map(dataset, settings.step_hours)
         self.register_buffer("features", poi_features(dataset), persistent=False)
+        self.register_buffer("flowed", self.flow(self.features), persistent=False)
         self.register_buffer("category_of", dataset.places.category, persistent=False)
-        self.register_buffer("positions", _sinusoids(self.max_seq_length, token), persistent=False)
+        self.register_buffer("positions", sinusoids(self.max_seq_length, token), persistent=False)
         self.gcn = GraphConvolutions(
             [self.features.size(1), *settings.graph_hidden_sizes, width], settings.dropout_prob
         )
         self.transitions = TransitionAttention(self.features.size(1), settings.attention_size)
         self.users = normal_table(self.n_users, width, settings.init_std)
         self.categories = normal_table(n_categories, context, settings.init_std)
-        self.time2vec = nn.Linear(1, context)
+        self.time2vec = Time2Vec(context)
         self.user_and_poi, self.time_and_category = nn.Linear(2 * width, 2 * width), nn.Linear(2 * context, 2 * context)
-        self.layers = nn.ModuleList(
-            nn.TransformerEncoderLayer(
-                token, settings.n_heads, settings.inner_size, settings.dropout_prob, batch_first=True
-            )
-            for _ in range(settings.n_layers)
+        self.dropout = QuickDropout(settings.dropout_prob)
+        self.layers = PackedTransformer(
+            token, settings.n_layers, settings.n_heads, settings.inner_size, settings.dropout_prob
         )
         self.next_poi, self.next_time, self.next_category = (
             nn.Linear(token, size) for size in (self.n_items, 1, n_categories)
         )
 
     def forward(self, chunks: Chunks) -> Tensor:
-        pois = F.embedding(chunks.poi, self.gcn(self.flow, self.features))
-        who_and_where = self.user_and_poi(torch.cat([self.users(chunks.user)[:, None].expand_as(pois), pois], dim=2))
-        phases = self.time2vec(_day_fraction(chunks)[:, :, None])
-        context = [phases[:, :, :1], phases[:, :, 1:].sin(), self.categories(self.category_of[chunks.poi])]
-        tokens = F.leaky_relu(
-            torch.cat([who_and_where, self.time_and_category(torch.cat(context, dim=2))], dim=2), _SLOPE
-        )
-        tokens = tokens * tokens.size(2) ** 0.5 + self.positions[: tokens.size(1)]
-        later = nn.Transformer.generate_square_subsequent_mask(tokens.size(1), self.device)
-        for layer in self.layers:
-            tokens = layer(tokens, later, is_causal=True)
-        return tokens
+        real = chunks.real
+        (rows, places), pois = real.nonzero().unbind(1), chunks.poi[real]
+        who_and_where = [self.users(chunks.user[rows]), self.gcn(self.flow, self.flowed, pois)]
+        context = [self.time2vec(_day_fraction(chunks)[real]), self.categories(self.category_of[pois])]
+        fused = [self.user_and_poi(torch.cat(who_and_where, dim=1)), self.time_and_category(torch.cat(context, dim=1))]
+        tokens = F.leaky_relu(torch.cat(fused, dim=1), _SLOPE)
+        return spread(self.layers(self.dropout(tokens * tokens.size(1) ** 0.5 + self.positions[places]), real), real)
 
     def calculate_loss(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
         inputs, targets = self.training_chunks(batch)

@@ -6,8 +6,7 @@ candidate, with a weight from its own gap to that candidate and to the time of t
 Departures: the authors embed a gap by interpolation and sum its features, which comes to a linear function, so we
 learn its three coefficients. Self-attention is scaled, and looks only back, so that every position of a chunk can be
 trained at once; a chunk shares its negatives, and a vote's learned weight goes by its age. The time of the query is
-the last check-in's unless `query_time` is on, where the authors' code always sees the target's. By default it
-reads 10 check-ins, not 100, since longer histories did no better on validation.
+the last check-in's unless `query_time` is on, where the authors' code always sees the target's.
 """
 
 import torch

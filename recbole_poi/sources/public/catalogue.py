@@ -1,8 +1,8 @@
 """The named datasets: what they are, where their upstream files live, and how to know those files."""
 
 import hashlib
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from recbole_poi.errors import UserError
@@ -10,6 +10,8 @@ from recbole_poi.sources.archives import RawFile, expand
 
 MAX_REJECTED = 0.05
 """The share of unusable rows past which a conversion stops."""
+NOT_AS_PUBLISHED = "Not the published data: "  # a note that starts so stands under every table
+_REBUILT = "_rebuilt"
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class NamedDataset:
     """Tried in order."""
     max_rejected: float = MAX_REJECTED
     friends: Download | None = None
+    parts: Mapping[str, tuple[str, int]] = field(default_factory=dict)
+    """Of a published split: each part's file, which lies beside `member`, and its rows."""
 
 
 _NTU_ZIP = Download("https://personal.ntu.edu.sg/gaocong/data/poidata.zip", "poidata.zip")
@@ -75,6 +79,13 @@ DATASETS: dict[str, NamedDataset] = {
     "gowalla": _ntu("Gowalla, California and Nevada, as in the MTPR paper (Yuan et al. 2013)", "Gowalla/train.txt"),
     "foursquare-nyc": _tsmc("New York", "NYC", "2f39ce698e5bff6683c74bec30c436cc022c160b0f3d73c5268b55491b2445f9"),
     "foursquare-tky": _tsmc("Tokyo", "TKY", "85542c605ce708d8584637756590383a84e9bbdb71342d0d8e78858ba2a0e5c8"),
+    "getnext-nyc": NamedDataset(
+        "Foursquare, New York, as GETNext filtered and split it (Yang et al. 2015 and 2022)",
+        "getnext",
+        "NYC_train.csv",
+        downloads=(Download("https://raw.githubusercontent.com/songyangme/GETNext/master/dataset/NYC.zip", "NYC.zip"),),
+        parts={"train": ("NYC_train.csv", 83_228), "valid": ("NYC_val.csv", 10_339), "test": ("NYC_test.csv", 10_374)},
+    ),
     "gowalla-snap": _snap("Gowalla", "md5:8ebd5ed2dd376d8982987c49429cb9f9"),
     # Brightkite wrote 0,0 for a check-in without a place, so leave more room for rejected rows.
     "brightkite": _snap("Brightkite", max_rejected=0.1),
@@ -87,7 +98,9 @@ def pick_upstream(name: str, files: Iterable[RawFile]) -> RawFile | None:
     others = {PurePosixPath(dataset.member.lower()).parent.name for dataset in DATASETS.values()} - {member.parent.name}
     # SNAP's archive is loc-gowalla_totalCheckins.txt.gz and unpacks as Gowalla_totalCheckins.txt; Kaggle's end in .csv.
     stem = member.stem.removeprefix("loc-")
-    named = [file for file in files if file.name.lower().removeprefix("loc-") in (f"{stem}.txt", f"{stem}.csv")]
+    names = [f"{stem}.txt", f"{stem}.csv", *[f"{stem}{_REBUILT}.csv"] * bool(DATASETS[name].parts)]
+    named = [file for file in files if file.name.lower().removeprefix("loc-") in names]
+    named.sort(key=lambda file: _REBUILT in file.name.lower())
     folders = {file: Path(str(file)).absolute().parent.name.lower() for file in named}
     in_place = [file for file in named if folders[file] == member.parent.name]
     loose = [file for file in named if folders[file] not in others - {""}]
@@ -108,6 +121,24 @@ def find_upstream(name: str, raw_path: Path) -> RawFile:
             "from. Leave --raw_path out to download it, or convert other files with `recbole-poi convert`."
         )
     return found
+
+
+def find_parts(name: str, train: RawFile) -> dict[str, RawFile]:
+    beside = {file.name.lower(): file for file in train.siblings()} | {DATASETS[name].member.lower(): train}
+    for member, _ in DATASETS[name].parts.values():
+        if member.lower() not in beside:
+            raise UserError(f"{name} also needs {member}, which isn't beside {train}.")
+    return {part: beside[member.lower()] for part, (member, _) in DATASETS[name].parts.items()}
+
+
+def unpublished_parts(name: str, files: Iterable[RawFile], rows: Mapping[str, int]) -> list[str]:
+    """A note on each part that isn't the published one. No checksum of them is known, so their rows tell."""
+    return [
+        f"{NOT_AS_PUBLISHED}the {part} part is {'rebuilt' if rebuilt else 'another file'}, with {rows.get(part, 0):,} "
+        f"check-ins where {member} has {published:,}."
+        for (part, (member, published)), file in zip(DATASETS[name].parts.items(), files, strict=True)
+        if (rebuilt := _REBUILT in file.name.lower()) or rows.get(part) != published
+    ]
 
 
 def is_as_published(dataset: NamedDataset, file: RawFile) -> bool:

@@ -69,8 +69,12 @@ def _checkins_in(name: str, path: Path) -> RawFile:
     if file is None:
         raise UserError(f"{path} holds no {dataset.member}")
     # Without a checksum, only the content tells the data from an error page.
-    sample = open_table(file, FileOptions(), lambda row: 0).sample
-    if not any(layout.name == dataset.layout and layout.fits_rows(sample) for layout in LAYOUTS):
+    table, layouts = (
+        open_table(file, FileOptions(), lambda row: 0),
+        [each for each in LAYOUTS if each.name == dataset.layout],
+    )
+    marked = any(each.signature and set(each.signature) <= set(table.header or ()) for each in layouts)
+    if not marked and not any(each.fits_rows(table.sample) for each in layouts):
         raise UserError(f"{file} is not in the {dataset.layout} layout")
     if not is_as_published(dataset, file):
         raise UserError(f"{file} doesn't have the published checksum")

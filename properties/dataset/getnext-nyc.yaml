@@ -1,0 +1,2 @@
+# The published parts, which their authors have filtered.
+split: given

@@ -1,0 +1,64 @@
+"""Given lists, measured as a model's are and written beside the counting models."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from recbole_poi.data.held_out import Unsupported
+from recbole_poi.errors import UserError
+from recbole_poi.evaluation.evaluator import Evaluation, figures_of
+from recbole_poi.evaluation.given_lists import GivenLists
+from recbole_poi.evaluation.slices import slice_figures
+from recbole_poi.experiments.comparison import Finished, compare
+from recbole_poi.experiments.fitting import Fit
+from recbole_poi.experiments.preparing import config_of, prepared
+from recbole_poi.results.record import Results
+from recbole_poi.settings.plan import Plan
+from recbole_poi.settings.schema import UNCUT_MRR
+from recbole_poi.sources.inputs import Given
+from recbole_poi.sources.tables import FileOptions
+
+_BUDGET = ("tuning_trials", "tuned_on")
+
+
+def score_lists(
+    files: Mapping[str, Given],
+    name: str,
+    plan: Plan,
+    checkins: Path | pd.DataFrame,
+    folder: Path | None,
+    encoding: str | None,
+) -> Results:
+    started, (plan, corpus) = time.perf_counter(), prepared(plan, checkins)
+    settings, config = plan.settings, config_of(plan, plan.models[0].varied({"use_gpu": False}, "score"))
+    fit = Fit(config, corpus, "valid" if settings.refit == "valid" and not settings.skip_test else "train")
+    part, evaluator = fit.valid_data if settings.skip_test else fit.test_data, fit.trainer.evaluator
+    options, evaluations = FileOptions(encoding, encoding_flag="--lists_encoding"), {}
+    for task, eval_set in part.by_task.items():
+        if isinstance(eval_set, Unsupported):
+            raise UserError(f"{corpus.name} has no queries for {task}: {eval_set.reason}.")
+        lists, reciprocal = GivenLists(files[task], options, eval_set, corpus).ranked(fit.ranker, max(evaluator.topk))
+        figures = figures_of(eval_set, lists, fit.dataset, evaluator) | {UNCUT_MRR: reciprocal.mean().item()}
+        evaluations[task] = Evaluation(eval_set, lists, figures, reciprocal)
+    tested = {} if settings.skip_test else evaluations
+    record = {
+        "model": name,
+        "seed": settings.seeds[0],
+        "given_lists": True,
+        "approximation": False,
+        "reads_history": True,
+        "seconds": time.perf_counter() - started,
+        "best_epoch": {},
+        "epochs": [],
+        "settings": {key: config[key] for key in _BUDGET},
+        "valid": {},
+        "test": {},
+        "slices": {
+            task: slice_figures(each, fit.dataset.visitors, corpus.cold, settings.topk) for task, each in tested.items()
+        },
+    } | {part.part: {task: each.figures for task, each in evaluations.items()}}
+    counting = [model.varied(dict.fromkeys(_BUDGET), "score") for model in plan.models if settings.counting_models]
+    return compare(replace(plan, models=counting), corpus, folder, False, finished=Finished(record, tested))
