@@ -4,19 +4,19 @@ approximation: true
 
 embedding_size: 64
 init_std: 0.01
-dropout_prob: 0.3
+dropout_prob: 0.5
 draws: 5
 learn_revisits: false
-pretrain_epochs: 3
+pretrain_epochs: 10
 likelihood_weight: 10.0
 sample_above: 3000
 sampled_pois: 1024
 
 learning_rate: 0.005
-weight_decay: 0.0001
+weight_decay: 0.0005
 train_batch_size: 32  # users
-epochs: 8
-stopping_step: 3
+epochs: 100
+stopping_step: 8
 MAX_ITEM_LIST_LENGTH: 20
 
 search_space:

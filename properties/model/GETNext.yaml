@@ -13,6 +13,7 @@ n_heads: 2
 inner_size: 1024
 dropout_prob: 0.3
 time_weight: 10
+leave_step_out: true  # ours
 sample_above: 20000
 sampled_pois: 1024
 

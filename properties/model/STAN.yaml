@@ -17,6 +17,6 @@ MAX_ITEM_LIST_LENGTH: 100
 
 search_space:
   learning_rate: {low: 0.001, high: 0.02, log: true}
-  weight_decay: {low: 0.000001, high: 0.0003, log: true}
-  dropout_prob: {low: 0.0, high: 0.6}
-  negative_draws: [10, 50, 200]
+  weight_decay: {low: 0.00001, high: 0.001, log: true}
+  dropout_prob: {low: 0.2, high: 0.7}
+  negative_draws: [50, 200, 1000]

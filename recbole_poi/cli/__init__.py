@@ -47,10 +47,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     handler = log_to_standard_error(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
     try:
         with showing_progress(True):
-            return int(command.main(command_parser, chosen.arguments))
+            status = int(command.main(command_parser, chosen.arguments))
+        sys.stdout.flush()
+        return status
     except UserError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
+    except BrokenPipeError:  # `| head` has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         return 130

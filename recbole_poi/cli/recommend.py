@@ -156,11 +156,7 @@ def _opened(path: Path | None) -> Iterator[TextIO]:
     if path is None:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8", newline="")
-        try:
-            yield _Terminal() if sys.stdout.isatty() else sys.stdout
-            sys.stdout.flush()
-        except BrokenPipeError:  # `| head` has seen enough
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        yield _Terminal() if sys.stdout.isatty() else sys.stdout
         return
     if path.exists() and not path.is_file():
         raise UserError(f"--output={path} is a folder or a device. Name a file, or leave it out for standard output.")

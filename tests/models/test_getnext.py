@@ -28,6 +28,14 @@ def test_the_transition_map_is_raised_along_the_flow(model):
     assert rows.tolist() == [[2, 2], [2.5, 3]]
 
 
+def test_a_training_step_is_left_out_of_the_flow_that_predicts_it(model):
+    for layer in model.transitions.ends:
+        layer.weight.data = torch.eye(2)
+    a, c = torch.tensor([1]), torch.tensor([3])
+    row = model.transitions(model.flow, torch.ones(4, 2), a, torch.arange(1, 4), (c, 1 / model.flow_totals[a]))
+    assert (row[0] / 2 - 1).tolist() == pytest.approx([1 / 3, 2 / 3, 0])
+
+
 @pytest.mark.parametrize("sizes", [[], [5], [5, 6]])
 def test_the_convolutions_of_a_few_pois_are_those_of_the_whole_graph(planted, sizes):
     model = untrained("GETNext", **planted, graph_hidden_sizes=sizes, use_gpu=False).model.eval()

@@ -18,7 +18,7 @@ def test_where_every_draw_violates_the_loss_is_that_of_the_lowest_rank(planted):
     batch, model = next(iter(fit.train_data)), fit.model
     batch.history = batch.history.tail(1)
     model.known = torch.zeros_like(model.known[:3])  # three times a POI that nobody visits
-    assert model.calculate_loss(batch).item() == pytest.approx(11 / 6 * torch.tensor(0.3).sigmoid().item())
+    assert model.calculate_loss(batch).item() == pytest.approx(len(batch) * 11 / 6 * torch.tensor(0.3).sigmoid().item())
 
 
 def test_the_norm_bounds_hold_after_training(planted):

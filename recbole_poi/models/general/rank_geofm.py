@@ -3,7 +3,10 @@
 A POI scores by the user's taste for it, and by their geographical taste for its neighbours. A visited POI should
 outscore every POI that the user visited less, and an error weighs more the lower it leaves the POI in the ranking.
 
-Departures: Adam on batches of users replaces SGD on single pairs, and the search for a violating POI stops after
+It needs the paper's plain SGD, with the loss summed over pairs. There is no bias, so popularity lies in a vector's
+length, and Adam would take a POI with one visitor to the full length as quickly as the most popular.
+
+Departures: a step takes a batch of users, not a single pair, and the search for a violating POI stops after
 `negative_draws` draws.
 """
 
@@ -101,7 +104,7 @@ class RankGeoFM(GeneralPOIModel):
             found, first = (too_high & (counts.take(drawn) < visits.times[:, None])).max(dim=1)
         violator = drawn.gather(1, first[:, None])[:, 0]
         excess = scores.gather(0, violator) + settings.margin - scores.gather(0, observed)
-        return (found * harmonic(len(self.known) // (first + 1)) * excess.sigmoid()).mean()
+        return (found * harmonic(len(self.known) // (first + 1)) * excess.sigmoid()).sum()
 
     def full_sort_predict(self, batch: Batch) -> Tensor:
         users = batch[self.USER_ID]

@@ -3,7 +3,7 @@
 The states are averaged with weights that favour check-ins made nearby, lately and at this time of day.
 
 Departures: each chunk starts from a zero state, where the authors' code carries the state over; no user is dropped
-for having few check-ins; the learning rate falls when validation stalls; and dropout before the output layer is offered.
+for having few check-ins; the learning rate falls when validation stalls; and it may have dropout.
 """
 
 from typing import Literal

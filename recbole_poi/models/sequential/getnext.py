@@ -2,7 +2,8 @@
 
 Departures: attention runs over time, where the authors' code runs it across a batch's trajectories. Unless
 `history: session` is set, it reads chunks of the timeline, not trajectories. Counts and coordinates are standardised.
-The learning rate falls after 3 stalled validations, not 10.
+The learning rate falls after 3 stalled validations, not 10. In training, the transition map leaves out the step that
+is being predicted, which would give the answer away wherever a POI has few.
 """
 
 import logging
@@ -43,6 +44,7 @@ class GETNextSettings(SamplingSettings):
     inner_size: PositiveInt
     dropout_prob: Dropout
     time_weight: NonNegativeFloat
+    leave_step_out: bool
 
     @property
     def token_size(self) -> int:
@@ -55,14 +57,15 @@ class GETNextSettings(SamplingSettings):
         return self
 
 
-def flow_map(dataset: POIDataset, step_hours: float) -> Graph:
-    """(D + I)^-1 (A + I), where A counts the steps between POIs."""
+def flow_map(dataset: POIDataset, step_hours: float) -> tuple[Graph, Tensor]:
+    """(D + I)^-1 (A + I), where A counts the steps between POIs; and the diagonal of D + I."""
     timelines, itself = dataset.timelines, torch.arange(dataset.item_num)
     is_step = (timelines.position[1:] > 0) & (timelines.time.diff() <= step_hours * HOUR)
     steps = pair_keys(timelines.poi[:-1], timelines.poi[1:])[is_step]
     keys, counts = torch.cat([steps, pair_keys(itself, itself)]).unique(return_counts=True)
     sources, targets = split_keys(keys)
-    return Graph(len(itself), sources, targets, counts / sources.bincount(counts)[sources])
+    totals = sources.bincount(counts).float()
+    return Graph(len(itself), sources, targets, counts / totals[sources]), totals
 
 
 def poi_features(dataset: POIDataset) -> Tensor:
@@ -100,17 +103,22 @@ class TransitionAttention(nn.Module):
         super().__init__()
         self.ends = nn.Sequential(nn.Linear(n_features, width, bias=False), nn.Linear(width, 2, bias=False))
 
-    def forward(self, flow: Graph, features: Tensor, current: Tensor, pois: Tensor) -> Tensor:
-        """[current, pois]; `pois` are sorted."""
+    def forward(
+        self, flow: Graph, features: Tensor, current: Tensor, pois: Tensor, without: tuple[Tensor, Tensor] | None = None
+    ) -> Tensor:
+        """[current, pois]; `pois` are sorted. `without` names a next POI for each, and a share of the flow to omit."""
         first, second = self.ends.parameters()
         leaving, arriving = second @ first @ features.T
-        distinct, index = current.unique(return_inverse=True)
-        rows, edges = flow.edges_from(distinct)
-        columns = torch.searchsorted(pois, flow.targets[edges]).clamp(max=len(pois) - 1)
-        listed = pois[columns] == flow.targets[edges]
-        boost = torch.ones(len(distinct), len(pois), device=pois.device)
-        boost[rows[listed], columns[listed]] += flow.weights[edges[listed]]
-        return (F.leaky_relu(leaving[distinct, None] + arriving[pois], _SLOPE) * boost).index_select(0, index)
+        rows, edges = flow.edges_from(current)
+        targets, weights = flow.targets[edges], flow.weights[edges]
+        if without is not None:
+            following, share = (each[rows] for each in without)
+            weights = (weights - share * (targets == following)) / (1 - share)
+        columns = torch.searchsorted(pois, targets).clamp(max=len(pois) - 1)
+        listed = pois[columns] == targets
+        boost = torch.ones(len(current), len(pois), device=pois.device)
+        boost[rows[listed], columns[listed]] += weights[listed]
+        return F.leaky_relu(leaving[current, None] + arriving[pois], _SLOPE) * boost
 
 
 def _day_fraction(chunks: Chunks) -> Tensor:
@@ -127,7 +135,8 @@ class GETNext(ChunkedModel):
         if n_categories == 1:
             log.info("%s leaves out its category loss, since the data has no categories", config["model"])
         width, context, token = settings.embedding_size, settings.context_size, settings.token_size
-        self.flow = flow_map(dataset, settings.step_hours)
+        self.flow, totals = flow_map(dataset, settings.step_hours)
+        self.register_buffer("flow_totals", totals, persistent=False)
         self.register_buffer("features", poi_features(dataset), persistent=False)
         self.register_buffer("flowed", self.flow(self.features), persistent=False)
         self.register_buffer("category_of", dataset.places.category, persistent=False)
@@ -162,7 +171,9 @@ class GETNext(ChunkedModel):
         states, pois = self(inputs)[inputs.real], targets.poi[inputs.real]
         scored = ScoredPOIs.of(pois, self.n_items, self.settings)
         logits = scored.logits(states, self.next_poi.weight, self.next_poi.bias)
-        logits = logits + self.transitions(self.flow, self.features, inputs.poi[inputs.real], scored.pois)
+        current, is_step = inputs.poi[inputs.real], targets.time - inputs.time <= self.settings.step_hours * HOUR
+        own_step = (pois, is_step[inputs.real] / self.flow_totals[current]) if self.settings.leave_step_out else None
+        logits = logits + self.transitions(self.flow, self.features, current, scored.pois, own_step)
         time = (self.next_time(states)[:, 0] - _day_fraction(targets)[inputs.real]).square()
         category = F.cross_entropy(self.next_category(states), self.category_of[pois], reduction="none")
         return (
