@@ -1,6 +1,7 @@
 """What commit 9635065 stored still opens. Never make tests/format-1 again: users hold folders like it.
 
-`atomic` is `demo` with 12 users, `run` a run on it, and `MTPR` a model of the made-up town in serving/town.py.
+`atomic` is `demo` with 12 users, `run` a run on it, and `GETNext` a model of it. `MTPR` is one of the made-up town in
+serving/town.py.
 """
 
 import json
@@ -16,7 +17,7 @@ from tests.building import LIFTED
 
 FORMAT_1 = Path(__file__).parent / "format-1"
 STORED = json.loads((FORMAT_1 / "run" / "results.json").read_text())
-FOLDERS = {"MTPR": FORMAT_1 / "MTPR"} | {
+FOLDERS = {name: FORMAT_1 / name for name in ("MTPR", "GETNext")} | {
     run["model"]: FORMAT_1 / "run" / f"{run['model']}-2020" for run in STORED["runs"]
 }
 
@@ -26,7 +27,7 @@ def atomic_table(suffix):
     return table.rename(columns=lambda name: name.partition(":")[0])
 
 
-@pytest.mark.parametrize("model", ["MTPR", "SGANet", "BPR"])
+@pytest.mark.parametrize("model", ["MTPR", "GETNext", "SGANet", "BPR"])
 def test_a_saved_model_still_gives_its_lists(model):
     path = FORMAT_1 / f"{model}.expected.csv"
     expected = pd.read_csv(path, dtype={"user": "str", "poi": "str"}, keep_default_na=False)
