@@ -23,6 +23,7 @@ from recbole_poi.results.leaderboard import Leaderboard
 from recbole_poi.results.paired import deviations_of
 from recbole_poi.results.record import RESULTS, Results
 from recbole_poi.results.significance import FEWEST_RESAMPLES
+from recbole_poi.settings.files import PROPERTIES, read_properties
 from recbole_poi.settings.registry import known_model
 
 FOLDER = Path(__file__).parents[1] / "results"
@@ -44,6 +45,7 @@ _OF_A_RUN: tuple[str, ...] = (
     "test",
 )
 _OF_A_RUN += ("seconds", "given_lists", "pretrained_on_this_data")
+_OF_TRAINING = ("epochs", "train_batch_size", "learning_rate", "weight_decay", "stopping_step", "MAX_ITEM_LIST_LENGTH")
 _DIGITS = 6
 DEVIATION_UNIT = 1e-5
 
@@ -97,9 +99,11 @@ def _by_model(parts: list[Results]) -> dict[str, dict[str, Any]]:
     }
 
 
-def changed_settings(model: str, settings: dict[str, Any]) -> dict[str, Any]:
-    """Where the run's settings aren't those of the model's property file."""
-    defaults = entry.defaults if (entry := known_model(model)) else {}
+def changed_settings(run: dict[str, Any]) -> dict[str, Any]:
+    """Where the run's settings aren't the model's defaults."""
+    overall, settings = read_properties(PROPERTIES / "overall.yaml"), run["settings"]
+    usual = {} if run.get("fits_once") else {key: overall[key] for key in _OF_TRAINING}
+    defaults = usual | entry.recbole_defaults | entry.defaults if (entry := known_model(run["model"])) else {}
     return {
         key: settings[key]
         for key, default in defaults.items()

@@ -69,7 +69,7 @@ class Collected(PairedBoard):
 
     def changes(self) -> list[str]:
         """A sentence for each model that ran with other settings than today's."""
-        changed = {model: changed_settings(model, runs[0]["settings"]) for model, runs in self.runs.items()}
+        changed = {model: changed_settings(runs[0]) for model, runs in self.runs.items()}
         return [
             f"{model} ran with {', '.join(f'{key}={value}' for key, value in own.items())}."
             for model, own in changed.items()

@@ -122,8 +122,8 @@ def padding(subject: Subject) -> None:
     for queries in map(subject.queries, _BY_CHECKIN):
         length = min(_SHORT, max(1, subject.config["MAX_ITEM_LIST_LENGTH"] - 1))
         short = queries.history.tail(length)
-        unpadded = _Unpadded(short._timelines, short._start, short._stop)
-        lists = [subject.lists(replace(queries, history=history)) for history in (short, unpadded)]
+        both = [kind(short._timelines, short._start, short._stop) for kind in (Histories, _Unpadded)]
+        lists = [subject.lists(replace(queries, history=history)) for history in both]
         _require(_alike(*lists), "the padding after a short history changes its scores")
 
 

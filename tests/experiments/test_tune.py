@@ -62,7 +62,8 @@ def test_several_models_get_one_budget_and_one_file_and_the_table_states_it(plan
     assert pd.read_csv(tmp_path / "study" / "trials.csv").model.tolist() == ["BPR"] * 2 + ["EASE"] * 3
     flags = [f"--{key}={value}" for key, value in (options | {"output": tmp_path / "run", "report": False}).items()]
     assert main(["run", "--model=BPR,EASE", f"--config_files={tmp_path / 'study' / 'best.yaml'}", *flags]) == 0
-    assert "budget: 3 trials for EASE; 2 trials for BPR; no trials for Visitors, OwnVisits." in capsys.readouterr().out
+    unwrapped = " ".join(capsys.readouterr().out.split())
+    assert "budget: 3 trials for EASE; 2 trials for BPR; no trials for Visitors, OwnVisits." in unwrapped
 
 
 def test_a_variant_tuned_beside_its_parent_keeps_the_values_that_its_own_trials_had(planted, tmp_path):
@@ -188,4 +189,4 @@ def test_two_workers_share_a_study_in_postgresql_and_a_killed_ones_trial_is_redo
     assert len(trials) == 5
     assert trials.dial[4] == trials.dial[0]
     written = "".join(path.read_text() for path in tmp_path.rglob("*") if path.is_file())
-    assert parse_url(POSTGRES).password not in written
+    assert parse_url(POSTGRES, "--storage").password not in written
