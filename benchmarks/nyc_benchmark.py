@@ -32,6 +32,8 @@ class Condition(NamedTuple):
 
 CONDITIONS = [Condition(history, told) for told, history in product((False, True), ("whole", "session"))]
 _WHOLE, _SESSION, _WHOLE_TOLD, _SESSION_TOLD = CONDITIONS
+_READ_THE_TIME = {"HabitRank", "STAN", "ROTAN"}
+_HEADLINE = _READ_THE_TIME | {"MTPR", "SGANet", "GETNext", "Flashback", "FPMC", "FPMC-LR", "GRU4Rec"}
 _QUOTED = "*"
 # Each under the condition that its authors' code has. The figures are those of METRICS.
 PUBLISHED: dict[Condition, dict[str, list[float]]] = {
@@ -47,7 +49,12 @@ scripts of GETNext and ROTAN score the validation file. A published figure marke
 papers' tables: we haven't checked it, or which history it read, against its own paper.
 
 A model with weights per user knows them from training even where it reads one trajectory; HabitRank and OwnVisits then
-know nothing else of them. [Models](models.md#how-the-defaults-were-chosen) says how each one's settings were chosen."""
+know nothing else of them. A model that can't read the target's time is shown only where it is hidden.
+
+GETNext, ROTAN and Flashback have their authors' settings. The models with tuning trials were tuned on this data's
+validation part, with the whole history. HabitRank wasn't, but its design had far more work than any other, partly on
+check-ins from the same source ([how](models.md#how-the-defaults-were-chosen)). FPMC, FPMC-LR and GRU4Rec are here as
+the best of the remaining models in `next` on `foursquare_nyc_10core`."""
 
 
 def _boards(shelf: Shelf) -> dict[Condition, Collected]:
@@ -85,8 +92,9 @@ def section(shelf: Shelf) -> Iterator[str]:
         )
         header = ["model", "seeds", "tuning trials", "Acc@1", "its 95% interval", "Acc@5", "Acc@10", "MRR"]
         yield markdown_table(Section(header, rows))
-        if changes := board.changes():
-            yield "\n".join(f"- {markdown_text(change)}" for change in changes)
+        left = sorted((_READ_THE_TIME if condition.query_time else _HEADLINE) - set(board.runs))
+        if notes := [f"Not run here: {', '.join(left)}."] * bool(left) + board.changes():
+            yield "\n".join(f"- {markdown_text(note)}" for note in notes)
 
 
 def plot(shelf: Shelf, path: Path) -> None:

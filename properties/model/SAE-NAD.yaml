@@ -9,6 +9,7 @@ neighbours: 50
 sigma_km: 0.5
 hide: 0.5
 confidence_scale: 0.7
+balance_above: null
 averaging: 0.98
 sample_above: 20000
 sampled_pois: 1024
@@ -23,7 +24,7 @@ learning_rate: 0.005
 weight_decay: 0.008
 train_batch_size: 128
 train_neg_sample_args: null
-epochs: 48
+epochs: 100
 eval_step: 4
 stopping_step: 3
 

@@ -2,8 +2,10 @@ variant_of: SGANet
 summary: SGANet at full width and with the paper's training settings, without forecasting or averaged weights
 
 hidden_size: 200
+dropout_prob: 0.6
 neighbours: 100
 confidence_scale: 2.0
+balance_above: null
 averaging: 0.0
 forecast: 0.0
 use_pull: false

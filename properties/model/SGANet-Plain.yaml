@@ -1,8 +1,10 @@
 variant_of: SGANet
 summary: SGANet without our additions, trained by the paper's recipe
 
+dropout_prob: 0.6
 hide: 0.0
 confidence_scale: 2.0
+balance_above: null
 averaging: 0.0
 forecast: 0.0
 use_pull: false
@@ -16,3 +18,4 @@ weight_decay: 0.001
 train_batch_size: 256
 epochs: 60
 eval_step: 5
+stopping_step: 3

@@ -4,7 +4,7 @@ summary: graph attention over session windows, as an autoencoder (Zhang et al. 2
 embedding_size: 200
 hidden_size: 32
 bottleneck_size: 50
-dropout_prob: 0.6
+dropout_prob: 0.5
 window_gap_hours: 24
 max_windows: 32
 max_pois: 100
@@ -16,6 +16,7 @@ hide: 0.5
 forecast: 0.5
 forecast_span: 0.3
 confidence_scale: 0.7
+balance_above: 1000
 averaging: 0.98
 sample_above: 20000
 sampled_pois: 1024
@@ -33,13 +34,13 @@ self_kernel: true
 prior_bias: true
 
 learner: sparse_adam            # Adam, which above sample_above touches only the rows that a step scores
-learning_rate: 0.005
+learning_rate: 0.004
 weight_decay: 0.008
 train_batch_size: 128
 train_neg_sample_args: null
-epochs: 32
+epochs: 100
 eval_step: 4
-stopping_step: 3
+stopping_step: 2
 
 search_space:
   learning_rate: {low: 0.0005, high: 0.01, log: true}

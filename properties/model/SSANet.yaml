@@ -11,7 +11,8 @@ neighbours: 50
 sigma_km: 0.5
 count_softmax: log
 hide: 0.5
-confidence_scale: 2.0
+confidence_scale: 0.7
+balance_above: 1000
 averaging: 0.98
 sample_above: 20000
 sampled_pois: 1024
@@ -29,7 +30,7 @@ learning_rate: 0.005
 weight_decay: 0.005
 train_batch_size: 128
 train_neg_sample_args: null
-epochs: 32
+epochs: 100
 eval_step: 4
 stopping_step: 3
 

@@ -78,7 +78,13 @@ def test_the_surroundings_of_a_poi_leave_it_out():
 
 def test_one_visit_weighs_24_times_as_much_as_none(planted):
     settings = untrained("SAE-NAD-Paper", **planted).model.settings
-    assert confidence(torch.tensor([0, 1]), settings).tolist() == pytest.approx([1, 24.03], abs=0.01)
+    assert confidence(torch.tensor([0, 1]), settings, 10**6).tolist() == pytest.approx([1, 24.03], abs=0.01)
+
+
+@pytest.mark.parametrize(("pois", "weight"), [(10, 9.06), (1000, 9.06), (8000, 65.47)])
+def test_a_visit_weighs_more_in_a_large_catalogue(planted, pois, weight):
+    settings = untrained("SGANet", **planted).model.settings
+    assert confidence(torch.tensor([0, 1]), settings, pois).tolist() == pytest.approx([1, weight], abs=0.01)
 
 
 def test_the_output_bias_starts_at_popularity(tmp_path):

@@ -22,6 +22,6 @@ def test_where_every_draw_violates_the_loss_is_that_of_the_lowest_rank(planted):
 
 
 def test_the_norm_bounds_hold_after_training(planted):
-    model = trained("Rank-GeoFM", **planted, **quick("Rank-GeoFM"), max_norm=0.1, alpha=0.2).model
-    for table, bound in ((model.users, 0.1), (model.pois, 0.1), (model.geo_users, 0.02)):
+    model = trained("Rank-GeoFM", **planted, **quick("Rank-GeoFM"), max_norm=0.1).model
+    for table, bound in ((model.users, 0.1), (model.pois, 0.1), (model.geo_users, 0.05)):
         assert table.weight.norm(dim=1).max().item() == pytest.approx(bound, rel=1e-4)

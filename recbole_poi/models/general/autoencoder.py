@@ -36,6 +36,7 @@ class AutoencoderSettings(SamplingSettings):
     averaging: Dropout  # score with a running average of the weights that keeps this much at each step; 0 is off
     weighted_loss: bool
     confidence_scale: PositiveFloat  # of the weight that the loss gives a visited POI
+    balance_above: PositiveInt | None  # with more POIs than this, that weight grows in proportion
     use_kernel: bool
     neighbours: PositiveInt  # of each POI, in the kernel
     sigma_km: PositiveFloat
@@ -68,15 +69,17 @@ class Reconstruction(NamedTuple):
     counts: Tensor  # [batch, columns]: the visits to be predicted
 
 
-def confidence(counts: Tensor, settings: AutoencoderSettings) -> Tensor:
+def confidence(counts: Tensor, settings: AutoencoderSettings, n_pois: int) -> Tensor:
     """omega, in SAE-NAD's form: 1 for an unvisited POI, much more for one visit, and slowly more for more."""
-    return 1 + settings.weighted_loss * settings.confidence_scale * (counts / 1e-5).log1p()
+    # A large catalogue has more unvisited POIs for each visited one, and their errors would drown it.
+    scale = settings.confidence_scale * max(1, n_pois / (settings.balance_above or n_pois))
+    return 1 + settings.weighted_loss * scale * (counts / 1e-5).log1p()
 
 
 def prior_logits(dataset: TrainingData, settings: AutoencoderSettings) -> Tensor:
     """[POIs]: the constant output with the least loss, smoothed."""
     visits = dataset.visits
-    weights = confidence(visits.times, settings)
+    weights = confidence(visits.times, settings, dataset.item_num)
     absent = (dataset.timelines.lengths > 0).sum() - dataset.visitors
     return ((1 + group_sum(weights, visits.poi, dataset.item_num)) / absent.clamp(min=1)).log()
 
@@ -186,11 +189,17 @@ class CheckinAutoencoder(GeneralPOIModel):
         embedded = self.network.embed(InputVisits.of(given, len(batch), self.settings.hide))
         columns = ScoredPOIs.of(batch.history.flat(), self.n_items, self.settings)
         logits = self.network(embedded, columns.pois)
-        cells = wanted.row * len(columns.pois) + columns.columns(wanted.poi)
-        return Reconstruction(embedded, columns, logits, cells.bincount(minlength=logits.numel()).view_as(logits))
+
+        def counts(checkins: HistoryCheckins) -> Tensor:
+            cells = checkins.row * len(columns.pois) + columns.columns(checkins.poi)
+            return cells.bincount(minlength=logits.numel()).view_as(logits)
+
+        hidden = given.select(embedded.inputs.visit_of < 0)  # stand-ins for new POIs, so they are always wanted
+        return Reconstruction(embedded, columns, logits, torch.maximum(counts(wanted), counts(hidden)))
 
     def reconstruction_loss(self, made: Reconstruction) -> Tensor:
-        errors = ((made.counts > 0).float() - made.logits.sigmoid()).square() * confidence(made.counts, self.settings)
+        weights = confidence(made.counts, self.settings, self.n_items)
+        errors = ((made.counts > 0).float() - made.logits.sigmoid()).square() * weights
         loss = (errors * made.columns.stands_for).sum() / len(errors)
         if self.network.outputs.sparse:  # the optimiser of sparse tables has no weight decay of its own
             outputs = self.network.outputs(made.columns.pois).square().sum(1) * made.columns.stands_for
