@@ -8,7 +8,7 @@ alpha: 10.0
 epsilon: 1.0
 
 train_neg_sample_args: null
-epochs: 12
+epochs: 60
 eval_step: 3
 stopping_step: 2
 
