@@ -68,7 +68,7 @@ def _ranked(board: Collected) -> list[tuple[str, float]]:
 def findings(shelf: Shelf) -> Iterator[str]:
     for condition, board in _boards(shelf).items():
         ours = ", ".join(f"{model} {mean:.3f}" for model, mean in _ranked(board) if model != "Visitors")
-        theirs = ", ".join(f"{model} {figures[0]:.3f}" for model, figures in PUBLISHED[condition].items())
+        theirs = ", ".join(f"{model} {figures[0]:.4f}" for model, figures in PUBLISHED[condition].items())
         yield f"{condition}: {markdown_text(ours)}. Published: {markdown_text(theirs)}."
 
 
