@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import product
 
-from benchmarks.collect_results import LEADERBOARD
+from benchmarks.collect_results import LEADERBOARD, changed_settings
 from benchmarks.collected import Collected
 from benchmarks.page_parts import DATASETS, LEADS, Shelf, figures_table
 from recbole_poi.reporting import claims
@@ -26,6 +26,7 @@ class ClaimsPages:
             f"{read_paper('mtpr').title}. The task is `future`. Only `foursquare` is the paper's data; a verdict on "
             "another set says whether the claim carries over. Claims about a sweep are judged on the grid shown below."
         )
+        yield from self._other_settings("mtpr")
         yield from self._claims("mtpr")
         paper, board = read_paper("mtpr"), self.shelf.read("foursquare")
         if board := board and board.only([*paper.published["foursquare"], "MTPR-Paper", "OwnVisits"]):
@@ -60,6 +61,7 @@ class ClaimsPages:
             "Its gains are for Foursquare, read here as precision, recall, F1 and MAP at 10. They hold if ours are "
             "significant and no claimed one lies above our interval, and fail if one does."
         )
+        yield from self._other_settings("sganet")
         yield from self._claims("sganet")
         yield from self._ablations("SGANet", [("new", "recall@10"), ("new", "map@10"), LEADS[0], LEADS[2]])
         for dataset in DATASETS:
@@ -71,6 +73,15 @@ class ClaimsPages:
                     yield figures_table(
                         level, [("new", metric)], sorted(level.runs, key=lambda m, by=means: -by.get(m, -1))
                     )
+
+    def _other_settings(self, paper: str) -> Iterator[str]:
+        judged = {model for part in read_paper(paper).parts.values() for model in part.models}
+        runs = [own[0] for _, board in self.shelf.boards() for model, own in board.runs.items() if model in judged]
+        if models := sorted({run["model"] for run in runs if changed_settings(run)}):
+            yield (
+                f"Runs of {', '.join(models)} had other settings than today's defaults, so the commands below may give "
+                "other figures. [The leaderboard](../results.md#leaderboard) has them."
+            )
 
     def _ablations(self, model: str, columns: list[tuple[str, str]]) -> Iterator[str]:
         for dataset, board in self.shelf.boards():
