@@ -54,7 +54,7 @@ know nothing else of them. A model that can't read the target's time is shown on
 GETNext, ROTAN and Flashback have their authors' settings. The models with tuning trials were tuned on this data's
 validation part, with the whole history. HabitRank wasn't, but its design had far more work than any other, partly on
 check-ins from the same source ([how](models.md#how-the-defaults-were-chosen)). FPMC, FPMC-LR and GRU4Rec are here as
-the best of the remaining models in `next` on `foursquare_nyc_10core`."""
+the best of the remaining models in `next` on the test part of `foursquare_nyc_10core`."""
 
 
 def _boards(shelf: Shelf) -> dict[Condition, Collected]:
