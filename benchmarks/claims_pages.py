@@ -5,14 +5,15 @@ from itertools import product
 
 from benchmarks.collect_results import LEADERBOARD, changed_settings
 from benchmarks.collected import Collected
-from benchmarks.page_parts import DATASETS, LEADS, Shelf, figures_table
+from benchmarks.page_parts import ABLATION, DATASETS, JUDGED_ON, LEADS, Shelf, figures_table
 from recbole_poi.reporting import claims
 from recbole_poi.reporting.claims import UNTESTED, Claim, Finding
-from recbole_poi.reporting.comparison import split_of
 from recbole_poi.reporting.markup import markdown_table, markdown_text
-from recbole_poi.reporting.table import BETTER, IMPROVING, WORSE, Cell, Section
+from recbole_poi.reporting.table import BETTER, FEW_SEEDS, IMPROVING, WORSE, Cell, Section
+from recbole_poi.results.leaderboard import by_share_of_best
 from recbole_poi.settings.papers import SHARED, read_paper
 
+_ELSEWHERE = " A later column says whether a claim carries over to other data, where that has three seeds too."
 _GENERATED = " This page is generated, as [Results](../results.md) is, which explains the marks and `DATA`."
 
 
@@ -23,34 +24,34 @@ class ClaimsPages:
     def mtpr(self) -> Iterator[str]:
         yield "# MTPR's claims"
         yield (
-            f"{read_paper('mtpr').title}. The task is `future`. Only `foursquare` is the paper's data; a verdict on "
-            "another set says whether the claim carries over. Claims about a sweep are judged on the grid shown below."
+            f"{read_paper('mtpr').title}. The task is `future`. Only `foursquare` is the paper's data. Claims about "
+            "a sweep are judged on the coarse grids below; without `--quick`, `reproduce` runs finer ones."
         )
         yield from self._other_settings("mtpr")
         yield from self._claims("mtpr")
-        paper, board = read_paper("mtpr"), self.shelf.read("foursquare")
-        if board := board and board.only([*paper.published["foursquare"], "MTPR-Paper", "OwnVisits"]):
-            metrics = ["precision@5", "precision@10", "pooledrecall@10", "pooledf1@10"]
-            rows = []
-            for model in board.ranked("future"):
-                rows.append([Cell(model, approximation=board.approximates(model))])
-                for metric in metrics:
-                    theirs = paper.published_figure("foursquare", model, metric)
-                    rows[-1] += [
-                        Cell.of(
-                            board.values(model, "future", metric), 3, IMPROVING * board.still_improving(model, "future")
-                        ),
-                        Cell(f"{theirs:.3f}" if theirs else ""),
-                    ]
-            yield "## Beside the published figures, on foursquare"
-            yield markdown_table(
-                Section([f"model ({split_of(board)})", *(name for each in metrics for name in (each, "paper"))], rows)
-            )
+        yield from self._beside_published()
         yield from self._ablations("MTPR", LEADS)
-        for (name, part), dataset in product(paper.parts.items(), DATASETS):
+        for (name, part), dataset in product(read_paper("mtpr").parts.items(), DATASETS):
             if part.grid and (grid := self.shelf.read(dataset, f"mtpr-{name}")):
                 yield f"## {part.title}, on {dataset}"
                 yield figures_table(grid, [("future", part.metric)], sorted(grid.runs))
+
+    def _beside_published(self) -> Iterator[str]:
+        paper, dataset = read_paper("mtpr"), JUDGED_ON["mtpr"]
+        metrics, rows = ["precision@5", "precision@10", "pooledrecall@10", "pooledf1@10"], []
+        wanted = [*paper.published[dataset], "MTPR-Paper", "OwnVisits"]
+        for group in (LEADERBOARD, "mtpr-convergence"):
+            board = self.shelf.read(dataset, group)
+            for model in (each for each in board.ranked("future") if each in wanted) if board else ():
+                rows.append([Cell(model, approximation=board.approximates(model))])
+                mark = IMPROVING * board.still_improving(model, "future")
+                for metric in metrics:
+                    theirs = paper.published_figure(dataset, model.removesuffix("-Paper"), metric)
+                    ours = Cell.of(board.values(model, "future", metric), 3, mark)
+                    rows[-1] += [ours, Cell(f"{theirs:.3f}" if theirs else "")]
+        if rows:
+            yield f"## Beside the published figures, on {dataset}"
+            yield markdown_table(Section(["model", *(name for each in metrics for name in (each, "paper"))], rows))
 
     def sganet(self) -> Iterator[str]:
         yield "# SGANet's claims"
@@ -63,6 +64,11 @@ class ClaimsPages:
         )
         yield from self._other_settings("sganet")
         yield from self._claims("sganet")
+        if whole := self.shelf.read(JUDGED_ON["sganet"]):
+            board = whole.only([model for model in whole.runs if not ABLATION.fullmatch(model)])
+            columns = [("new", metric) for metric in claims.SGANET_METRICS]
+            yield f"## Beside its baselines, on {JUDGED_ON['sganet']}"
+            yield figures_table(board, columns, by_share_of_best(board.runs, [board.means(*each) for each in columns]))
         yield from self._ablations("SGANet", [("new", "recall@10"), ("new", "map@10"), LEADS[0], LEADS[2]])
         for dataset in DATASETS:
             for start, metric in (("sganet-train_fraction", "recall@10"), ("sganet-cold_users", "cold recall@10")):
@@ -75,12 +81,17 @@ class ClaimsPages:
                     )
 
     def _other_settings(self, paper: str) -> Iterator[str]:
-        judged = {model for part in read_paper(paper).parts.values() for model in part.models}
-        runs = [own[0] for _, board in self.shelf.boards() for model, own in board.runs.items() if model in judged]
-        if models := sorted({run["model"] for run in runs if changed_settings(run)}):
+        changed = {
+            model
+            for claim in claims.BY_PAPER[paper][1]
+            for dataset, found in self.findings(paper, claim).items()
+            for model in found.models
+            if changed_settings(self._runs_of(paper, claim, dataset).runs[model][0])
+        }
+        if changed:
             yield (
-                f"Runs of {', '.join(models)} had other settings than today's defaults, so the commands below may give "
-                "other figures. [The leaderboard](../results.md#leaderboard) has them."
+                f"Some runs of {', '.join(sorted(changed))} had other settings than today's defaults, so the commands "
+                "below may give other figures. [The leaderboard](../results.md#leaderboard) has them."
             )
 
     def _ablations(self, model: str, columns: list[tuple[str, str]]) -> Iterator[str]:
@@ -93,31 +104,21 @@ class ClaimsPages:
 
     def _claims(self, paper: str) -> Iterator[str]:
         of_paper = claims.BY_PAPER[paper][1]
-        findings = [
-            {
-                dataset: self.judged(paper, claim, dataset)
-                for dataset in ([claim.dataset] if claim.dataset else DATASETS)
-            }
-            for claim in of_paper
+        findings = [self.findings(paper, claim) for claim in of_paper]
+        datasets = list(dict.fromkeys(dataset for found in findings for dataset in found))
+        rows = [
+            [Cell(str(number)), Cell(claim.text)]
+            + [Cell(found[dataset].verdict + found[dataset].mark if dataset in found else "") for dataset in datasets]
+            for number, (claim, found) in enumerate(zip(of_paper, findings, strict=True), 1)
         ]
-        rows = []
-        for number, (claim, found) in enumerate(zip(of_paper, findings, strict=True), 1):
-            absent = "" if set(found) <= set(DATASETS) else UNTESTED
-            verdicts = [
-                found[dataset].verdict + found[dataset].mark if dataset in found else absent for dataset in DATASETS
-            ]
-            rows.append([Cell(str(number)), Cell(claim.text), *map(Cell, verdicts)])
-        yield claims.RULES + _GENERATED
-        yield markdown_table(Section(["", "claim", *DATASETS], rows))
+        yield claims.RULES + _ELSEWHERE + _GENERATED
+        yield markdown_table(Section(["", "claim", *datasets], rows))
         yield "## The figures behind the verdicts"
         lines = []
         for number, (claim, found) in enumerate(zip(of_paper, findings, strict=True), 1):
             lines.append(f"{number}. {markdown_text(claim.text)}.")
-            tried = {dataset: each for dataset, each in found.items() if each.models} or dict(
-                [next(iter(found.items()))]
-            )
-            for dataset, each in tried.items():
-                where = f"{dataset}: " if each.models or claim.dataset else ""
+            for dataset, each in found.items():
+                where = f"{dataset}: " if each.models else ""
                 repeat = _how_to_repeat(self._runs_of(paper, claim, dataset), claim, each.models) if each.models else ""
                 lines.append(f"    - {where}**{each.verdict}**. {markdown_text(each.figure)}{repeat}")
         yield "\n".join(lines)
@@ -125,10 +126,18 @@ class ClaimsPages:
     def _runs_of(self, paper: str, claim: Claim, dataset: str) -> Collected | None:
         return self.shelf.read(dataset, LEADERBOARD if claim.folder == SHARED else f"{paper}-{claim.folder}")
 
-    def judged(self, paper: str, claim: Claim, dataset: str) -> Finding:
-        if dataset not in DATASETS:
-            return Finding(UNTESTED, "We lack the paper's file.")
-        return claim.judged(self._runs_of(paper, claim, dataset), claims.BY_PAPER[paper][0])
+    def findings(self, paper: str, claim: Claim) -> dict[str, Finding]:
+        """On the paper's own set first, and then on each other one where three seeds stand behind a verdict."""
+        own, task = JUDGED_ON[paper], claims.BY_PAPER[paper][0]
+        if claim.dataset not in (None, own):
+            return {own: Finding(UNTESTED, f"We lack the paper's file of {claim.dataset}.")}
+        datasets = dict.fromkeys([own] if claim.dataset else [own, *DATASETS])
+        found = {dataset: claim.judged(self._runs_of(paper, claim, dataset), task) for dataset in datasets}
+        return {
+            dataset: each
+            for dataset, each in found.items()
+            if dataset == own or (each.verdict != UNTESTED and FEW_SEEDS not in each.mark)
+        }
 
 
 def _how_to_repeat(table: Collected, claim: Claim, models: list[str]) -> str:

@@ -23,7 +23,7 @@ from recbole_poi.results.leaderboard import Leaderboard
 from recbole_poi.results.paired import deviations_of
 from recbole_poi.results.record import RESULTS, Results
 from recbole_poi.results.significance import FEWEST_RESAMPLES
-from recbole_poi.settings.files import PROPERTIES, read_properties
+from recbole_poi.settings.files import overall_defaults
 from recbole_poi.settings.registry import known_model
 
 FOLDER = Path(__file__).parents[1] / "results"
@@ -101,7 +101,7 @@ def _by_model(parts: list[Results]) -> dict[str, dict[str, Any]]:
 
 def changed_settings(run: dict[str, Any]) -> dict[str, Any]:
     """Where the run's settings aren't the model's defaults."""
-    overall, settings = read_properties(PROPERTIES / "overall.yaml"), run["settings"]
+    overall, settings = overall_defaults(), run["settings"]
     usual = {} if run.get("fits_once") else {key: overall[key] for key in _OF_TRAINING}
     defaults = usual | entry.recbole_defaults | entry.defaults if (entry := known_model(run["model"])) else {}
     return {

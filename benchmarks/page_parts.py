@@ -1,5 +1,6 @@
 """What the generated pages of results share."""
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
@@ -15,10 +16,13 @@ DATASETS = {
     "snap_gowalla_nyc": "a New York extract of SNAP's Gowalla",
     "foursquare_nyc_10core": "a filtered extract of Foursquare New York (TSMC2014)",
 }
+LEADERBOARDS = ("foursquare", "snap_gowalla_nyc")
+JUDGED_ON = {"mtpr": "foursquare", "sganet": "foursquare_nyc_10core"}
 VLDB17 = {
     "vldb17_foursquare": "a part of Liu et al.'s world-wide Foursquare (VLDB 2017)",
     "vldb17_yelp": "a part of their Yelp, with friendships",
 }
+ABLATION = re.compile(r".*-(No[A-Z]\w*|Unweighted|Plain)")
 LEADS = [("future", "precision@5"), ("new", "pooledrecall@10"), ("next", "mrr@10")]
 
 

@@ -1,6 +1,5 @@
 """Write docs/results.md and docs/results/ from results/ alone: `python -m benchmarks.results_page`."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from benchmarks import nyc_benchmark
 from benchmarks.claims_pages import ClaimsPages
 from benchmarks.collect_results import FOLDER
-from benchmarks.page_parts import DATASETS, LEADS, VLDB17, Shelf, figures_table
+from benchmarks.page_parts import ABLATION, DATASETS, JUDGED_ON, LEADERBOARDS, LEADS, VLDB17, Shelf, figures_table
 from recbole_poi.files import write_text
 from recbole_poi.reporting import claims
 from recbole_poi.reporting.markup import markdown_text
@@ -19,9 +18,7 @@ from recbole_poi.settings.schema import ProtocolSettings
 DOCS, PLOT = Path(__file__).parents[1] / "docs", "results/benchmark.png"
 _COLUMNS = [*LEADS, ("next", "hit@1"), ("next", "hit@10")]
 _VLDB17_COLUMNS = [("new", metric) for metric in ("recall@10", "precision@10", "ndcg@10", "map@10")]
-_ABLATION = re.compile(r".*-(No[A-Z]\w*|Unweighted|Plain)")
 _FILTERS = set(ProtocolSettings.model_fields) - {"train_fraction", "cold_users"}
-_JUDGED_ON = {"mtpr": ("MTPR", "foursquare"), "sganet": ("SGANet", "foursquare_nyc_10core")}
 
 _LEGEND = f"""## How to read the tables
 
@@ -61,18 +58,19 @@ class Pages:
         yield "Acc@1 on [the New York benchmark](#the-new-york-benchmark). Ours are from a rebuilt training file."
         yield "\n".join(f"- {finding}" for finding in nyc_benchmark.findings(self.shelf))
         yield f"![Acc@1 on the New York benchmark, beside the published figures]({PLOT})"
-        yield "\n".join(f"- {self._verdicts(paper, *about)}" for paper, about in _JUDGED_ON.items())
+        yield "\n".join(f"- {self._verdicts(model)}" for model in ("MTPR", "SGANet"))
 
-    def _verdicts(self, paper: str, model: str, dataset: str) -> str:
+    def _verdicts(self, model: str) -> str:
+        paper = model.lower()
         found = [
-            self.claims.judged(paper, claim, claim.dataset or dataset)
+            self.claims.findings(paper, claim)[JUDGED_ON[paper]]
             for claim in claims.BY_PAPER[paper][1]
             if not claim.text.startswith("Not claimed")
         ]
         counts, few = Counter(each.verdict for each in found), sum(FEW_SEEDS in each.mark for each in found)
         verdicts = (claims.HOLDS, claims.FAILS, claims.NOT_SHOWN, claims.UNTESTED)
         return (
-            f"[{model}'s {len(found)} claims](results/{paper}.md), on `{dataset}`: "
+            f"[{model}'s {len(found)} claims](results/{paper}.md), on `{JUDGED_ON[paper]}`: "
             f"{', '.join(f'{verdict} {counts[verdict]}' for verdict in verdicts)}."
             + f" Under three seeds stand behind {few} of the verdicts."
             * bool(few)
@@ -97,9 +95,9 @@ class Pages:
             "Rows are ordered by their mean share of the best figure in the first three columns. "
             "A row's command is `recbole-poi run --model=MODEL DATA --seeds=SEEDS`."
         )
-        for datasets, columns in ((DATASETS, _COLUMNS), (VLDB17, _VLDB17_COLUMNS)):
+        for datasets, columns in ((LEADERBOARDS, _COLUMNS), (VLDB17, _VLDB17_COLUMNS)):
             boards = dict(self.shelf.boards(datasets))
-            everyone = {model for board in boards.values() for model in board.runs if not _ABLATION.fullmatch(model)}
+            everyone = {model for board in boards.values() for model in board.runs if not ABLATION.fullmatch(model)}
             for dataset, whole in boards.items():
                 if not (board := whole.only(everyone)):
                     continue

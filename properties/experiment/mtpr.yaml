@@ -25,7 +25,6 @@ parts:
     show: grid
     models: [MTPR]
     metric: precision@10
-    one_seed: true
     grid: {embedding_size: [100, 200, 300, 400], hidden_size: [50, 100, 200]}
     quick:
       grid: {embedding_size: [100, 300], hidden_size: [50, 100]}
@@ -34,7 +33,6 @@ parts:
     show: grid
     models: [MTPR]
     metric: pooledf1@10
-    one_seed: true
     grid:
       alpha: [0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1]
       beta: [0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1]

@@ -28,7 +28,6 @@ parts:
     metric: recall@10
     protocol: {train_fraction: [0.2, 0.4, 0.6, 0.8, 1.0]}
     quick:
-      models: &fast [SGANet, WRMF, BPR, SAE-NAD, SSANet]
       protocol: {train_fraction: [0.2, 0.6]}
   cold:
     title: Cold start
@@ -36,5 +35,3 @@ parts:
     models: *everyone
     metric: cold recall@10
     protocol: {cold_users: [0.2]}
-    quick:
-      models: *fast

@@ -19,7 +19,7 @@ from recbole_poi.settings.papers import VERDICTS, Paper, PaperPart, variant_name
 
 Styles = Mapping[str, plots.Style]
 Shown = tuple[list[Section], list[str], plots.Plot]  # tables, further notes, and the plot
-_QUICK = "Run with --quick, which takes fewer seeds, settings and baselines: a trial, and no evidence for a paper."
+_QUICK = "Run with --quick, which takes coarser grids and, unless --seeds is given, one seed."
 
 
 @dataclass(frozen=True)

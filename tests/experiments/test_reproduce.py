@@ -80,7 +80,7 @@ def test_quick_sganet_runs_every_part_and_says_who_is_unable_on_cold_users(plant
 
 def test_the_full_grids_are_counted_before_anything_runs(planted, tmp_path):
     said = announcement("mtpr", **planted, only=["sizes", "weights", "ablations"], output=tmp_path)
-    assert said == "mtpr on planted: 93 runs to make (ablations 15, sizes 12, weights 66)."
+    assert said == "mtpr on planted: 249 runs to make (ablations 15, sizes 36, weights 198)."
 
 
 def test_published_figures_stand_beside_ours_only_on_the_papers_own_data(tmp_path):

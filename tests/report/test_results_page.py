@@ -117,3 +117,12 @@ def test_unsteadiness_is_the_spread_over_seeds(board, step, verdict):
 def test_without_results_every_claim_is_untested(tmp_path):
     verdicts = re.findall(r"- (?:\w+: )?\*\*([a-z ]+)\*\*\.", "".join(Pages(tmp_path).texts().values()))
     assert verdicts == ["untested"] * len([*claims.MTPR, *claims.SGANET])
+
+
+@pytest.mark.parametrize(("seeds", "shown"), [([1], False), ([1, 2, 3], True)])
+def test_a_verdict_on_other_data_than_the_papers_is_shown_only_with_three_seeds(board, tmp_path, seeds, shown):
+    table = made_up(board, {"MTPR": [0.2] * len(seeds), "OwnVisits": [0.3] * len(seeds)}, "future precision@5")
+    (folder := tmp_path / "shelf" / "snap_gowalla_nyc" / "leaderboard").mkdir(parents=True)
+    for model, file in table.files.items():
+        (folder / f"{model}.json").write_text(json.dumps(file.content))
+    assert ("snap_gowalla_nyc: **fails**" in Pages(tmp_path / "shelf").texts()["results/mtpr.md"]) == shown

@@ -194,8 +194,10 @@ class CheckinAutoencoder(GeneralPOIModel):
             cells = checkins.row * len(columns.pois) + columns.columns(checkins.poi)
             return cells.bincount(minlength=logits.numel()).view_as(logits)
 
-        hidden = given.select(embedded.inputs.visit_of < 0)  # stand-ins for new POIs, so they are always wanted
-        return Reconstruction(embedded, columns, logits, torch.maximum(counts(wanted), counts(hidden)))
+        targets = counts(wanted)
+        if wanted is not given:  # hidden POIs stand in for new ones, so a forecast asks for them too
+            targets = torch.maximum(targets, counts(given.select(embedded.inputs.visit_of < 0)))
+        return Reconstruction(embedded, columns, logits, targets)
 
     def reconstruction_loss(self, made: Reconstruction) -> Tensor:
         weights = confidence(made.counts, self.settings, self.n_items)
