@@ -25,7 +25,9 @@ class ClaimsPages:
         yield "# MTPR's claims"
         yield (
             f"{read_paper('mtpr').title}. The task is `future`. Only `foursquare` is the paper's data. Claims about "
-            "a sweep are judged on the coarse grids below; without `--quick`, `reproduce` runs finer ones."
+            "a sweep are judged on the coarse grids below; without `--quick`, `reproduce` runs finer ones. "
+            "Unless a claim says otherwise, MTPR is trained by [our recipe](../models.md), since the paper's stays at "
+            "the level of popularity."
         )
         yield from self._other_settings("mtpr")
         yield from self._claims("mtpr")

@@ -12,7 +12,7 @@ temperature: 3
 learning_rate: 0.01
 weight_decay: 0.00005
 train_batch_size: 256  # users
-epochs: 50
+epochs: 500
 eval_step: 5
 stopping_step: 3
 

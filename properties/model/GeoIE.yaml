@@ -13,7 +13,7 @@ negative_draws: 40
 learning_rate: 0.02
 weight_decay: 0.00001
 train_batch_size: 128  # users
-epochs: 24
+epochs: 100
 eval_step: 3
 stopping_step: 2
 

@@ -12,7 +12,7 @@ sampled_pois: 1024
 learning_rate: 0.03
 weight_decay: 0.00001
 train_batch_size: 8192
-epochs: 15
+epochs: 100
 eval_step: 3
 stopping_step: 2
 MAX_ITEM_LIST_LENGTH: 32

@@ -10,7 +10,7 @@ distance_exponent: 0
 reg_weight: 0.02
 
 learning_rate: 0.02
-epochs: 18
+epochs: 100
 eval_step: 3
 stopping_step: 2
 MAX_ITEM_LIST_LENGTH: 1

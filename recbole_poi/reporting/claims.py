@@ -18,7 +18,7 @@ from recbole_poi.settings.papers import SHARED, read_paper
 from recbole_poi.settings.registry import COUNTING_MODELS
 
 HOLDS, NOT_SHOWN, FAILS, UNTESTED = "holds", "not shown", "fails", "untested"
-NEAR = 0.05  # of a published figure, or of a loss in the epoch before
+NEAR = 0.05  # of a published figure, or of a loss in the first epoch
 _ENOUGH_SEEDS = 3
 Pair = tuple[str, str]
 RULES = (
@@ -150,18 +150,22 @@ def on_grid(metric: str, keys: Pair, rule: Callable[[Any, Any], bool], table: Pa
 
 
 def settles(table: PairedBoard) -> Finding:
+    """Steps are measured as on a plot. Against the epoch before, a loss that has fallen to nothing would seem wild."""
     if _LITERAL not in table.runs:
         return _MISSING
-    by_seed = [run["epochs"][4:20] for run in table.runs[_LITERAL]]
-    if min(map(len, by_seed)) < 16:
+    by_seed = [run["epochs"][:20] for run in table.runs[_LITERAL]]
+    if min(map(len, by_seed)) < 20:
         return Finding(UNTESTED, "The run has fewer than 20 epochs.")
     parts, largest = [], 0.0
     for name in ("generator", "discriminator"):
         losses = np.array([[entry["losses"][name] for entry in epochs] for epochs in by_seed])
-        step, (first, *_, last) = np.abs(losses[:, 1:] / losses[:, :-1] - 1).max(), losses.mean(axis=0)
-        parts.append(f"{name} {first:.3f} in epoch 5 and {last:.3f} in epoch 20, largest step {step:.1%}")
+        step, means = np.abs(np.diff(losses[:, 4:]) / losses[:, :1]).max(), losses.mean(axis=0)
+        parts.append(f"{name} {means[0]:.4f}, {means[4]:.4f} and {means[-1]:.4f}, largest step {step:.2%}")
         largest = max(largest, step)
-    return Finding(HOLDS if largest <= NEAR else FAILS, f"Mean loss: {'; '.join(parts)}.", [_LITERAL])
+    figure = f"Mean loss in epochs 1, 5 and 20: {'; '.join(parts)}."
+    if (precision := table.means("future", "precision@5").get(_LITERAL)) is not None:
+        figure += f" A steady loss needn't be a low one: precision@5 is {precision:.4f}."
+    return Finding(HOLDS if largest <= NEAR else FAILS, figure, [_LITERAL])
 
 
 def unsteady_without_location(table: PairedBoard) -> Finding:
@@ -178,7 +182,8 @@ def unsteady_without_location(table: PairedBoard) -> Finding:
     above = stats.f.sf(without / with_it, *freedom)
     verdict = HOLDS if above < LEVEL / 2 else FAILS if above > 1 - LEVEL / 2 else NOT_SHOWN
     figure = f"Deviation of pooledf1@10 over seeds: {without**0.5:.4f} at beta 0, and {with_it**0.5:.4f} elsewhere."
-    return Finding(verdict, figure, [*cells[True], *cells[False]])
+    least_steady = max(cells[True], key=lambda model: variance(cells[True][model]))
+    return Finding(verdict, f"{figure} The least steady at beta 0 is {least_steady}.", [*cells[True], *cells[False]])
 
 
 _LITERAL = "MTPR-Paper"
@@ -206,7 +211,7 @@ MTPR = [
     Claim("Geography helps, and more than the discriminator", _on_future(["MTPR", "MTPR-NoGen"], ["MTPR-NoGeo"])),
     Claim("Both ablations beat the four baselines", _on_future(_MTPR_ABLATIONS, MTPR_BASELINES)),
     Claim(
-        "Precision grows with the embedding size, unless the hidden size is 200",
+        "Precision grows with the embedding size, at hidden sizes other than 200",
         _sizes(lambda one, other: one[0] > other[0] and one[1] == other[1] != 200),
         *_SIZES,
     ),
@@ -224,7 +229,7 @@ MTPR = [
     ),
     Claim("F1 is unsteady at beta 0", unsteady_without_location, *_WEIGHTS),
     Claim(
-        "By the paper's recipe, both losses are steady after epoch 5 (our rule: no epoch's mean moves by over 5%)",
+        "By the paper's recipe, both losses are steady after epoch 5 (our rule: no step is over 5% of epoch 1's loss)",
         settles,
         *_CONVERGENCE,
     ),

@@ -126,3 +126,13 @@ def test_a_verdict_on_other_data_than_the_papers_is_shown_only_with_three_seeds(
     for model, file in table.files.items():
         (folder / f"{model}.json").write_text(json.dumps(file.content))
     assert ("snap_gowalla_nyc: **fails**" in Pages(tmp_path / "shelf").texts()["results/mtpr.md"]) == shown
+
+
+@pytest.mark.parametrize(
+    ("discriminator", "verdict"),
+    [([0.5**epoch for epoch in range(20)], "holds"), ([1, 0.9] * 10, "fails"), ([1] * 19, "untested")],
+)
+def test_a_loss_that_dwindles_to_nothing_is_steady_and_one_that_swings_is_not(board, discriminator, verdict):
+    epochs = [{"losses": {"generator": 4, "discriminator": loss}} for loss in discriminator]
+    table = made_up(board, {"MTPR-Paper": [0.06]}, "future precision@5", epochs=[epochs])
+    assert claims.settles(table).verdict == verdict
