@@ -16,6 +16,6 @@ sigma_km: 10.0
 learning_rate: 0.001
 weight_decay: 0.001
 train_batch_size: 256
-epochs: 60
+epochs: 600
 eval_step: 5
 stopping_step: 3
