@@ -64,6 +64,11 @@ class ClaimsPages:
             "Its gains are for Foursquare, read here as precision, recall, F1 and MAP at 10. They hold if ours are "
             "significant and no claimed one lies above our interval, and fail if one does."
         )
+        yield (
+            "Two things favour SGANet here. Its defaults had [more trials](../models.md#how-the-defaults-were-chosen) "
+            "on validation than any baseline's. And it reads the validation part as history, which the models that "
+            "know only `training` can't ([what that is worth](../models.md#against-popularity))."
+        )
         yield from self._other_settings("sganet")
         yield from self._claims("sganet")
         if whole := self.shelf.read(JUDGED_ON["sganet"]):
