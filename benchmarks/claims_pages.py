@@ -134,7 +134,7 @@ class ClaimsPages:
         return self.shelf.read(dataset, LEADERBOARD if claim.folder == SHARED else f"{paper}-{claim.folder}")
 
     def findings(self, paper: str, claim: Claim) -> dict[str, Finding]:
-        """On the paper's own set first, and then on each other one where three seeds stand behind a verdict."""
+        """On the paper's main set first, and then on each other one where three seeds stand behind a verdict."""
         own, task = JUDGED_ON[paper], claims.BY_PAPER[paper][0]
         if claim.dataset not in (None, own):
             return {own: Finding(UNTESTED, f"We lack the paper's file of {claim.dataset}.")}
