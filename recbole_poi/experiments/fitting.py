@@ -83,7 +83,7 @@ def fit_and_test(config: Config, corpus: Corpus, checkpoints: Path, on_epoch: On
         "needs_trained_user": first.trainer.hooks.needs_trained_user,
         "pretrained_on_this_data": first.trainer.hooks.has_learnt_from(corpus.name),
         "device": config["device"].type,
-        "seconds": time.perf_counter() - started,
+        "seconds": time.perf_counter() - started + sum(fit.trainer.seconds_before_resume for fit in {first, tested}),
         "best_epoch": {task: progress.best_epoch[task] for task in config["tasks"]},
         "fits_once": first.model.type == ModelType.TRADITIONAL,
         "epoch_seconds": [each["seconds"] for each in progress.epochs],

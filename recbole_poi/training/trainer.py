@@ -55,6 +55,7 @@ class POITrainer(Trainer):
         self.config, self.evaluator, self.checkpoint_dir = config, evaluator, config["checkpoint_dir"]
         self.saved_model_file: str | None = None
         self.checkpoint: Path | None = None
+        self.seconds_before_resume = 0.0
         self.on_epoch: Callable[[dict[str, Any]], None] | None = None  # is given each entry of `progress.epochs`
         self.progress = Progress()
         self.evaluations: dict[str, Evaluation] = {}  # the last `evaluate`'s, with the lists
@@ -92,6 +93,7 @@ class POITrainer(Trainer):
             self.optimizations[0].optimizers[0] = self.optimizer
         if self.checkpoint and self.checkpoint.exists():
             self.progress = load_checkpoint(self.checkpoint, self.model, self.optimizations)
+            self.seconds_before_resume = sum(each["seconds"] for each in self.progress.epochs)
             log.info("%s goes on after epoch %d", self.config["model"], len(self.progress.epochs))
         progress, patience = self.progress, self.stopping_step or math.inf
         while len(progress.epochs) < self.epochs and progress.stale_validations < patience:

@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -45,6 +46,14 @@ def test_a_resumed_run_does_only_what_is_missing_and_ends_as_an_unbroken_one(fra
     assert stored(tmp_path / "run")["significance"] == unbroken.content["significance"] != {}
     assert not stored(tmp_path / "run")["pending"]
     assert not (tmp_path / "run" / ".unfinished").exists()
+
+
+def test_a_resumed_runs_time_counts_its_earlier_epochs(fragile, monkeypatch):
+    monkeypatch.setattr(time, "perf_counter", lambda: 100.0 * len(Fragile.epochs_begun))
+    Fragile.trouble[1, 3] = KeyboardInterrupt()
+    with pytest.raises(KeyboardInterrupt):
+        fragile(seeds=1)
+    assert fragile(seeds=1, resume=True).runs[0]["seconds"] == 300
 
 
 def test_resuming_adds_seeds_and_tries_a_failed_one_again(fragile):
