@@ -1,6 +1,7 @@
 # RecBole's model, with these changes to its defaults, chosen on validation.
 learning_rate: 0.01
 train_batch_size: 8192
+epochs: 300
 eval_step: 5
 stopping_step: 2
 
