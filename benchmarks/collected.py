@@ -20,9 +20,7 @@ class Collected(PairedBoard):
         self.files = {file.runs[0]["model"]: file for file in files}
         self.experiment = files[0].content["experiment"]
         self.results.content["significance"] = significance = defaultdict(dict)
-        for name in {
-            name for file in files for key in ("resampled", "errors") for name in file.content.get(key, ())
-        } - {"against"}:
+        for name in {name for file in files for name in file.content["resampled"]}:
             task, _, column = name.partition(" ")
             if len(means := self.means(task, column)) > 1:
                 significance[task][column] = against_best(
@@ -39,7 +37,7 @@ class Collected(PairedBoard):
         return Collected(files, reference) if files else None
 
     def _deviations(self, task: str, column: str) -> tuple[dict[str, np.ndarray], int]:
-        found = {model: file.content.get("resampled", {}).get(f"{task} {column}") for model, file in self.files.items()}
+        found = {model: file.content["resampled"].get(f"{task} {column}") for model, file in self.files.items()}
         by_model = {model: DEVIATION_UNIT * np.array(own["deviations"]) for model, own in found.items() if own}
         return by_model, max((own["users"] for own in found.values() if own), default=0)
 
@@ -49,29 +47,27 @@ class Collected(PairedBoard):
         return paired_test(float(np.mean(values)), by_model[model].std(ddof=1), users, [values])[1:3]
 
     def errors(self, task: str, column: str) -> tuple[Errors, int]:
-        (by_model, users), (stated, stated_users) = self._deviations(task, column), self._stated_errors(task, column)
-        return stated | (errors_between(by_model) if by_model else {}), users or stated_users
+        by_model, users = self._deviations(task, column)
+        return errors_between(by_model) if by_model else {}, users
 
-    def _stated_errors(self, task: str, column: str) -> tuple[Errors, int]:
-        """Of files without resamples, which hold their errors against the models that were collected with them."""
-        stated, users = {}, 0
-        for model, file in self.files.items():
-            if own := file.content.get("errors", {}).get(f"{task} {column}"):
-                stated[model] = dict(zip(file.content["errors"]["against"], own["errors"], strict=True))
-                users = own["users"]
-        mutual = {
-            model: {
-                other: error for other, error in own.items() if error is not None and model in stated.get(other, {})
-            }
-            for model, own in stated.items()
-        }
-        return mutual, users
+    def stand_ins(self) -> list[str]:
+        """A sentence for the models that can't answer for a user who has no training check-in."""
+        by_shares = defaultdict(list)
+        for model in self.runs:
+            shares = {task: self.fact(model, task, "fallback_share") for task in self.tasks}
+            by_shares[", ".join(f"{share:.1%} in {task}" for task, share in shares.items() if share)].append(model)
+        return [
+            f"OwnVisits answered the queries of untrained users ({shares}) for {', '.join(sorted(models))}."
+            for shares, models in by_shares.items()
+            if shares
+        ]
 
     def changes(self) -> list[str]:
         """A sentence for each model that ran with other settings than today's."""
         changed = {model: changed_settings(runs[0]) for model, runs in self.runs.items()}
         return [
-            f"{model} ran with {', '.join(f'{key}={value}' for key, value in own.items())}."
+            f"{model} ran with {', '.join(f'{key}={value}' for key, value in own.items())}"
+            + (f", the best of {trials} trials on validation." if (trials := self.budget(model)[0]) else ".")
             for model, own in changed.items()
             if own
         ]

@@ -93,7 +93,7 @@ def section(shelf: Shelf) -> Iterator[str]:
         header = ["model", "seeds", "tuning trials", "Acc@1", "its 95% interval", "Acc@5", "Acc@10", "MRR"]
         yield markdown_table(Section(header, rows))
         left = sorted((_READ_THE_TIME if condition.query_time else _HEADLINE) - set(board.runs))
-        if notes := [f"Not run here: {', '.join(left)}."] * bool(left) + board.changes():
+        if notes := [f"Not run here: {', '.join(left)}."] * bool(left) + board.stand_ins() + board.changes():
             yield "\n".join(f"- {markdown_text(note)}" for note in notes)
 
 

@@ -7,12 +7,14 @@ from pathlib import Path
 from benchmarks import nyc_benchmark
 from benchmarks.claims_pages import ClaimsPages
 from benchmarks.collect_results import FOLDER
+from benchmarks.collected import Collected
 from benchmarks.page_parts import ABLATION, DATASETS, JUDGED_ON, LEADERBOARDS, LEADS, VLDB17, Shelf, figures_table
 from recbole_poi.files import write_text
 from recbole_poi.reporting import claims
 from recbole_poi.reporting.markup import markdown_text
-from recbole_poi.reporting.table import FEW_SEEDS, IMPROVING, UNTESTED, WORSE
+from recbole_poi.reporting.table import FEW_SEEDS, IMPROVING, WORSE
 from recbole_poi.results.leaderboard import by_share_of_best
+from recbole_poi.settings.registry import COUNTING_MODELS
 from recbole_poi.settings.schema import ProtocolSettings
 
 DOCS, PLOT = Path(__file__).parents[1] / "docs", "results/benchmark.png"
@@ -28,7 +30,7 @@ These are test figures on real check-ins, computed on a CPU. This page is genera
 - A figure is the mean over seeds, ± the standard deviation where there are several.
 - **Bold** is the best of its column, and *italic* the second. {WORSE} is below the best with p < 0.05, by a
   [paired test](experiments.md#significance) over users and seeds. With one seed, a small gap may still be that seed's
-  luck. {UNTESTED} is [not tested](experiments.md#the-results-page) against the best, however large the gap.
+  luck.
 - {IMPROVING} is still improving: validation chose its last epoch, so more epochs may close a gap.
 - *knows* is `history` if the model reads the query's history, and `training` if it knows only its training data.
 - Models have today's default settings, unless a note under the table says otherwise."""
@@ -38,8 +40,17 @@ compare models. The others are public extracts, from the GitHub repositories `ro
 (`tutorials/geo-located-data/jupyter/notebooks/data/`), `Laswell1551/less-is-more-nextpoi` (`data/processed/nyc/`) and
 `rahmanidashti/LBSNDatasets` (`Foursquare/Foursquare_3/`, `Yelp/Yelp_3/`). Convert the first's table as it is, the
 second's with `--columns=user:user_idx,poi:poi_idx,time:unix_s,latitude:lat,longitude:lon,category:cat`, and the third's
-check-ins with their lists of pairs as `--train`, `--test` and, for Yelp, `--valid`. All have had rare POIs filtered
-out, which hints at the future ([protocol](protocol.md))."""
+check-ins with their lists of pairs as `--train`, `--test` and, for Yelp, `--valid`. All but `snap_gowalla_nyc` have had
+rare POIs filtered out, which hints at the future ([protocol](protocol.md))."""
+
+HEADLINE = ("MTPR", "SGANet", "HabitRank", "GETNext", "STAN", "Flashback", "ROTAN")
+_LEADERBOARD = f"""Rows are ordered by their mean share of the best figure in the first three columns. A row's
+command is `recbole-poi run --model=MODEL DATA --seeds=SEEDS`. The headline rows are
+{", ".join(HEADLINE)} and the best three others.
+They have three seeds, or one where a run takes over half an hour.
+
+Many [defaults were chosen](models.md#how-the-defaults-were-chosen) on the validation parts of these two sets. For
+`snap_gowalla_nyc` that was a filtered copy split by user, whose validation part overlaps the test part here."""
 
 
 class Pages:
@@ -91,10 +102,7 @@ class Pages:
 
     def _leaderboards(self) -> Iterator[str]:
         yield "## Leaderboard"
-        yield (
-            "Rows are ordered by their mean share of the best figure in the first three columns. "
-            "A row's command is `recbole-poi run --model=MODEL DATA --seeds=SEEDS`."
-        )
+        yield _LEADERBOARD
         for datasets, columns in ((LEADERBOARDS, _COLUMNS), (VLDB17, _VLDB17_COLUMNS)):
             boards = dict(self.shelf.boards(datasets))
             everyone = {model for board in boards.values() for model in board.runs if not ABLATION.fullmatch(model)}
@@ -105,8 +113,17 @@ class Pages:
                 order = by_share_of_best(board.runs, [board.means(*column) for column in columns[:3]])
                 yield figures_table(board, columns, order)
                 notes = [f"Not run here: {', '.join(sorted(left))}."] if (left := everyone - set(board.runs)) else []
-                if notes := notes + board.changes():
+                if dataset in LEADERBOARDS:
+                    notes.append(f"The best three others, on validation: {', '.join(best_others(board))}.")
+                if notes := notes + board.stand_ins() + board.changes():
                     yield "\n".join(f"- {markdown_text(note)}" for note in notes)
+
+
+def best_others(board: Collected) -> list[str]:
+    """By the first seed, which every row has. The counting models and the headline models' variants don't compete."""
+    columns = [{model: runs[0]["valid"][task][metric] for model, runs in board.runs.items()} for task, metric in LEADS]
+    taken = {*HEADLINE, *COUNTING_MODELS}
+    return [model for model in by_share_of_best(board.runs, columns) if model.partition("-")[0] not in taken][:3]
 
 
 if __name__ == "__main__":
