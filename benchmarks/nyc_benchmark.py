@@ -51,7 +51,7 @@ papers' tables: we haven't checked it, or which history it read, against its own
 A model with weights per user knows them from training even where it reads one trajectory; HabitRank and OwnVisits then
 know nothing else of them. A model that can't read the target's time is shown only where it is hidden.
 
-GETNext, ROTAN and Flashback have their authors' settings. The models with tuning trials were tuned on this data's
+GETNext and ROTAN have their authors' settings. The models with tuning trials were tuned on this data's
 validation part, with the whole history. HabitRank wasn't, but its design had far more work than any other, partly on
 check-ins from the same source ([how](models.md#how-the-defaults-were-chosen)). FPMC, FPMC-LR and GRU4Rec are here as
 the best of the remaining models in `next` on the test part of `foursquare_nyc_10core`."""
