@@ -3,6 +3,7 @@ import torch
 
 from recbole_poi import UserError, run
 from recbole_poi.experiments.fitting import Fit
+from recbole_poi.models.layers.optimizers import build_optimizer
 from recbole_poi.training.progress import Progress
 from tests.building import configured, quick, trained
 
@@ -54,6 +55,26 @@ def test_the_rate_warms_up_falls_when_validation_stalls_and_does_the_same_in_a_r
 def test_a_diverging_loss_is_a_clear_error(planted):
     with pytest.raises(UserError, match=r"MTPR diverged: in epoch 1.*Lower learning_rate"):
         trained("MTPR", **planted, MTPR=quick("MTPR")["MTPR"] | {"learner": "sgd", "learning_rate": 1e12})
+
+
+@pytest.mark.parametrize("learner", ["sgd", "adam", "adamw", "adagrad", "rmsprop"])
+def test_a_first_step_that_overflows_leaves_no_trace(learner):
+    def after(*gradients):
+        weight, scaler = torch.nn.Parameter(torch.ones(3)), torch.GradScaler("cpu")
+        optimizer = build_optimizer([weight], learner, learning_rate=0.1, weight_decay=0, momentum=0.9)
+        for gradient in gradients:
+            optimizer.zero_grad()
+            scaler.scale((weight * gradient).sum()).backward()
+            scaler.step(optimizer)
+            scaler.update()
+        return weight.tolist()
+
+    before = torch.get_deterministic_debug_mode()
+    torch.set_deterministic_debug_mode("warn")  # which fills uninitialised memory with NaN
+    try:
+        assert after(torch.inf, 1, 2) == after(1, 2)
+    finally:
+        torch.set_deterministic_debug_mode(before)
 
 
 def test_mixed_precision_learns(planted):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from torch import Tensor, optim
+from torch import Tensor, optim, zeros_like
 
 
 def build_optimizer(
@@ -19,4 +19,8 @@ def build_optimizer(
         "rmsprop": (optim.RMSprop, {}),
     }
     kind, extra = options[learner]
-    return kind(weights, lr=learning_rate, weight_decay=weight_decay, **extra)
+    optimizer = kind(weights, lr=learning_rate, weight_decay=weight_decay, **extra)
+    # Fused SGD leaves its momentum uninitialised if a GradScaler skips the first step, as it often does.
+    for weight in optimizer.param_groups[0]["params"] if extra.get("momentum") else ():
+        optimizer.state[weight]["momentum_buffer"] = zeros_like(weight)
+    return optimizer
