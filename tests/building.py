@@ -1,5 +1,6 @@
 """Short ways to a corpus, a model or a fit."""
 
+from importlib.metadata import version
 from pathlib import Path
 
 import torch
@@ -9,8 +10,12 @@ from recbole_poi.data.queries import Queries
 from recbole_poi.data.tasks import TASKS
 from recbole_poi.experiments.fitting import Fit
 from recbole_poi.settings.files import PROPERTIES, read_properties
+from recbole_poi.settings.registry import model_names
 
 MODELS = sorted(path.stem for path in (PROPERTIES / "model").glob("*.yaml"))
+# Python 3.12 gets RecBole 1.2.0, which lacks three models.
+_LACKING = {"AsymKNN", "GRU4RecCPR", "SASRecCPR"} if version("recbole") == "1.2.0" else set()
+INSTALLED = [name for name in model_names() if name not in _LACKING]
 LIFTED = {"min_visitors": 0, "private_categories": []}  # the privacy rule
 
 

@@ -37,6 +37,7 @@ def test_a_saved_model_still_gives_its_lists(model):
 
 def test_habitrank_is_fitted_again_on_its_own_data(tmp_path, caplog):
     settings = {"data_path": shutil.copytree(FORMAT_1 / "atomic", tmp_path / "atomic"), "demo_users": 12, "topk": 10}
+    settings["use_gpu"] = False  # as in loading
     recbole_poi.run("HabitRank", "demo", output=tmp_path / "new", split="user", report=False, hidden_size=8, **settings)
     described = shutil.copytree(FOLDERS["HabitRank"], tmp_path / "old") / "model.json"
     described.write_text(described.read_text().replace('"passes": 3', '"passes": null'))  # as by default

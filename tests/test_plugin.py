@@ -19,8 +19,7 @@ import recbole_poi
 from recbole_poi import Config, UserError, create_dataset, data_preparation, get_model, get_trainer, models
 from recbole_poi.cli import main
 from recbole_poi.models import MTPR
-from recbole_poi.settings.registry import model_names
-from tests.building import configured, quick, trained, untrained
+from tests.building import INSTALLED, configured, quick, trained, untrained
 from tests.docs import code_blocks
 from tests.experiments.toys import HERE
 
@@ -112,7 +111,7 @@ def test_a_dataframe_gives_what_its_atomic_files_give_and_is_written_nowhere(pla
 
 
 def test_every_model_is_exported_by_its_classes_name():
-    for name in model_names():
+    for name in INSTALLED:
         assert getattr(models, get_model(name).__name__) is get_model(name)
     assert {"MTPR", "SGANet", "HabitRank", "GeoALM", "SequentialPOIModel"} <= set(models.__all__)
 
@@ -142,7 +141,7 @@ def test_a_subclasss_own_loss_and_keys_are_used(planted):
 
 @pytest.mark.parametrize("name", ["MTPR", "SGANet-Adv", "Geo-ALM", "APOIR"])
 def test_in_calculate_loss_each_player_gets_the_gradient_of_its_own_loss_alone(planted, name):
-    fit = untrained(name, **planted, **quick(name))
+    fit = untrained(name, **planted, **quick(name), use_gpu=False)  # cuDNN's RNNs have no gradient under eval()
     model, batch = fit.model.eval(), next(iter(fit.train_data))
     model.begin_epoch(99)  # past APOIR's pretraining
 

@@ -89,8 +89,7 @@ class Optimization:
 def steady_arithmetic(config: Config) -> Iterator[None]:
     """Sums in a fixed order, so that a seed gives one result; and no denormals, which slow a CPU manyfold."""
     reproducible = config["reproducibility"]
-    # A GPU's fused attention kernels sum in no fixed order.
-    plain_attention = reproducible and config["device"] != torch.device("cpu")
+    steady_gpu = reproducible and config["device"] != torch.device("cpu")
     before = torch.get_deterministic_debug_mode()
     filling = torch.utils.deterministic.fill_uninitialized_memory  # type: ignore[attr-defined]
     torch.set_deterministic_debug_mode("warn" if reproducible else "default")
@@ -98,15 +97,23 @@ def steady_arithmetic(config: Config) -> Iterator[None]:
     torch.set_flush_denormal(True)
     try:
         # Importing RecBole's sequential models turns this debugging aid on, and it slows every step.
-        with (
-            torch.autograd.set_detect_anomaly(False),
-            sdpa_kernel(SDPBackend.MATH) if plain_attention else nullcontext(),
-        ):
+        with torch.autograd.set_detect_anomaly(False), _plain_gpu_kernels() if steady_gpu else nullcontext():
             yield
     finally:
         torch.set_flush_denormal(False)
         torch.utils.deterministic.fill_uninitialized_memory = filling  # type: ignore[attr-defined]
         torch.set_deterministic_debug_mode(before)
+
+
+@contextmanager
+def _plain_gpu_kernels() -> Iterator[None]:
+    """Fused attention sums in no fixed order. cuDNN rounds to TF32, so its scores would differ from a CPU's."""
+    before, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
+    try:
+        with sdpa_kernel(SDPBackend.MATH):
+            yield
+    finally:
+        torch.backends.cudnn.allow_tf32 = before
 
 
 def _optimizers(weights: nn.Module, config: Config) -> list[optim.Optimizer]:

@@ -36,7 +36,7 @@ def test_negatives_are_trained_pois_and_visited_ones_only_if_repeatable(planted)
         batch = next(iter(fit.train_data))
         negatives = batch["neg_item_id"]
         visited = batch.history.counts(fit.dataset.item_num).gather(1, negatives[:, None]) > 0
-        assert (fit.dataset.visitors[negatives] > 0).all()
+        assert (fit.dataset.visitors[negatives.cpu()] > 0).all()
         assert (negatives != batch["item_id"]).all()
         assert visited.any() == repeatable
 

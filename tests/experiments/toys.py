@@ -35,7 +35,8 @@ class Dial(GeneralPOIModel):
         return {"loss": 1 / epoch}
 
     def full_sort_predict(self, batch):
-        return (self.settings.dial - 0.5) * batch.history.counts(self.n_items) + torch.arange(self.n_items).sin()
+        noise = torch.arange(self.n_items, device=self.device).sin()
+        return (self.settings.dial - 0.5) * batch.history.counts(self.n_items) + noise
 
 
 class Crashes(GeneralPOIModel):

@@ -122,7 +122,7 @@ def test_trained_on_sampled_pois_it_still_keeps_people_in_their_town(planted, mo
     towns = fitted.train_data.corpus.pois["id"].str[:1].to_numpy()
     listed = fitted.ranker.top_k(queries, 5).poi
     assert fitted.model.network.outputs.weight.grad.is_sparse
-    assert (towns[listed.numpy()] == towns[queries.history.latest().numpy(), None]).mean() > 0.8
+    assert (towns[listed.numpy()] == towns[queries.history.latest().cpu().numpy(), None]).mean() > 0.8
 
 
 @pytest.mark.parametrize("model", MODELS)

@@ -1,4 +1,4 @@
-"""Every model on a pretend GPU. It finds tensors on the wrong device, and says nothing of CUDA's own kernels."""
+"""Every model on a GPU. Without one, a pretend one finds tensors on the wrong device, but no fault of a kernel."""
 
 import logging
 import re
@@ -9,12 +9,15 @@ import torch
 
 import recbole_poi
 from recbole_poi.settings import device
-from recbole_poi.settings.registry import model_names
+from recbole_poi.testing import CHECKS
 from recbole_poi.testing.city import write_planted_city
 from recbole_poi.training.optimization import steady_arithmetic
-from tests.building import LIFTED, MODELS, configured, quick
+from tests.building import INSTALLED, LIFTED, MODELS, configured, quick
+from tests.models.test_contract import UNPERSONALISED, subject_of
 from tests.models.test_stock import FOR_A_TINY_CITY
 from tests.pretend_gpu import DEVICE, PretendGPU, is_on_device
+
+ON_SAMPLED_POIS = [(name, {"sample_above": 1, "sampled_pois": 8}) for name in ("MTPR", "SGANet")]
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +37,12 @@ def on_a_device(monkeypatch):
         yield
 
 
+@pytest.fixture
+def on_any_gpu(request):
+    if not torch.cuda.is_available():
+        request.getfixturevalue("on_a_device")
+
+
 def test_the_pretend_device_refuses_what_cuda_does(on_a_device):
     here, there, rows = torch.ones(3), torch.nn.Linear(3, 3).to(DEVICE).bias, torch.tensor([0, 1, 2])
     assert (there[1:].device, there[rows].device, there.cpu().device) == (DEVICE, DEVICE, here.device)
@@ -51,12 +60,8 @@ def test_the_pretend_device_refuses_what_cuda_does(on_a_device):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(
-    ("name", "more"),
-    [(name, {}) for name in model_names()]
-    + [(name, {"sample_above": 1, "sampled_pois": 8}) for name in ("MTPR", "SGANet")],
-)
-def test_a_model_fits_answers_a_cold_user_is_saved_and_serves(name, more, hamlet, tmp_path, on_a_device):
+@pytest.mark.parametrize(("name", "more"), [(name, {}) for name in INSTALLED] + ON_SAMPLED_POIS)
+def test_a_model_fits_answers_a_cold_user_is_saved_and_serves(name, more, hamlet, tmp_path, on_any_gpu):
     settings = (quick(name)[name] if name in MODELS else FOR_A_TINY_CITY.get(name, {})) | {"epochs": 1, "eval_step": 1}
     settings |= {"enable_amp": True, "train_batch_size": 512} | more
     options = {"metrics": ["hit@5", "distance@5", "mrr@all"], "save_lists": True, "query_time": True, "report": False}
@@ -69,11 +74,22 @@ def test_a_model_fits_answers_a_cold_user_is_saved_and_serves(name, more, hamlet
     assert len(loaded.recommend([loaded.users[0], "stranger"], k=3, task="next")) == 6
 
 
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="float16 needs a GPU")
+@pytest.mark.parametrize(
+    ("name", "more"), [(name, {}) for name in MODELS if name not in UNPERSONALISED] + ON_SAMPLED_POIS
+)
+def test_a_model_learns_in_float16(name, more, planted):
+    settings = quick(name)[name] | more | {"enable_amp": True, "enable_scaler": True}
+    CHECKS["learning"](subject_of(name, planted, **{name: settings}))
+
+
 @pytest.mark.parametrize("reproducibility", [True, False])
-def test_a_reproducible_fit_uses_no_fused_attention(planted, on_a_device, reproducibility):
+def test_a_reproducible_fit_uses_no_fused_attention_and_no_tf32(planted, on_a_device, reproducibility):
     with steady_arithmetic(configured(**planted, reproducibility=reproducibility)):
         fused = torch.backends.cuda.mem_efficient_sdp_enabled() or torch.backends.cuda.cudnn_sdp_enabled()
-    assert fused is not reproducibility
+        rounded = torch.backends.cudnn.allow_tf32
+    assert fused is rounded is not reproducibility
+    assert torch.backends.cudnn.allow_tf32
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ def test_pretrained_fits_nothing_and_beats_counting_and_finetuned_moves_on_from_
     frozen, tuned, counting = (
         trained(name, **planted) for name in ("HabitRank-Pretrained", "HabitRank-Finetuned", "OwnVisits")
     )
-    torch.testing.assert_close(frozen.model.scorer.state_dict(), load_file(SHIPPED), rtol=0, atol=0)
+    torch.testing.assert_close(frozen.model.scorer.state_dict(), load_file(SHIPPED), rtol=0, atol=0, check_device=False)
     assert torch.equal(tuned.model.scorer.mean, frozen.model.scorer.mean)
     mrr = [fit.trainer.progress.best_figures["next"]["mrr@10"] for fit in (counting, frozen, tuned)]
     assert mrr[0] < mrr[1] < mrr[2]

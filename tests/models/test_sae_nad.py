@@ -5,12 +5,12 @@ from tests.models.autoencoders import reading_of
 
 
 def test_a_single_visited_poi_gets_all_of_the_attention(planted):
-    network = untrained("SAE-NAD", **planted).model.network
+    network = untrained("SAE-NAD", **planted, use_gpu=False).model.network
     assert (network.encoder.attention(network.embed(reading_of([(3, 0)]))) == 1).all()
 
 
 def test_the_encoder_follows_the_papers_formula_in_any_order_of_visits(planted):
-    network = untrained("SAE-NAD", **planted).model.network
+    network = untrained("SAE-NAD", **planted, use_gpu=False).model.network
     encoder, pois = network.encoder, network.inputs.weight[[3, 5, 9]]
     aspects = (encoder.aspects.weight @ pois.T).tanh().softmax(dim=1) @ pois
     expected = encoder.merge(aspects.T).T.tanh()
@@ -19,6 +19,6 @@ def test_the_encoder_follows_the_papers_formula_in_any_order_of_visits(planted):
 
 
 def test_a_kernel_of_zeros_adds_nothing(planted):
-    network = untrained("SAE-NAD-Paper", **planted, sigma_km=1e-6).model.network
+    network = untrained("SAE-NAD-Paper", **planted, use_gpu=False, sigma_km=1e-6).model.network
     influence = network.kernel(network.embed(reading_of([(3, 0)])), network.outputs.weight, torch.arange(49))
     assert not influence.any()

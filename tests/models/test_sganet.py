@@ -120,7 +120,7 @@ def test_unweighted_forecasting_teaches_it_that_a_recent_haunt_beats_an_abandone
     fitted = trained("SGANet", dataset="movers", data_path=str(tmp_path), SGANet=settings, weighted_loss=False, topk=5)
     queries = training_queries(fitted)
     best = fitted.ranker.top_k(queries, 1).poi[:, 0]
-    assert (best == queries.history.latest()).float().mean() > 0.9
+    assert (best == queries.history.latest().cpu()).float().mean() > 0.9
 
 
 def test_each_adversary_steps_without_moving_the_other(planted):

@@ -11,10 +11,10 @@ from recbole_poi.settings.files import PROPERTIES, recbole_properties
 from recbole_poi.settings.registry import model_names, refused_models
 from recbole_poi.testing.city import write_planted_city
 from recbole_poi.training.saved import load_model
-from tests.building import trained, training_queries, untrained
+from tests.building import INSTALLED, trained, training_queries, untrained
 from tests.cities import write_dataset
 
-OTHERS = [name for name in model_names() if not (PROPERTIES / "model" / f"{name}.yaml").exists()]
+OTHERS = [name for name in INSTALLED if not (PROPERTIES / "model" / f"{name}.yaml").exists()]
 FOR_A_TINY_CITY = {name: {"reranker_CAN_NUM": 10} for name in ("GRU4RecCPR", "SASRecCPR")}
 
 

@@ -13,7 +13,7 @@ def test_one_visit_with_confidence_three_gives_a_factor_of_three_quarters():
 
 
 def test_each_sweep_lowers_the_papers_objective_and_reports_it(planted):
-    fit = untrained("WRMF", **planted, embedding_size=4, reg_weight=2)
+    fit = untrained("WRMF", **planted, embedding_size=4, reg_weight=2, use_gpu=False)
     model, (user, poi, times, _) = fit.model, fit.dataset.visits
     counts = fit.dataset.histories.counts(model.n_items)
     optimizations = []

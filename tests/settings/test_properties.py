@@ -5,8 +5,9 @@ import pytest
 from recbole_poi import UserError
 from recbole_poi.cli.properties import parse_properties
 from recbole_poi.settings.plan import make_plan
-from recbole_poi.settings.registry import find_model, model_names
+from recbole_poi.settings.registry import find_model
 from recbole_poi.testing.city import write_planted_city
+from tests.building import INSTALLED
 
 RECBOLE_STYLE = """
 # dataset config
@@ -98,7 +99,7 @@ def test_a_named_datasets_properties_do_not_apply_to_somebody_elses_files(tmp_pa
     assert make_plan("Pop", "gowalla", (), {"data_path": str(tmp_path)}).settings.min_poi_users == 1
 
 
-@pytest.mark.parametrize("name", model_names())
+@pytest.mark.parametrize("name", INSTALLED)
 def test_every_models_defaults_pass_their_own_checks(plan, name):
     assert plan(name.lower().replace("-", "")).models[0].name == name
 

@@ -159,7 +159,7 @@ def test_input_that_unpacks_past_the_limit_is_refused(converted, content):
         (b'[\n {"user": 1, "poi": 2}\n]', "is JSON"),
         (b'{"checkins": [{"user": 1, "poi": 2}]}', "is JSON"),
         (b'{"user": 1, "poi": 2}\n{"user": 1, "po\n', "line 2: the JSON is faulty"),
-        (b'{"a":' * 5000, "is JSON"),
+        (b'{"a":' * 50_000, "is JSON"),
         (b'# export\n{"user": 1, "poi": 2}\n', "line 1: the JSON is faulty"),
         (pd.DataFrame({"user": [0] * 500_000}).to_parquet(), "100 times its size"),
         (gzip.compress(b"junk\n" * 1_000_000), "100 times its size"),

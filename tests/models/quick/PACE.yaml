@@ -1,2 +1,3 @@
 neighbours: 5
 context_weight: 0.01
+epochs: 8
