@@ -1,6 +1,5 @@
 """SGANet's ancillary information (its section 3.4): a Gaussian kernel on POI pairs, ratings and visit counts."""
 
-import warnings
 from typing import Literal
 
 import torch
@@ -9,6 +8,7 @@ from torch.nn import functional as F
 
 from recbole_poi.geo import nearest_neighbours
 from recbole_poi.models.layers.segments import group_softmax
+from recbole_poi.models.layers.sparse_products import some_products
 from recbole_poi.models.layers.visits import Embedded, InputVisits
 
 CountSoftmax = Literal["log", "raw"]
@@ -59,7 +59,7 @@ class GaussianKernel(nn.Module):
         column_of[columns] = torch.arange(len(columns), device=columns.device)
         column, values = column_of[self.neighbours[inputs.pois]], self.values[inputs.pois]  # [POIs, k]
         linked = (column >= 0) & (values > _NEGLIGIBLE)
-        products = _some_products(embedded.pois, outputs, linked.sum(1), column[linked])
+        products = some_products(embedded.pois, outputs, linked.sum(1), column[linked])
         influence = torch.zeros_like(values).masked_scatter(linked, products) * values
         terms = influence.index_select(0, inputs.slot) * embedded.weights[:, None]  # [visits, k]
         if pull is not None:
@@ -70,12 +70,3 @@ class GaussianKernel(nn.Module):
         cells = column.clamp(min=0).index_select(0, inputs.slot) + len(columns) * inputs.row[:, None]
         scores = terms.new_zeros(inputs.size * len(columns)).scatter_add(0, cells.flatten(), terms.flatten())
         return inputs.scale * scores.view(inputs.size, -1)
-
-
-def _some_products(left: Tensor, right: Tensor, per_row: Tensor, columns: Tensor) -> Tensor:
-    """The entries of left @ right.T at `columns`, of which each row has `per_row`. The rest is never computed."""
-    with warnings.catch_warnings(), torch.autocast(left.device.type, enabled=False):
-        warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
-        starts, shape = F.pad(per_row.cumsum(0), (1, 0)), (len(left), len(right))
-        pattern = torch.sparse_csr_tensor(starts, columns, left.new_zeros(len(columns)), shape, check_invariants=False)
-        return torch.sparse.sampled_addmm(pattern, left, right.T, beta=0).values()
