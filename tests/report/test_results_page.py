@@ -6,7 +6,8 @@ import pytest
 
 from benchmarks.collect_results import FOLDER, collect
 from benchmarks.collected import Collected
-from benchmarks.results_page import DOCS, Pages
+from benchmarks.page_parts import LEADERBOARDS
+from benchmarks.results_page import DOCS, HEADLINE, Pages, best_others
 from recbole_poi import run
 from recbole_poi.reporting import claims
 from recbole_poi.results.record import Results
@@ -58,6 +59,21 @@ def test_models_collected_apart_get_the_test_of_models_collected_together(plante
 
 def test_a_row_that_ran_with_other_settings_than_todays_says_so(board):
     assert Collected.read(board).changes() == ["BPR ran with epochs=1."]
+
+
+def test_a_row_for_which_own_visits_stood_in_says_how_often(planted, tmp_path):
+    found = run("BPR", **planted, output=tmp_path / "run", epochs=1, cold_users=0.25, tasks=["future"], report=False)
+    collect([found.output], tmp_path)
+    assert Collected.read(tmp_path / "planted" / "leaderboard").stand_ins() == [
+        "OwnVisits answered the queries of untrained users (25.0% in future) for BPR."
+    ]
+
+
+@pytest.mark.parametrize("dataset", LEADERBOARDS)
+def test_a_headline_row_has_three_seeds_unless_a_run_is_long(dataset):
+    board = Collected.read(FOLDER / dataset / "leaderboard")
+    for model in {*HEADLINE, *best_others(board)} & set(board.runs):
+        assert len(board.runs[model]) == 3 or board.runs[model][0]["seconds"] > 1800, model
 
 
 @pytest.mark.parametrize(
