@@ -29,4 +29,5 @@ def odd_run(tmp_path_factory):
         embedding_size=8,
         examples=True,
         split="user",
+        use_gpu=False,  # a GPU draws other dropout, which changes the order of the rows
     )

@@ -80,9 +80,9 @@ def test_markdown_and_latex_mark_the_best_and_those_below_it(odd_run):
     best = f"{max(run['test']['future']['precision@5'] for run in odd_run.runs):.4f}"
     markdown, latex = ((odd_run.output / f"results.{suffix}").read_text() for suffix in ("md", "tex"))
     assert f"| OwnVisits | history | **{best}** ± 0.0000 |" in markdown
-    assert re.search(r"\| Visitors \| training \| \*?0\.\d{4}\*? ± 0\.0000† ", markdown)
+    assert re.search(r"\| Visitors \| training \| 0\.\d{4} ± 0\.0000† ", markdown)
     assert rf"OwnVisits & history & \textbf{{{best}}}" in latex
-    assert re.search(r"Visitors & training & (\\underline\{)?0\.\d{4}\}?\$\^\{\\dagger\}", latex)
+    assert re.search(r"Visitors & training & 0\.\d{4}\$\^\{\\dagger\}", latex)
     assert r"=1+1 \textless{}b\textgreater{}R\&D\_\$x\$ 50\% \#1" in latex
 
 

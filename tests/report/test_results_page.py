@@ -72,7 +72,7 @@ def test_a_row_for_which_own_visits_stood_in_says_how_often(planted, tmp_path):
 @pytest.mark.parametrize("dataset", LEADERBOARDS)
 def test_a_headline_row_has_three_seeds_unless_a_run_is_long(dataset):
     board = Collected.read(FOLDER / dataset / "leaderboard")
-    for model in {*HEADLINE, *best_others(board)} & set(board.runs):
+    for model in {*HEADLINE, *best_others(board)}:
         assert len(board.runs[model]) == 3 or board.runs[model][0]["seconds"] > 1800, model
 
 

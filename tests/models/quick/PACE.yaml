@@ -1,3 +1,2 @@
 neighbours: 5
 context_weight: 0.01
-epochs: 8
