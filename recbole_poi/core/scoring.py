@@ -65,6 +65,7 @@ class Scorer(ABC):
     """Anything that makes lists. One thread at a time may use it."""
 
     name: str  # which its lists go under
+    ranks_by_near: bool = False  # its scores heed `Queries.near`. Any other's lists are reranked by distance.
 
     def can_answer(self, queries: Queries) -> np.ndarray:
         """By query. The next scorer of the chain is asked about the others."""

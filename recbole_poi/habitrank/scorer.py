@@ -9,16 +9,14 @@ import numpy as np
 from recbole_poi.core.checkins import RECENT_HISTORY, Checkins
 from recbole_poi.core.ids import IdMap
 from recbole_poi.core.scoring import EligiblePlaces, HistoryLimit, Lists, Queries, Scorer, best_pairs
-from recbole_poi.habitrank.arrays import CandidateRules, Candidates, QueryArrays
+from recbole_poi.habitrank.arrays import Candidates, QueryArrays
 from recbole_poi.habitrank.city import City
-from recbole_poi.habitrank.features import NAMES
+from recbole_poi.habitrank.explainer import Explainer
 from recbole_poi.habitrank.network import Network
-from recbole_poi.habitrank.reasons import FEATURES_TOLD, Reason
 from recbole_poi.habitrank.threads import FEWEST_PIECES, city_threads, usual_threads
 
 QUERIES_AT_ONCE = 32
 _THREADS = usual_threads()
-_COLUMNS_TOLD = [NAMES.index(name) for name in FEATURES_TOLD]
 
 
 class Scored(NamedTuple):
@@ -28,43 +26,6 @@ class Scored(NamedTuple):
     drawn: Candidates
     features: np.ndarray
     score: np.ndarray
-
-
-class Explainer(NamedTuple):
-    """What reasons may say beside the features. No score reads it."""
-
-    visitors: np.ndarray  # by POI: distinct users in all the data, and not only in the crowd
-    surveyed: np.ndarray  # by POI: its coordinates are its own, and no estimate
-
-    def reasons(
-        self, queries: QueryArrays, row: np.ndarray, poi: np.ndarray, features: np.ndarray, task: str
-    ) -> list[Reason]:
-        """For each of these candidates."""
-        exact = self.surveyed[queries.poi]
-        guessed = np.append(0, np.cumsum(~exact))
-        facts = np.column_stack([features[:, _COLUMNS_TOLD], self.visitors[poi]])
-        for name, known in (
-            ("km_from_last", exact[queries.stop - 1]),
-            ("km_from_nearest", guessed[queries.stop] == guessed[queries.start]),
-        ):
-            facts[~(known[row] & self.surveyed[poi]), FEATURES_TOLD.index(name)] = np.inf
-        timed = bool(queries.timed[0])
-        return [Reason(each, task, timed) for each in facts]
-
-    def of_lists(self, city: City, queries: QueryArrays, pois: np.ndarray, task: str) -> np.ndarray:
-        """For each of `pois`, which is [queries, k], whether it was a candidate or not; "" where it is 0."""
-        city.prepare(queries)
-        explained = np.full(pois.shape, "", object)
-        for query, listed, row in zip(queries.split(1), pois, explained, strict=True):
-            wanted = np.unique(listed[listed > 0]).astype(np.int32)
-            chosen = np.isin(np.arange(len(city)), wanted)
-            count = len(wanted)
-            rules = CandidateRules(chosen, chosen, popular=wanted, n_popular=count, visited=count, unvisited=count)
-            drawn = city.draw(query, rules)
-            reasons = self.reasons(query, drawn.query, drawn.poi, city.describe(query, drawn), task)
-            reason_of = dict(zip(drawn.poi, reasons, strict=True))
-            row[:] = [reason_of.get(poi, "") for poi in listed]
-        return explained
 
 
 @dataclass

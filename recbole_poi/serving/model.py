@@ -96,7 +96,8 @@ class HabitRankModel(ServedModel):
 
     def on(self, counts: CrowdCounts, catalogue: Catalogue) -> Scoring:
         from recbole_poi.habitrank.city import City
-        from recbole_poi.habitrank.scorer import Explainer, HabitRankScorer, Shortlister
+        from recbole_poi.habitrank.explainer import Explainer
+        from recbole_poi.habitrank.scorer import HabitRankScorer, Shortlister
 
         crowd, category = counts.crowd, catalogue.places.category
         described = catalogue.places.estimates, category.codes, len(category.texts)

@@ -118,6 +118,7 @@ class Popularity(Scorer):
     """What is popular near somebody at that hour, if either is known. It is for those without a history."""
 
     name = "Popularity"
+    ranks_by_near = True
 
     def __init__(self, counts: CrowdCounts, catalogue: Catalogue) -> None:
         self._counts = counts

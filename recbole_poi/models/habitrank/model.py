@@ -25,8 +25,9 @@ from recbole_poi.data.queries import Batch
 from recbole_poi.data.timelines import Timelines
 from recbole_poi.habitrank.arrays import CandidateRules, QueryArrays
 from recbole_poi.habitrank.city import N_POPULAR, City
+from recbole_poi.habitrank.explainer import Explainer
 from recbole_poi.habitrank.features import GROUPS
-from recbole_poi.habitrank.scorer import QUERIES_AT_ONCE, Explainer, Shortlister
+from recbole_poi.habitrank.scorer import QUERIES_AT_ONCE, Shortlister
 from recbole_poi.habitrank.threads import FEWEST_PIECES, city_threads
 from recbole_poi.models.habitrank import training
 from recbole_poi.models.habitrank.network import TrainableNetwork
