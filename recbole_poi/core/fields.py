@@ -30,7 +30,8 @@ def bad_request(error: Mapping[str, Any]) -> BadRequest:
 
 def as_id(value: Any) -> str:
     if isinstance(value, str):
-        return value.encode().decode()  # which refuses half a character, as JSON can carry one
+        # A file's cells are trimmed too. Encoding refuses half a character, as JSON can carry one.
+        return value.strip().encode().decode()
     # A larger float has lost digits, and may now be somebody else's id.
     exact_float = isinstance(value, float) and value.is_integer() and abs(value) < _EXACT_FLOATS
     if exact_float or (isinstance(value, Integral) and not isinstance(value, bool)):

@@ -10,7 +10,21 @@ import numpy as np
 from recbole_poi.core.ids import IdMap, put
 
 EARTH_RADIUS_KM = 6371.0088
-LABELLED = ("category", "visibility", "opening_hours", "zone")
+LABELLED = ("category", "visibility", "opening_hours", "zone", "tags")
+
+
+def as_tag(text: str) -> str:
+    """The one spelling of a tag: `Price : 2` is `price:2`."""
+    return ":".join(" ".join(part.split()) for part in text.casefold().split(":"))
+
+
+def split_tags(text: str) -> list[str]:
+    return text.split(",") if text else []
+
+
+def joined_tags(tags: Iterable[str]) -> str:
+    """A place's tags as one text. No tag holds a comma."""
+    return ",".join(sorted(set(tags) - {""}))
 
 
 @dataclass(frozen=True)
@@ -58,10 +72,12 @@ class Places:
     visibility: Labels
     opening_hours: Labels
     zone: Labels  # a store keeps its places' time zones
+    tags: Labels  # for `split_tags`
+    added: np.ndarray  # UTC seconds, where a place is known to have been new then
 
     @classmethod
     def of(cls, columns: Any) -> "Places":
-        """From a DataFrame or a dict of lists, with any of the columns that `columns()` gives."""
+        """From a DataFrame or a dict of lists, with any of the columns that `columns()` gives, and `added`."""
         size = len(columns[next(iter(columns))])
 
         def texts(name: str) -> list[str]:
@@ -78,6 +94,7 @@ class Places:
             estimates=spots("estimated_") if "estimated_latitude" in columns else coordinates,
             name=np.array(texts("name"), object),
             closed=np.array([value in (True, "true") for value in texts("closed")], bool),  # files spell it out
+            added=np.asarray(columns["added"], float) if "added" in columns else np.full(size, np.nan),
             **{name: Labels.of(texts(name)) for name in LABELLED},
         )
 
@@ -120,6 +137,7 @@ class Places:
             estimates=coordinates if self.estimates is self.coordinates else self.estimates[numbers],
             name=self.name[numbers],
             closed=self.closed[numbers],
+            added=self.added[numbers],
             **{name: replace(each, codes=each.codes[numbers]) for name, each in labels.items()},
         )
 
@@ -138,6 +156,7 @@ class Places:
             estimates=coordinates,
             name=put(self.name, numbers, changed.name),
             closed=put(self.closed, numbers, changed.closed),
+            added=put(self.added, numbers, changed.added),
             **{name: labels(name) for name in LABELLED},
         )
 

@@ -7,14 +7,13 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 from recbole_poi.core.fields import Count, Id, Strict
 from recbole_poi.core.tasks import TaskName
 from recbole_poi.serving.request import CheckIn, Options, Similar
-from recbole_poi.store import changes
 
 MAX_K = 1000
 MAX_LIST = 10_000  # check-ins, places, or values of a filter
 MAX_PLACES = 6000
 
 
-def _example(**body: Any) -> ConfigDict:
+def example(**body: Any) -> ConfigDict:
     """Made up, since the docs need no token."""
     return ConfigDict(json_schema_extra={"examples": [body]})
 
@@ -35,7 +34,7 @@ class ForUser(Options, Limited):
 
 
 class ForHistory(ForUser):
-    model_config = _example(user="example-user", history=[{"poi": "example-place", "time": "2024-05-01T18:30"}], k=5)
+    model_config = example(user="example-user", history=[{"poi": "example-place", "time": "2024-05-01T18:30"}], k=5)
     user: Id | None = Field(None, description="Leave it out for somebody without an id.")
     history: list[CheckIn] = Field([], fail_fast=True, description="Oldest first, if it has no times.")
 
@@ -45,22 +44,8 @@ class Like(Similar, Limited):
     k: Count = Field(10, le=MAX_K, description="The longest list wanted.")
 
 
-class NewCheckins(changes.NewCheckins, Limited):
-    model_config = _example(checkins=[{"user": "example-user", "poi": "example-place", "time": "2024-05-01T18:30"}])
-
-
-class PlaceChanges(changes.PlaceChanges, Limited):
-    model_config = _example(
-        places=[{"poi": "example-place", "latitude": 40.73, "longitude": -73.99, "name": "Example", "closed": True}]
-    )
-
-
-class Person(changes.Person):
-    model_config = _example(user="example-user")
-
-
 class Whose(Strict):
-    model_config = _example(user="example-user")
+    model_config = example(user="example-user")
     user: Id
 
 

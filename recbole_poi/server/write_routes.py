@@ -9,7 +9,7 @@ from fastapi import APIRouter
 from fastapi.responses import JSONResponse, Response
 
 from recbole_poi.core.errors import StoreUnavailable
-from recbole_poi.server import schemas
+from recbole_poi.server import schemas, write_schemas
 from recbole_poi.server.batching import MOST_WAITING, Overloaded
 from recbole_poi.server.guard import WRITES, refusal
 from recbole_poi.serving.recommender import Recommender
@@ -53,16 +53,16 @@ def add_write_routes(router: APIRouter, recommender: Recommender, written: Calla
     unavailable: Any = {503: {"model": schemas.Refusal}}
 
     @router.post("/checkins", responses=unavailable)
-    async def add_checkins(request: schemas.NewCheckins) -> Response:
+    async def add_checkins(request: write_schemas.NewCheckins) -> Response:
         """Stored whole and durably before the answer, or not at all. One that is sent twice counts once."""
         return await write(writer, _WRITE_SECONDS, recommender.add_checkins, request.checkins)
 
     @router.post("/places", responses=unavailable)
-    async def add_or_change_places(request: schemas.PlaceChanges) -> Response:
+    async def add_or_change_places(request: write_schemas.PlaceChanges) -> Response:
         """A field that is left out keeps its value. A new place needs its coordinates."""
         return await write(writer, _WRITE_SECONDS, recommender.add_places, request.places)
 
     @router.post("/forget", responses=unavailable)
-    async def forget(request: schemas.Person) -> Response:
+    async def forget(request: write_schemas.Person) -> Response:
         """Erase a person. `needs_refit` says that the served model was trained on them."""
         return await write(eraser, _FORGET_SECONDS, recommender.forget, request.user)

@@ -5,7 +5,6 @@ import logging
 import os
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,22 +14,21 @@ from pydantic import NonNegativeFloat, NonNegativeInt
 from recbole_poi.core.errors import BadRequest, UserError
 from recbole_poi.core.fields import Ids, checked
 from recbole_poi.core.groups import read_groups
-from recbole_poi.core.privacy import HOMES, MIN_VISITORS, PrivacyRule
+from recbole_poi.core.privacy import MIN_VISITORS
 from recbole_poi.core.progress import working
 from recbole_poi.core.tasks import TaskName
 from recbole_poi.serving import REFRESH_SECONDS
-from recbole_poi.serving.answer import BEFORE_IDS, Answer, Columns, SimilarPlaces, noted, warm_up
+from recbole_poi.serving.answer import BEFORE_IDS, Answer, Columns, SimilarPlaces, warm_up
 from recbole_poi.serving.history import read_sent
 from recbole_poi.serving.index import Index, PrivacyChoice
 from recbole_poi.serving.live import LiveIndex
 from recbole_poi.serving.model import CountingModel, HabitRankModel, ServedModel
 from recbole_poi.serving.request import Options, Similar
 from recbole_poi.serving.scorers import OwnVisits, Visitors
+from recbole_poi.serving.writes import Writes
 from recbole_poi.settings.schema import Categories, Checked
-from recbole_poi.store import changes
 from recbole_poi.store.database import Database, Location
-from recbole_poi.store.forgetting import forget
-from recbole_poi.store.writing import Checkin, write_to
+from recbole_poi.store.ratings import USUAL_SCALE, RatingScale
 from recbole_poi.training.folder import SavedFolder
 
 if TYPE_CHECKING:
@@ -65,6 +63,7 @@ def load(
     min_visitors: int = MIN_VISITORS,
     private_categories: str | Iterable[str] | None = None,
     categories: str | os.PathLike[str] | None = None,
+    rating_scale: str | Sequence[float] | None = None,
 ) -> "Recommender":
     """Open a saved model, a store, or both, on the CPU. A model trained with your own class needs that `model_class`.
 
@@ -75,11 +74,14 @@ def load(
     A place with under `min_visitors` visitors, or of one of the `private_categories` (by default homes), is shown only
     to those whose stored history holds it. One whose category is in no group needs more visitors. `categories` is a
     file that puts your own categories into the groups.
+
+    `rating_scale` is the lowest and the highest rating that a check-in may have, by default (1, 5).
     """
     given = checked(
         _Loading, min_visitors=min_visitors, private_categories=private_categories, refresh_seconds=refresh_seconds
     )
     choice = PrivacyChoice(given.min_visitors, given.private_categories, read_groups(categories))
+    scale = RatingScale.of(rating_scale)
     if folder is None and store is None:
         raise UserError("Name a saved model's folder, a --store, or both.")
     if folder is None and model_class is not None:
@@ -89,7 +91,7 @@ def load(
         model = HabitRankModel(None, learns_from_users=False) if saved is None else _model_in(saved, model_class)
         if store is not None:
             del saved  # a portable model has no use for its folder's check-ins
-            recommender = Recommender(LiveIndex(Database(store, create), model, choice, given.refresh_seconds))
+            recommender = Recommender(LiveIndex(Database(store, create), model, choice, given.refresh_seconds), scale)
         elif saved is not None:
             recommender = Recommender(Index.of_a_folder(model, choice, saved))
     log.log(logging.WARNING if recommender.simulated else logging.INFO, "%s", recommender)
@@ -113,11 +115,12 @@ def _model_in(folder: SavedFolder, model_class: str | type | None) -> ServedMode
     return RecBoleModel(folder, model_class)
 
 
-class Recommender:
+class Recommender(Writes):
     """Ready to answer. Threads may share it. With a store, it follows the store's changes until it is closed."""
 
-    def __init__(self, source: Index | LiveIndex) -> None:
+    def __init__(self, source: Index | LiveIndex, rating_scale: RatingScale = USUAL_SCALE) -> None:
         self._source = source
+        self.rating_scale = rating_scale
         self.live = source if isinstance(source, LiveIndex) else None
         self._closing = weakref.finalize(self, self.live.close) if self.live else None
 
@@ -225,38 +228,6 @@ class Recommender:
         similar = SimilarPlaces(self.index, checked(Similar, poi=poi, k=k, **filters))
         return _frame(similar.columns, similar.about())
 
-    def add_checkins(self, checkins: Any) -> dict[str, Any]:
-        """Dicts, or a DataFrame, with `user`, `poi` and `time`. All are stored durably, or none."""
-        live = self._with_a_store()
-        sent = checked(changes.NewCheckins, checkins=changes.as_records(checkins, "checkins"))
-        with live.writing(), write_to(live.database) as write:
-            result = write.add_checkins(
-                [Checkin(each.user, each.poi, each.time, each.rating) for each in sent.checkins]
-            )
-        live.after_a_write()
-        return result
-
-    def add_places(self, places: Any) -> dict[str, Any]:
-        """Add or change places, given as dicts or a DataFrame with `poi`. A field that is left out keeps its value."""
-        live = self._with_a_store()
-        sent = checked(changes.PlaceChanges, places=changes.as_records(places, "places"))
-        far = [each.poi for each in sent.places if self.index.catalogue.is_far(each.latitude, each.longitude)]
-        notes = noted("Are latitude and longitude swapped? These lie far from every known place", far)
-        with live.writing(), write_to(live.database, self._privacy_of_writes) as write:
-            result = write.add_places([each.fields(position) for position, each in enumerate(sent.places)])[1]
-        live.after_a_write()
-        return result | {"notes": notes}
-
-    def forget(self, user: str | int) -> dict[str, Any]:
-        """Erase a person from the store and from this index. `needs_refit` says that the model was trained on them."""
-        live = self._with_a_store()
-        user = checked(changes.Person, user=user).user
-        with live.writing():
-            result = forget(live.database, user, self._privacy_of_writes)
-        live.catch_up()
-        live.refresh(only_if_urgent=True)
-        return result | {"needs_refit": user in self.index.model.trained_users}
-
     def refresh(self) -> None:
         """Bring all of the store's changes into the crowd now."""
         self._with_a_store().catch_up()
@@ -272,19 +243,6 @@ class Recommender:
             index = Index.of_a_folder(model, self.index.choice, saved)
             warm_up(index)
             self._source = index
-
-    @property
-    def _privacy_of_writes(self) -> PrivacyRule:
-        """A store outlasts this server's flags, so to a write a home is private whatever they say."""
-        served = self.index.catalogue.privacy
-        return replace(served, private_categories=[*HOMES, *served.private_categories])
-
-    def _with_a_store(self) -> LiveIndex:
-        if self.live is None:
-            raise UserError(
-                "Without a store, a saved model is read-only. Give one with --store, or `store=` in Python."
-            )
-        return self.live
 
 
 def _frame(columns: Columns, about: dict[str, Any]) -> "pd.DataFrame":

@@ -20,9 +20,8 @@ def _storable(text: str) -> str:
     return text
 
 
-def _no_blank_ends(text: str) -> str:
-    """A file's cells are trimmed, so such an id would be another than the one that was imported."""
-    if not (text := text.strip()):
+def _not_empty(text: str) -> str:
+    if not text:
         raise ValueError("it is empty")
     return text
 
@@ -37,7 +36,7 @@ def _text(value: Any) -> str:
     if isinstance(value, list) and len(value) <= LONGEST_TEXT and all(isinstance(each, str) for each in value):
         value = ", ".join(value)
     try:
-        return "" if value is None else as_id(value).strip()
+        return "" if value is None else as_id(value)
     except ValueError:
         raise ValueError("give text") from None
 
@@ -48,7 +47,7 @@ def _hours(text: str) -> str:
     return text
 
 
-StoredId = Annotated[Id, Field(max_length=LONGEST_ID), AfterValidator(_storable), AfterValidator(_no_blank_ends)]
+StoredId = Annotated[Id, Field(max_length=LONGEST_ID), AfterValidator(_storable), AfterValidator(_not_empty)]
 Text = Annotated[str, Field(max_length=LONGEST_TEXT), BeforeValidator(_text), AfterValidator(_storable)]
 Visibility = Annotated[Literal["public", "private", ""], BeforeValidator(lambda value: _text(value).lower())]
 

@@ -150,6 +150,7 @@ def test_a_store_of_schema_1_opens_whole(store):
         "category": "Café",
         "visibility": "public",
         "opening_hours": "24/7",
+        "tags": "",
     }
     assert [[mirror.user_ids[number] for number in pair] for pair in mirror.friendships] == [["ann", "bo"]]
 
