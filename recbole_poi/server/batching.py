@@ -47,7 +47,7 @@ class Workers:
             with suppress(StoreUnavailable):
                 live.catch_up(wait=1)
             self._seen = latest
-        return self._recommender.index
+        return live.index if live else self._recommender.index
 
 
 class Batcher:
