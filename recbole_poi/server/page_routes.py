@@ -63,17 +63,27 @@ def add_page_routes(
 
     @router.post("/history")
     def history(whose: schemas.Whose) -> Response:
-        """The places of one user's stored check-ins, the last visited first. It stores nothing."""
+        """The places of one user's stored check-ins, the last visited first. It stores nothing.
+
+        `last_visit` is on the place's own clock, and `hidden` says that strangers aren't shown the place.
+        """
         index = current_index()
         checkins = index.stored([whose.user])
         pois, since, visits = np.unique(checkins.poi[::-1], return_index=True, return_counts=True)
         order = since.argsort()[: schemas.MAX_PLACES]
-        last = [index.clock.date(seconds) for seconds in checkins.time[::-1][since[order]].tolist()]
+        pois = pois[order]
         columns = {
             "visits": visits[order],
-            "last_visit": np.array([each and each.isoformat() for each in last], object),
+            "last_visit": _local_times(index, pois, checkins.time[::-1][since[order]]),
+            "hidden": ~index.catalogue.shown[pois],
         }
-        return JSONResponse({"places": records(_described(index, pois[order]) | columns)})
+        return JSONResponse({"places": records(_described(index, pois) | columns)})
+
+
+def _local_times(index: Index, pois: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+    """In ISO 8601, or None for data without real dates."""
+    moments = zip(map(index.clock.date, seconds.tolist()), index.clock.zones_of(pois), strict=True)
+    return np.array([moment and moment.astimezone(zone).isoformat() for moment, zone in moments], object)
 
 
 def _described(index: Index, pois: np.ndarray) -> dict[str, np.ndarray]:

@@ -1,17 +1,18 @@
 """The served page in a real browser, over a real server with a store, a token and tiles of the test's own."""
 
+import math
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import combinations
 from threading import Thread
 
 import pytest
 from selenium.webdriver import ActionChains, Keys
-from selenium.webdriver.common.by import By
-from selenium.webdriver.support.ui import Select
 
 from recbole_poi import UserError
 from recbole_poi.server.tiles import read_tiles
 from tests.browser import NEEDS_CHROMIUM, chromium
+from tests.server.page import Page
 from tests.servers import eventually, serving
 from tests.store.fixtures import fill
 from tests.store.stores import CENTRE, START, USERS
@@ -42,42 +43,6 @@ def browser():
         yield browser
 
 
-class Page:
-    def __init__(self, browser):
-        self.browser, self.script = browser, browser.execute_script
-
-    def __getitem__(self, selector):
-        return eventually(lambda: self.all(selector))[0]
-
-    def all(self, selector):
-        return self.browser.find_elements(By.CSS_SELECTOR, selector)
-
-    def texts(self, selector):
-        return self.script("return [...document.querySelectorAll(arguments[0])].map(e => e.textContent)", selector)
-
-    def listed(self):
-        eventually(lambda: self["#list"].get_attribute("aria-busy") == "false")
-        return self.script("return [...document.querySelectorAll('#list li')].map(li => li.dataset.poi)")
-
-    def type(self, selector, text):
-        self[selector].send_keys(Keys.CONTROL, "a")
-        self[selector].send_keys(text, Keys.TAB)
-
-    def pick(self, user):
-        self.type("#user", user)
-
-    def press(self, label):
-        time.sleep(0.4)  # the card fades in, and the map moves to show it
-        next(each for each in self.all(".card button") if each.text == label).click()
-
-    def view(self):
-        return self.script("return history.state.view")
-
-    def fetch_by(self, code):
-        """In place of the browser's own `fetch`, which is `real`."""
-        self.script(f"const real = (window.real ??= fetch); window.fetch = async (path, options) => {{ {code} }}")
-
-
 @pytest.fixture
 def page(browser, server):
     browser.switch_to.new_window("tab")
@@ -86,6 +51,7 @@ def page(browser, server):
     eventually(page["#token"].is_displayed)
     page["#token"].send_keys(TOKEN, Keys.ENTER)
     page.listed()
+    page["#options summary"].click()
     browser.get_log("browser")  # the refusal before the token
     yield page
     # The content security policy turns a request to the outside into an error here.
@@ -98,15 +64,133 @@ def expected(server, **body):
     return [row["poi"] for row in server.client.post("/recommend", json=body).json()["recommendations"]]
 
 
-def test_a_visit_is_found_by_name_and_like_names_are_told_apart(page, server):
-    page["#add"].send_keys("bean co", Keys.ENTER)
+def stored(server, user):
+    places = server.client.post("/history", json={"user": user}).json()["places"]
+    return {place["poi"]: place["visits"] for place in places}
+
+
+def test_a_check_in_is_for_the_user_in_the_field_and_names_them(page, server):
+    page.pick(USERS[0])
+    before, poi = stored(server, USERS[0]), next(poi for poi in page.listed() if poi != "flat")
+    page[f"#list [data-poi={poi}] button"].click()
+    page.type("#user", "carol", then="")  # the field keeps the focus
+    page.press("Record a check-in for carol")
+    eventually(lambda: "Recorded a check-in for carol" in page["#notices"].text)
+    assert (stored(server, "carol"), stored(server, USERS[0])) == ({poi: 1}, before)
+
+
+def test_the_card_of_a_home_goes_with_its_resident(page):
+    page.pick(USERS[0])
+    page["#past button"].click()
+    assert "hidden from others" in page["#card"].text
+    page["#user"].send_keys("x")
+    assert not page["#card"].is_displayed()
+    assert "Flat of Ann" not in page.browser.page_source
+
+
+def test_a_search_goes_to_the_place_and_opens_its_card(page):
+    before = page.listed()
+    for _ in range(3):
+        page["#map"].send_keys(Keys.RIGHT * 5)
+    page["#search"].send_keys("place 19", Keys.ENTER)
+    eventually(lambda: page.texts("#card h2") == ["Place 19"])
+    assert page.spots(":is(.ring, .rank.chosen)") == [pytest.approx([0.5, 0.5], abs=0.02)]
+    assert (page.texts("#history button"), page.listed()) == ([], before)
+
+
+@pytest.mark.parametrize("arrives", [False, True])
+@pytest.mark.parametrize("by_the_card", [False, True])
+def test_a_failed_write_is_sent_again_and_counts_once(page, server, arrives, by_the_card):
+    user = f"dora-{arrives}-{by_the_card}"
+    page.pick(user)
+    page.find("p05")
+    page.fetch_by(
+        "if (path !== 'checkins') return real(path, options);"
+        f"if ({str(arrives).lower()}) await real(path, options); throw new TypeError()"
+    )
+    page.press(f"Record a check-in for {user}")
+    assert "wasn't confirmed. The server doesn't answer." in page["#notices .failed"].text
+    assert stored(server, user) == ({"p05": 1} if arrives else {})
+    page.fetch_by("return real(path, options)")
+    if by_the_card:
+        page.press(f"Record a check-in for {user}")
+    else:
+        page.press("Try again", within="#notices")
+    page["#notices .done"]
+    assert (stored(server, user), page.all("#notices .failed")) == ({"p05": 1}, [])
+
+
+def test_a_failed_write_outlasts_another_user_and_a_new_token_and_stays_its_own(page, server):
+    page.pick("erin")
+    page.find("p06")
+    page.listed()
+    page.script("sessionStorage.setItem('token', 'an-old-one')")
+    page.press("Record a check-in for erin")
+    page["#notices .failed"]
+    page["#token"].send_keys(TOKEN, Keys.ENTER)
+    page.pick("fred")
+    page.listed()
+    assert page["#notices"].text.startswith("The check-in for erin at a place wasn't confirmed.")
+    page.press("Try again", within="#notices")
+    page["#notices .done"]
+    assert (stored(server, "erin"), stored(server, "fred")) == ({"p06": 1}, {})
+
+
+def test_the_map_fits_each_list_or_circle_and_no_number_covers_another(page):
+    page.pick(USERS[4])
+    for question in ("next", "new"):
+        page.find("p19")
+        listed, spots = page.ask(question), page.spots(".rank")
+        assert len(spots) == len(listed) > 5
+        assert all(0 < share < 1 for spot in spots for share in spot)
+        assert max(max(shares) - min(shares) for shares in zip(*spots, strict=True)) > 0.5
+    page["#pin"].click()
+    page.type("#km", "50")
+    page.listed()
+    assert page["#map .leaflet-control-scale-line"].text in ("10 km", "20 km")
+    centres = [(each.rect["x"], each.rect["y"]) for each in page.all("#map .rank")]
+    assert min(math.dist(*pair) for pair in combinations(centres, 2)) > 22
+
+
+def test_a_name_on_the_map_opens_its_card_and_escape_closes_it(page):
+    for kind in (".marked", ":not(.marked)"):
+        time.sleep(0.6)  # the names are drawn again when the places in view come
+        name = page[f"#map .name{kind}"]
+        text = name.text
+        name.click()
+        assert page["#card h2"].text.startswith(text.rstrip("…"))
+        ActionChains(page.browser).send_keys(Keys.ESCAPE).perform()
+        assert not page["#card"].is_displayed()
+
+
+def test_visits_stay_when_the_new_user_is_named(page, server):
+    page.find("p09")
+    page.press("Add as a visit")
+    page.pick("gina")
+    assert page.listed() == expected(server, history=["p09"]) != expected(server)
+    assert page.texts("#history button") == ["Place 9"]
+
+
+def test_times_are_the_places_own_and_notes_the_pages(page):
+    page.browser.execute_cdp_cmd("Emulation.setTimezoneOverride", {"timezoneId": "Asia/Tokyo"})
+    page.pick(USERS[0])
+    page.type("#k", "99")
+    page.listed()
+    assert page["#past"].text.endswith("Last check-in: Flat of Ann, 13 Jul 2023, 01:46 local time.")
+    assert "hidden from strangers" in page["#notes"].text
+    assert "_" not in page["#notes"].text
+
+
+def test_places_of_one_name_are_told_apart(page, server):
+    page["#search"].send_keys("bean co", Keys.ENTER)
     eventually(lambda: len(set(page.texts("#found button"))) == 5 and page.all("#found button:focus"))
-    assert all("km" in text for text in page.texts("#found button"))
+    assert all("of the map's centre" in text for text in page.texts("#found button"))
     chosen = page.texts("#found button")[1].rpartition("id ")[2]
     ActionChains(page.browser).send_keys(Keys.DOWN, Keys.ENTER).perform()
+    page.press("Add as a visit")
     assert page.listed() == expected(server, history=[chosen])
     assert page.texts("#history button") == ["Bean & Co"]
-    page["#add"].send_keys("IKEA", Keys.ENTER)
+    page["#search"].send_keys("IKEA", Keys.ENTER)
     eventually(lambda: page.texts("#found li") == ["No place has that name."])
     page["#history button"].click()
     assert page.listed() == expected(server)
@@ -125,11 +209,11 @@ def test_past_visits_show_at_a_switch_and_a_home_only_for_its_resident(page):
         page[f"#map .rank{kind}"].value_of_css_property("background-color") for kind in (".visited", ":not(.visited)")
     ]
     assert looks[0] != looks[1]
-    page["#add"].send_keys("flat")
+    page["#search"].send_keys("flat")
     eventually(lambda: page.all("#found button"))
     page.pick(USERS[1])
     page.listed()
-    page["#add"].send_keys("flat")
+    page["#search"].send_keys("flat")
     eventually(lambda: page.texts("#found li") == ["No place has that name."])
     assert "Flat of Ann" not in page.browser.page_source
 
@@ -138,32 +222,35 @@ def test_a_row_or_a_marker_opens_its_card_and_only_the_button_adds_a_visit(page,
     listed = page.listed()
     page[f"#list [data-poi={listed[2]}] button"].click()
     assert page["#map .rank.chosen"].text == "3"
-    assert f"id {listed[2]}" in page.texts(".leaflet-popup .card")[0]
-    assert set(page.texts("#map .name")) & set(page.texts(".card strong"))
+    assert f"id {listed[2]}" in page["#card"].text
+    assert set(page.texts("#map .name")) & set(page.texts("#card h2"))
     page.type("#k", "11")
     page.listed()
     ActionChains(page.browser, duration=0).double_click(page[f"#map [data-poi={listed[2]}]"]).perform()
-    page[".leaflet-popup .card"]
+    assert page["#card"].is_displayed()
     assert page.texts("#history button") == []
     page.press("Add as a visit")
     assert page.listed() == expected(server, history=[listed[2]], k=11)
 
 
-def test_markup_in_a_name_stays_text(page):
-    page["#add"].send_keys("p07", Keys.ENTER)
-    eventually(lambda: page.texts("#history button") == [MARKUP])
-    page.listed()
-    page["#list button"].click()
-    assert page.texts(".card strong") == [MARKUP]
+def test_markup_in_a_name_or_an_id_stays_text(page):
+    page.pick(MARKUP)
+    page.find("p07")
+    assert page.texts("#card h2") == [MARKUP]
     page[".leaflet-control-zoom-in"].click()
-    eventually(lambda: MARKUP[:28] in page.texts("#map .name"))
+    eventually(lambda: f"{MARKUP[:27]}…" in page.texts("#map .name"))
+    page.press(f"Record a check-in for {MARKUP}")
+    assert page["#notices .done span"].text == f"Recorded a check-in for {MARKUP} at {MARKUP}."
+    page.press("Add as a visit")
+    page.listed()
+    assert page.texts("#history button") == page.texts("#past button") == [MARKUP]
     assert page.all("img") == []
 
 
 def test_reload_and_back_give_the_same_view_with_nothing_in_the_url(page, server):
     page.pick(USERS[3])
     first = page.listed()
-    Select(page["#task"]).select_by_value("new")
+    page.ask("new")
     page["#pin"].click()
     second, zoom = page.listed(), page.view()["zoom"]
     page[".leaflet-control-zoom-out"].click()
@@ -208,24 +295,23 @@ def test_on_a_phone_nothing_overflows_a_tap_opens_a_card_and_a_pinch_zooms(page)
     page.browser.refresh()
     first = page.listed()[0]
     touch("touchStart", (marker["x"] + 11, marker["y"] + 11)), touch("touchEnd")
-    assert f"id {first}" in page[".card"].get_attribute("textContent")
+    assert f"id {first}" in page["#card"].text
     assert page.texts("#history button") == []
 
 
 def test_another_user_never_has_the_last_ones_list_or_visits(page, server):
     page.pick(USERS[0])
-    page["#add"].send_keys("p03", Keys.ENTER)
-    page["#history button"], page.listed()
-    page.fetch_by(
-        f"if (options.body?.includes('{USERS[1]}')) await (window.held ??= new Promise(go => window.go = go));"
-        "return real(path, options)"
-    )
+    page.find("p09")
+    page.press("Add as a visit")
+    page.listed()
+    page.hold(f"options.body?.includes('{USERS[1]}')")
     page.pick(USERS[1])
     assert page["#loading"].is_displayed()
     assert page.all("#list li, #history li, #map .rank") == []
+    eventually(lambda: page.script("return Boolean(window.go)"))
     page.pick(USERS[2])
     assert page.listed() == expected(server, user=USERS[2])
-    page.script("window.go()")
+    page.release()
     time.sleep(0.5)
     assert page.listed() == expected(server, user=USERS[2]) != expected(server, user=USERS[1])
 
@@ -246,22 +332,20 @@ def test_troubles_get_plain_words_and_a_way_on(page):
     assert (len(page.listed()), page["#error"].text) == (10, "")
 
 
-def test_with_a_store_it_records_a_check_in_and_closes_and_reopens_a_place(page, server):
-    page.pick("somebody")
+def test_a_place_is_closed_and_reopened(page):
     poi = page.listed()[4]
     page[f"#list [data-poi={poi}] button"].click()
-    page.press("Record a check-in")
-    eventually(lambda: page.listed()[0] == poi)
-    assert [each["visits"] for each in server.client.post("/history", json={"user": "somebody"}).json()["places"]] == [
-        1
-    ]
-    page["#list button"].click()
     page.press("Close for good")
     page.browser.switch_to.alert.accept()
     eventually(lambda: poi not in page.listed())
-    page["#add"].send_keys(poi, Keys.ENTER)
-    page[".card .warn"], page.press("Reopen")
-    eventually(lambda: page.listed()[0] == poi)
+    page.press("Undo", within="#notices")
+    eventually(lambda: poi in page.listed())
+    page.press("Close for good")
+    page.browser.switch_to.alert.accept()
+    page["#card .tag"], page.browser.refresh(), page.listed()
+    page.find(poi)
+    page.press("Reopen")
+    eventually(lambda: poi in page.listed())
 
 
 def test_every_example_on_the_docs_page_executes(browser, trained, city_file, tmp_path):

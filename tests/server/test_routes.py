@@ -49,7 +49,7 @@ def test_writes_take_effect_before_they_are_answered(live):
     assert client.post("/places", json=WRITES["/places"]).json() == {"added": 0, "changed": 1, "notes": []}
     assert visited("a") == []
     (place,) = client.post("/history", json={"user": "a"}).json()["places"]
-    assert (place["name"], place["closed"], place["last_visit"]) == ("Place 1", True, "2023-07-01T10:00:00+00:00")
+    assert (place["name"], place["closed"], place["last_visit"]) == ("Place 1", True, "2023-07-01T12:00:00+02:00")
     assert client.post("/forget", json=WRITES["/forget"]).json()["forgotten"]
     assert visited(USERS[0]) == []
     similar = client.get("/similar?poi=p01&k=3&exclude_category=Park,Club").json()["recommendations"]
