@@ -105,4 +105,4 @@ def expand(given: str | Path) -> list[RawFile]:
 
 
 def _is_clutter(path: Path) -> bool:
-    return any(part.startswith((".", "~$")) or part == "__MACOSX" for part in path.parts)
+    return any(part.startswith((".", "~$")) or part in ("__MACOSX", "_temporary") for part in path.parts)

@@ -1,9 +1,7 @@
 """Columns of text, and the values in them. Every source becomes text first, so that all are read by the same rules."""
 
-import ast
 import datetime as dt
 import json
-import struct
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -13,17 +11,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recbole_poi.core.errors import UserError
+from recbole_poi.sources.shapes import SHAPE, as_geojson, is_geometry, points_inside
 
 TEXT = pd.StringDtype("pyarrow")
 
 _NUMBER = r"^[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?$"
-_MISSING = r"(?i)^(?:|null|none|nan|nat|n/?a|#n/a|<na>|\\N|-+|\?|point empty)$"
+_MISSING = r"(?i)^(?:|null|none|nan|nat|n/?a|#n/a|<na>|\(null\)|nil|undefined|\\N|-+|\?|point empty)$"
 _TRUE, _FALSE = r"(?i)^(?:true|t|yes|y|1(?:\.0)?|closed)$", r"(?i)^(?:false|f|no|n|0(?:\.0)?|open)$"
 _PAIR = r"^[\s(\[]*(?P<first>[^\s,;]+)[\s,;]+(?P<second>[^\s,;)\]]+)[\s)\]]*$"
-_WKT = r"(?i:^(?:srid=\d+;)?point *z?m? *\( *(?P<x>[^\s,;)]+)[\s,;]+(?P<y>[^\s,;)]+)[^)]*\)$)"
-_WKB = r"(?i:^(?:01(?:0100|e903)00[028a]0|00[028a]000(?:0001|03e9))[0-9a-f]{32,56}$)"
-POINT = f"{_WKT}|{_WKB}"
-"""A point as GIS programs write it, with the longitude first."""
+_POINT = r"(?i:^(?:srid=\d+;)?point *z?m? *\( *(?P<x>[^\s,;)]+)[\s,;]+(?P<y>[^\s,;)]+)[^)]*\)$)"
+_NAME_KEYS = ("name", "primary", "title", "text", "label", "alias", "$oid")
 _SPREADSHEET_DIGITS = 15
 _FLOAT32_EXACT, _FLOAT64_EXACT = 2.0**24, 2.0**53
 
@@ -84,30 +81,15 @@ def to_degrees(text: pd.Series) -> np.ndarray:
 
 
 def split_pair(text: pd.Series, latitude_first: bool) -> tuple[pd.Series, pd.Series]:
-    """Latitude and longitude from `1.3,103.8` or `[103.8, 1.3]`. A POINT has its own order; other cells stay whole."""
-    x, y = extract(rewritten(text, _WKB, _wkb_as_wkt), _WKT)
+    """Latitude and longitude from `1.3,103.8` or `[103.8, 1.3]`. A shape has its own order; other cells stay whole."""
+    x, y = extract(text, _POINT)
+    if (others := x.isna().to_numpy() & matches(text, SHAPE)).any():
+        codes, distinct = pd.factorize(text[others])
+        text = text.copy()
+        text[others] = np.array(points_inside(distinct.tolist()), object)[codes]
+        x, y = extract(text, _POINT)
     first, second = extract(text.mask(is_missing(text), ""), _PAIR)[:: 1 if latitude_first else -1]
     return y.fillna(first).fillna(text), x.fillna(second).fillna(text)
-
-
-def _wkb_as_wkt(hexadecimal: str) -> str:
-    binary = bytes.fromhex(hexadecimal[: len(hexadecimal) // 2 * 2])
-    order = "<" if binary[0] else ">"
-    has_srid = struct.unpack_from(f"{order}I", binary, 1)[0] & 0x2000_0000 and len(binary) >= 25  # PostGIS adds one
-    return "POINT ({} {})".format(*struct.unpack_from(f"{order}dd", binary, 9 if has_srid else 5))
-
-
-def unpack_lists(text: pd.Series) -> pd.Series:
-    """`['Bar', 'Pub']`, and Gowalla's `[{'url': ..., 'name': 'Bar'}]`, as the list itself would be written."""
-
-    def unpacked(cell: str) -> str:
-        # GETNext's copy of Gowalla has semicolons for the commas.
-        for parse in (json.loads, lambda cell: ast.literal_eval(cell.replace("; '", ", '").replace("}; {", "}, {"))):
-            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                return cell_as_text(parse(cell))
-        return cell
-
-    return rewritten(text, r"""^[\[{]\s*(?:u?['"{].*)?[\]}]$""", unpacked)
 
 
 def cell_as_text(value: object) -> str:
@@ -119,16 +101,25 @@ def cell_as_text(value: object) -> str:
     if isinstance(value, float) and value.is_integer():
         # Past this size digits are already lost; the exponent lets the check on ids see that.
         return str(int(value)) if abs(value) < 10**_SPREADSHEET_DIGITS else f"{value:.16e}"
-    if isinstance(value, list | tuple | np.ndarray):
-        return ", ".join(filter(None, map(cell_as_text, value)))
-    if isinstance(value, dict) and "coordinates" in value:
-        return f"{value.get('type')} ({cell_as_text(value['coordinates'])})"
-    if isinstance(value, dict):  # Overture's names and categories; Gowalla's and Foursquare's categories
-        return cell_as_text(value.get("name", value.get("primary")))
-    if isinstance(value, bytes):  # text, or else a WKB point or a binary id
+    if isinstance(value, list) and value and all(type(item) is tuple and len(item) == 2 for item in value):
+        value = {str(key): inner for key, inner in value}  # a map of Arrow's
+    if isinstance(value, list | tuple | set | np.ndarray):
+        return ", ".join(filter(None, map(name_of, sorted(value, key=str) if isinstance(value, set) else value)))
+    if isinstance(value, dict) and value.get("type") == "Point" and "coordinates" in value:
+        return f"Point ({cell_as_text(value['coordinates'])})" if cell_as_text(value["coordinates"]) else ""
+    if isinstance(value, dict):
+        return as_geojson(value) if is_geometry(value) else json.dumps(value, default=cell_as_text, skipkeys=True)
+    if isinstance(value, bytes):  # text, or else a WKB shape or a binary id
         text = value.decode(errors="surrogateescape")
         return text if text.isprintable() else value.hex()
     return str(value).strip()
+
+
+def name_of(value: object) -> str:
+    """As `cell_as_text`, but an object stands for its name, as do the categories of Foursquare, Yelp and Gowalla."""
+    if isinstance(value, dict):
+        return next((name_of(value[key]) for key in _NAME_KEYS if key in value), "")
+    return cell_as_text(value)
 
 
 def column_as_text(column: pd.Series) -> pa.Array | pa.ChunkedArray:

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 from recbole_poi.core.errors import UserError, did_you_mean
 from recbole_poi.core.privacy import PrivacyRule
 from recbole_poi.sources import roles
-from recbole_poi.sources.archives import RawFile, refuse_past_limit
+from recbole_poi.sources.archives import refuse_past_limit
 from recbole_poi.sources.atomic import check_header, is_atomic, manifest_of
-from recbole_poi.sources.inputs import Inputs
+from recbole_poi.sources.inputs import Inputs, files_of
 from recbole_poi.sources.kept import KeptColumn, kept_roles
 from recbole_poi.sources.layouts import FORMATS, LAYOUTS, LIBCITY, LIGHTGCN, NTU, PAIRS, RECBOLE, TABLE, VLDB17, Layout
 from recbole_poi.sources.pairs import holds_pairs, refuse_stray_header
@@ -24,11 +24,13 @@ from recbole_poi.sources.roles import (
     header_score,
 )
 from recbole_poi.sources.tables import FileOptions, InputTable, open_table
+from recbole_poi.sources.tables.inner_objects import with_inner_columns
 from recbole_poi.sources.tables.user_lines import user_lines_table
 from recbole_poi.sources.zones import LOCAL
 
 # In a .dyna's path or its .geo's header. LibCity's Foursquare converter writes local times with a Z, and no offsets.
 _LIBCITY_FOURSQUARE = r"(?i)foursquare_(nyc|tky)\w*\.dyna|venue_category_id.*venue_category_name"
+_POI_KEYS = "pois|places|venues|businesses|locations|spots"
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ class Contents:
         if choices.format == LIGHTGCN.name:
             self.tables = [user_lines_table(source, choices.reading) for source in inputs.checkins]
         else:
-            self.tables = [open_table(source, choices.reading, score) for source in inputs.checkins]
+            self.tables = [with_inner_columns(open_table(source, choices.reading, score)) for source in inputs.checkins]
         refuse_past_limit("The input", sum(table.size for table in self.tables), choices.reading.max_gigabytes)
         self.layout = layout = self._common_layout()
         # The manifest of check-ins that are themselves this converter's output.
@@ -101,9 +103,10 @@ class Contents:
             marks = f"{self.tables[0].label} {self.pois and self.pois.header}"
             self.layout = replace(layout, timezone=LOCAL) if re.search(_LIBCITY_FOURSQUARE, marks) else layout
         given = [*self.companions.values(), *inputs.pair_split.values()]
-        others = [file for file in given if isinstance(file, RawFile)]
-        self.files = [table.file for table in self.tables if table.file] + others
-        self.remarks += [f"Also read: {', '.join(file.name for file in others)}."] if others else []
+        others = [file for source in given for file in files_of(source)]
+        self.files = [file for table in self.tables for file in table.files] + others
+        also_read = [source.name for source in given if files_of(source)]
+        self.remarks += [f"Also read: {', '.join(also_read)}."] if also_read else []
         unused = [file for file in inputs.unassigned if file not in others]
         self.remarks += [f"{file} was not used. Give it with --pois or --friends." for file in unused]
 
@@ -144,9 +147,9 @@ class Contents:
                 raise UserError("--poi_columns, --poi_encoding and --visibility need a POI table: --pois=FILE.")
             return None, given, {}
         encoding = choices.poi_encoding or choices.reading.encoding
-        reading = replace(self.side_reading, encoding=encoding, encoding_flag="--poi_encoding")
+        reading = replace(self.side_reading, encoding=encoding, encoding_flag="--poi_encoding", usual_keys=_POI_KEYS)
         known = ["id", "geo_id", "coordinates", *given.values(), *choices.poi_columns.values()]
-        pois = open_table(self.companions["pois"], reading, header_score(POI_NAMES, known))
+        pois = with_inner_columns(open_table(self.companions["pois"], reading, header_score(POI_NAMES, known)))
         own = dict(given)
         shared = {}
         for role, column in given.items():

@@ -15,6 +15,7 @@ from recbole_poi.sources.archives import RawFile, expand
 from recbole_poi.sources.layouts import LAYOUTS, PAIRS, Layout
 from recbole_poi.sources.public.catalogue import DATASETS, pick_upstream
 from recbole_poi.sources.tables import Source
+from recbole_poi.sources.tables.parts import Parts, as_parts, is_marker
 
 Given: TypeAlias = str | os.PathLike[str] | Source
 
@@ -56,7 +57,11 @@ def sort_inputs(
     parts = {part: one_source(given) for part, given in split.items() if given is not None}
     if parts and not {"train", "test"} <= set(parts):
         raise UserError("A published split needs --train and --test. To pool files, list them without a flag.")
-    sources = [one_source(given, name) for given in files]
+    # `convert export/*` lists the markers of a folder of parts too.
+    markers = [given for given in files if isinstance(given, str | os.PathLike) and is_marker(Path(given).name)]
+    sources = [one_source(given, name) for given in files if not any(given is marker for marker in markers)]
+    if markers and all(isinstance(source, RawFile) for source in sources) and sources:
+        sources = [Parts(Path(markers[0]).parent, tuple(sources))]  # type: ignore[arg-type]
     if not sources and not parts:
         raise UserError("Name a file of check-ins, or give --train and --test.")
 
@@ -67,11 +72,17 @@ def sort_inputs(
     checkins = [source for source in sources if not isinstance(source, RawFile) or source not in set_aside]
     if not checkins and not parts:
         raise UserError("None of these files holds check-ins: they are POI tables or friendships.")
-    named = Counter(Path(str(file)).resolve() for file in [*checkins, *parts.values()] if isinstance(file, RawFile))
+    named = Counter(Path(str(file)).resolve() for source in [*checkins, *parts.values()] for file in files_of(source))
     if twice := [path for path, count in named.items() if count > 1]:
         raise UserError(f"{twice[0]} is given twice, which would double its check-ins.")
     others = {kind: one_source(given) for kind, given in flagged.items() if given is not None}
     return Inputs(checkins or list(parts.values()), others, unassigned, parts, parts if checkins else {})
+
+
+def files_of(source: Source) -> tuple[RawFile, ...]:
+    if isinstance(source, Parts):
+        return source.files
+    return (source,) if isinstance(source, RawFile) else ()
 
 
 def _is_about(file: RawFile, others: Sequence[RawFile]) -> bool:
@@ -81,16 +92,19 @@ def _is_about(file: RawFile, others: Sequence[RawFile]) -> bool:
 
 
 def one_source(given: Given, name: str = "") -> Source:
-    """The table that a path stands for. In a folder or archive, that is the only file which can be it."""
-    if isinstance(given, RawFile | pd.DataFrame):
+    """The table that a path stands for. In a folder or archive, that is its parts, or the only file that can be it."""
+    if isinstance(given, RawFile | Parts | pd.DataFrame):
         return given
     if not isinstance(given, str | os.PathLike):
         raise UserError(f"Expected a path or a pandas DataFrame, not a {type(given).__name__}.")
     files = expand(os.fspath(given))
+    if parts := as_parts(Path(given).expanduser(), files):
+        return parts
     if len(files) == 1:
         return files[0]
     if name in DATASETS and DATASETS[name].member and (upstream := pick_upstream(name, files)):
         return upstream
+    files = [file for file in files if not is_marker(file.name)]
     tables = [file for file in files if not _COMPANION.fullmatch(file.name) and not _is_about(file, files)]
     if any(_COMPANION.fullmatch(file.name) for file in files):
         tables = [file for file in tables if _MAIN.fullmatch(file.name)] or tables

@@ -10,8 +10,9 @@ from recbole_poi.core.opening_hours import EXAMPLE, is_opening_hours
 from recbole_poi.core.places import Places
 from recbole_poi.core.privacy import PRIVATE, PUBLIC
 from recbole_poi.core.zones import zones_at
-from recbole_poi.sources.cells import is_missing, to_degrees, unpack_lists
+from recbole_poi.sources.cells import is_missing, to_degrees
 from recbole_poi.sources.contents import Contents
+from recbole_poi.sources.literals import unpack_lists
 from recbole_poi.sources.rows import Rows
 
 _SWAP_SAMPLE = 500

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import combinations
 
 from recbole_poi.core.errors import UserError, did_you_mean
-from recbole_poi.sources.suggestions import columns_that_fit, holds_points, mostly
+from recbole_poi.sources.suggestions import columns_that_fit, holds_shapes, mostly
 from recbole_poi.sources.tables import HeaderScore, InputTable
 
 Columns = Mapping[str, str]
@@ -121,7 +121,7 @@ def assign_roles(
     _settle_date_and_time(table, positions, candidates)
     if set(COORDINATES) <= {*positions, *candidates} or has_coordinates(positions):
         candidates = {role: found for role, found in candidates.items() if role not in ("lat_lon", "lon_lat")}
-    elif "lon_lat" in named and not has_coordinates(candidates) and (points := holds_points(table)):
+    elif "lon_lat" in named and not has_coordinates(candidates) and (points := holds_shapes(table)):
         candidates["lon_lat"] = points
 
     labels = header or [str(at + 1) for at in range(table.width)]

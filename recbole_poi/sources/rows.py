@@ -58,7 +58,7 @@ def read_cells(table: InputTable, positions: Mapping[str, int], layout: Layout) 
     def refuse(role: str, faulty: np.ndarray, problem: str) -> None:
         if faulty.any():
             row = cells[faulty].iloc[0]
-            raise UserError(f"{table.label}, line {row['line']}: {role} {row[role][:40]!r} {problem}")
+            raise UserError(f"{table.label_of(row)}, line {row['line']}: {role} {row[role][:40]!r} {problem}")
 
     for role in cells.columns.intersection(["user", "poi"]):
         problem = "was stored as a rounded number, so different ids may have merged. Export or read the ids as text."
@@ -84,7 +84,10 @@ class Rows:
     def __init__(self, tables: Sequence[InputTable], roles: Sequence[Mapping[str, int]], layout: Layout) -> None:
         frames = (read_cells(table, positions, layout) for table, positions in zip(tables, roles, strict=True))
         cells = pd.concat([frame.assign(file=np.int32(at)) for at, frame in enumerate(frames)], ignore_index=True)
+        if "part" in cells:
+            cells["part"] = cells["part"].fillna(0)
         self.cells = self._as_read = cells.fillna("") if len(tables) > 1 else cells
+        self._tables = tables
         self.labels = [table.label for table in tables]
         self._causes = np.full(len(cells), -1, np.int8)
         self.reject(RAGGED, cells["ragged"])
@@ -118,7 +121,8 @@ class Rows:
         return self
 
     def locate(self, row: int) -> str:
-        return f"{self.labels[self.cells['file'].iloc[row]]}, line {self.cells['line'].iloc[row]}"
+        cells = self.cells.iloc[row]
+        return f"{self._tables[cells['file']].label_of(cells)}, line {cells['line']}"
 
     def reject(self, cause: str, faulty: np.ndarray | pd.Series) -> None:
         self._causes[np.asarray(faulty, dtype=bool) & self.usable] = list(_CAUSES).index(cause)
@@ -147,6 +151,8 @@ class Rows:
         """Each with its file, line and cause, for a spreadsheet."""
         cells = self._as_read.loc[np.flatnonzero(self._is_rejected)]
         causes = self._causes[self._is_rejected]
-        cells = cells.assign(file=np.take(self.labels, cells["file"]), cause=np.take(list(_CAUSES), causes))
+        parts = cells.get("part", np.zeros(len(cells)))
+        files = [self._tables[file].label_of({"part": part}) for file, part in zip(cells["file"], parts, strict=True)]
+        cells = cells.assign(file=files, cause=np.take(list(_CAUSES), causes))
         listed = cells.filter(["file", "line", "cause", *CHECKIN_NAMES, "count"]).astype(str).map(spreadsheet_safe)
         return listed.to_csv(index=False, lineterminator="\r\n").encode()

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 
 from recbole_poi.core.times import parse_time
-from recbole_poi.sources.cells import POINT
+from recbole_poi.sources.shapes import SHAPE
 from recbole_poi.sources.tables import InputTable
 
 _DEGREES = r"[-+]?\d{1,3}[.,]\d+"
@@ -16,9 +16,9 @@ def mostly(cells: Sequence[str], pattern: str) -> bool:
     return sum(bool(re.fullmatch(pattern, cell)) for cell in cells) > sum(map(bool, cells)) / 2
 
 
-def holds_points(table: InputTable) -> list[int]:
-    """The columns of WKT or WKB points, which can be nothing else."""
-    return [at for at in range(table.width) if mostly(table.column(at), POINT)]
+def holds_shapes(table: InputTable) -> list[int]:
+    """The columns of WKT, WKB or GeoJSON, which can be nothing else."""
+    return [at for at in range(table.width) if mostly(table.column(at), f"(?:{SHAPE})(?s:.*)")]
 
 
 def times_of(cells: Sequence[str]) -> list[float]:

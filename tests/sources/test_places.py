@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
+import shapely
 
 from recbole_poi.core.errors import UserError
 from tests.sources.samples import NEW_YORK, NOON, rows
@@ -102,6 +103,24 @@ def test_unvisited_pois_are_kept_unless_they_are_cut_or_faulty(converted):
         (["Bar", "Pub"], "Bar, Pub"),
         ({"primary": "bar", "alternate": ["pub"]}, "bar"),
         ("[closed] Bar [1]", "[closed] Bar [1]"),
+        ("(Old) Bar (Irish)", "(Old) Bar (Irish)"),
+        ("{Home}", "Home"),
+        (
+            '{Bar,"Live Music",NULL,"5\\" Vinyl",Children\'s,"Tea, Coffee"}',
+            "Bar, Live Music, 5\" Vinyl, Children's, Tea, Coffee",
+        ),
+        ('{"Live Music","Wine Bar"}', "Live Music, Wine Bar"),
+        ("['Bar' 'Pub'\n \"Children's\"]", "Bar, Pub, Children's"),
+        ("array(['Bar', 'Pub'], dtype=object)", "Bar, Pub"),
+        ("('Bar',)", "Bar"),
+        ("{'Bar', 'Pub'}", "Bar, Pub"),
+        ("[u'Caf\\xe9', None]", "Café"),
+        ('c("Bar", "Home (private)")', "Bar, Home (private)"),
+        ("[Food > Bar, Home (private)]", "Food > Bar, Home (private)"),
+        ("WrappedArray(Bar, Pub)", "Bar, Pub"),
+        ("[{'alias': 'bars', 'title': 'Bars'}]", "Bars"),
+        ("{'primary': bar, 'alternate': [pub, cafe]}", "bar"),
+        ("{'primary': 'bar', 'alternate': array(['pub'], dtype=object)}", "bar"),
     ],
 )
 def test_a_list_of_categories_gives_their_names(converted, cell, category):
@@ -132,8 +151,39 @@ def test_geojson_points_are_a_poi_table(converted, write, text):
     ]
 
 
-def test_a_shape_that_is_no_point_is_named(converted, write):
-    line = FEATURE | {"geometry": {"type": "LineString", "coordinates": [[9, 45], [10, 46]]}}
+# A house round a yard that is open to the north. Its centroid lies in the yard.
+HORSESHOE = shapely.box(9, 45, 9.003, 45.003) - shapely.box(9.001, 45.001, 9.002, 45.003)
+WRITTEN = {
+    "WKT": lambda shape: shape.wkt,
+    "EWKT": lambda shape: f"SRID=4326;{shape.wkt}",
+    "WKB": lambda shape: shape.wkb,
+    "PostGIS": lambda shape: shapely.to_wkb(shapely.set_srid(shape, 4326), hex=True, include_srid=True),
+    "bytea": lambda shape: "\\x" + shape.wkb_hex,
+    "GeoJSON": shapely.to_geojson,
+    "a dict": shapely.geometry.mapping,
+    "a printed dict": lambda shape: str(shapely.geometry.mapping(shape)),
+    "shapely's own": lambda shape: shape,
+}
+
+
+@pytest.mark.parametrize("form", WRITTEN)
+def test_an_outline_gives_a_point_inside_it(converted, form):
+    two_houses = shapely.MultiPolygon([HORSESHOE, shapely.box(9.1, 45, 9.101, 45.001)])
+    path = shapely.LineString([(9, 45), (9.1, 45.1), (9.2, 45)])
+    shapes = [HORSESHOE, two_houses, path, shapely.Point(9, 45), shapely.GeometryCollection([HORSESHOE])]
+    pois = pd.DataFrame({"id": list("abcde"), "footprint": list(map(WRITTEN[form], shapes))})
+    for (_, latitude, longitude), shape in zip(rows(converted(VISITS, pois=pois), "item"), shapes, strict=True):
+        assert shape.intersects(shapely.Point(longitude, latitude))
+
+
+def test_a_geojson_outline_gives_a_point_inside_it(converted, write):
+    house = FEATURE | {"geometry": shapely.geometry.mapping(HORSESHOE)}
+    [(_, latitude, longitude, *_)] = rows(converted(VISITS, pois=write(json.dumps(house), "a.geojson")), "item")
+    assert HORSESHOE.contains(shapely.Point(longitude, latitude))
+
+
+def test_a_faulty_shape_is_named(converted, write):
+    line = FEATURE | {"geometry": {"type": "LineString", "coordinates": [[9], [10, 46]]}}
     with pytest.raises(UserError, match="coordinates unreadable"):
         converted(VISITS, pois=write(json.dumps(line), "places.geojson"))
 

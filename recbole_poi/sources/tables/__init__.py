@@ -1,4 +1,4 @@
-"""Text, JSON lines, GeoJSON, workbooks, Parquet and DataFrames behind one interface: a header, and columns of text."""
+"""Text, JSON, GeoJSON, workbooks, Parquet and DataFrames behind one interface: a header, and columns of text."""
 
 import re
 from dataclasses import replace
@@ -11,11 +11,12 @@ from recbole_poi.sources.archives import ZIP_MAGIC, RawFile
 from recbole_poi.sources.tables.base import FileOptions, HeaderScore, InputTable
 from recbole_poi.sources.tables.delimited import HEAD_BYTES, text_table
 from recbole_poi.sources.tables.json_records import json_table
+from recbole_poi.sources.tables.parts import Parts, pooled_table
 from recbole_poi.sources.tables.typed import frame_table, parquet_table, workbook_table
 
 __all__ = ["FileOptions", "HeaderScore", "InputTable", "Source", "open_table"]
 
-Source: TypeAlias = RawFile | pd.DataFrame
+Source: TypeAlias = RawFile | Parts | pd.DataFrame
 
 _JSON = r'((#|//|```).*\n)*\s*(\{\s*["}]|\[\s*[{\["\]])'  # also after a comment, to say what is wrong
 _UNREAD_KINDS = {
@@ -30,6 +31,8 @@ def open_table(source: Source, reading: FileOptions, header_score: HeaderScore) 
     """Look at the start of `source`. Its header is the row that scores highest."""
     if isinstance(source, pd.DataFrame):
         return frame_table(source)
+    if isinstance(source, Parts):
+        return pooled_table(source, reading, lambda file: open_table(file, reading, header_score))
     size = source.checked_size(reading.max_gigabytes)
     with source.open() as stream:
         start = stream.read(HEAD_BYTES)

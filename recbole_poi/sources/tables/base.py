@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import reduce
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -37,6 +38,8 @@ class FileOptions:
     max_gigabytes: float = MAX_GIGABYTES
     delimiters: str = "\t,;| "
     encoding_flag: str = "--encoding"
+    usual_keys: str = "check_?ins?|visits|reviews|events"
+    """Of the wanted table, in a JSON object that holds several."""
 
     @property
     def codec(self) -> str:
@@ -65,6 +68,16 @@ class InputTable:
     first_line: int = 1  # of the sample
     file: RawFile | None = None
     size: int = 0  # the file's bytes, unpacked
+    parts: tuple[RawFile, ...] = ()
+    """Of a table in several files. Its rows then have a `part` too, which is a position in these."""
+
+    @property
+    def files(self) -> tuple[RawFile, ...]:
+        return self.parts or ((self.file,) if self.file else ())
+
+    def label_of(self, row: Mapping[str, Any]) -> str:
+        """The file that a row of `read` is from."""
+        return str(self.parts[int(row["part"])]) if self.parts else self.label
 
     @property
     def width(self) -> int:

@@ -4,9 +4,9 @@ import codecs
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 
 import numpy as np
@@ -17,6 +17,7 @@ from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 from recbole_poi.core.errors import UserError
 from recbole_poi.sources.archives import RawFile
 from recbole_poi.sources.layouts import Layout
+from recbole_poi.sources.tables import backslashes
 from recbole_poi.sources.tables.base import (
     HEAD_ROWS,
     FileOptions,
@@ -50,14 +51,26 @@ def text_table(file: RawFile, start: bytes, reading: FileOptions, header_score: 
     if not table.width:
         raise UserError(f"{file} is empty{'' if len(start) < HEAD_BYTES else ', or starts with no table'}.")
 
+    @cache
+    def is_escaped() -> bool:
+        """Asked only once a backslash is met, as it takes a reading of its own. Atomic files never are."""
+        return ":token" not in top and backslashes.are_escapes(file, reading.codec, delimiter, span)
+
+    if "\\" in head and is_escaped():
+        table = find_table(str(file), _first_rows(backslashes.masked(head, delimiter), delimiter), header_score)
+        span = span if table.header else table.width
+
     def blocks(positions: Positions, layout: Layout) -> Iterator[pa.Table]:
         # A spreadsheet that saves a published file again adds a byte-order mark, or quotes, of its own.
         encoding = reading.encoding or ("utf-8" if start.startswith(codecs.BOM_UTF8) else layout.encoding)
         quoted = layout.quoted or delimiter != "\t" or '"\t"' in head or head.count('\t"') > len(table.sample) // 2
-        for line, content in whole_rows(file, replace(reading, encoding=encoding), delimiter, quoted):
+        options = replace(reading, encoding=encoding)
+        for line, content in whole_rows(file, options, delimiter, quoted, is_escaped if quoted else None):
             rows = _parse(content, line, table.width, span, delimiter, quoted)
             if quoted and content.count(b"\n", 0, -1) >= len(rows):
                 _refuse_swallowed_rows(file, rows, positions, delimiter, table.width)
+            if backslashes.has_masks(content) and is_escaped():
+                rows = backslashes.unmasked(rows, span)
             columns = {name: pc.utf8_trim_whitespace(rows[at]) for name, at in positions.items()}
             block = pa.table(columns | {"line": rows["line"], "ragged": rows["ragged"]})
             yield block.filter(pc.greater_equal(block["line"], table.first_line)) if line < table.first_line else block
@@ -83,8 +96,19 @@ def _first_rows(head: str, delimiter: str) -> dict[int, Row]:
     return dict(islice(((reader.line_num, row) for row in reader if row), HEAD_ROWS))
 
 
-def whole_rows(file: RawFile, reading: FileOptions, delimiter: str, quoted: bool) -> Iterator[tuple[int, bytes]]:
-    """The text in blocks of UTF-8 that end where a row ends, each with its first line."""
+def whole_rows(
+    file: RawFile, reading: FileOptions, delimiter: str, quoted: bool, is_escaped: Callable[[], bool] | None = None
+) -> Iterator[tuple[int, bytes]]:
+    """The text in blocks of UTF-8 that end where a row ends, each with its first line, and with escapes masked."""
+
+    def lines(size: int) -> str:
+        some = text.read(size) + text.readline()
+        if not (is_escaped and "\\" in some and is_escaped()):
+            return some
+        while some.endswith("\\\n") and len(some) < 2 * _BLOCK_CHARACTERS and (rest := text.readline()):
+            some += rest
+        return backslashes.masked(some, delimiter)
+
     boundary = rf"{re.escape(delimiter)}\n"
     # Sloppy quotes are harmless within a line, but a cell that spans lines must close cleanly.
     opening = rf' *{_QUOTED} *(?![^{boundary}])| *"(?:[^"\n]|"")*+"|(?! *")'
@@ -92,19 +116,19 @@ def whole_rows(file: RawFile, reading: FileOptions, delimiter: str, quoted: bool
     line = 1
     with file.open() as stream, io.TextIOWrapper(stream, reading.codec, errors="surrogateescape") as text:
         try:
-            while block := text.read(_BLOCK_CHARACTERS) + text.readline():
+            while block := lines(_BLOCK_CHARACTERS):
                 end = 0 if quoted and '"' in block else len(block)
                 while (end := sound.match(block, end).end()) < len(block):  # type: ignore[union-attr]
-                    if len(block) - end > _BLOCK_CHARACTERS or not (more := text.readlines(1 << 12)):
+                    if len(block) - end > _BLOCK_CHARACTERS or not (more := lines(1 << 12)):
                         line += block.count("\n", 0, end)
                         raise UserError(
                             f"{file}, line {line}: a quote opens and isn't closed. In a quoted cell, double each quote."
                         )
-                    block += "".join(more)
+                    block += more
                 if delimiter == " " or (quoted and ' "' in block):  # Arrow takes a quote only at the start of a cell
                     block = re.sub(rf"(?<![^{boundary}])(?: *({_QUOTED})| +)", r"\1", block)
                 yield line, block.encode()
-                line += block.count("\n")
+                line += block.count("\n") + block.count(backslashes.LINE_BREAK)
         except UnicodeError as error:
             before = block.count("\n", 0, error.start) if isinstance(error, UnicodeEncodeError) else 0
             raise reading.undecodable(file, line + before) from error
