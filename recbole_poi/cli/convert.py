@@ -1,6 +1,7 @@
 """`recbole-poi convert`."""
 
 import argparse
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -30,7 +31,7 @@ def parse_with_reading_flags(parser: argparse.ArgumentParser, argv: Sequence[str
         "files",
         nargs="*",
         metavar="FILE",
-        help="check-ins: text, JSON lines, Parquet or xlsx; plain, gzipped or zipped",
+        help="check-ins: text, JSON, Parquet or xlsx; plain, gzipped, zipped or a folder of parts",
     )
 
     add = parser.add_argument_group("reading the files").add_argument
@@ -39,7 +40,9 @@ def parse_with_reading_flags(parser: argparse.ArgumentParser, argv: Sequence[str
     add("--time_format", metavar="F", help="day_first, month_first, seconds, milliseconds, or a strptime pattern")
     add("--timezone", metavar="ZONE", help="the clock of times without a zone or marked Z: UTC, local, Asia/Tokyo")
     add("--encoding", help="such as cp1252; default: UTF-8, or the layout's own")
-    add("--sheet", help="the workbook's sheet that holds the check-ins")
+    add("--sheet", help="the workbook's sheet, or the JSON object's key, that holds the check-ins")
+    add("--missing", metavar="WORD,...", help="what stands for no id, name or category, such as NULL,-1")
+    add("--exact_ids", action="store_true", default=None, help="NULL and NA are ids, and 7.0 isn't 7")
 
     add = parser.add_argument_group("other tables").add_argument
     add("--pois", metavar="FILE", help="POIs with coordinates, categories or names: a table or GeoJSON")
@@ -48,6 +51,7 @@ def parse_with_reading_flags(parser: argparse.ArgumentParser, argv: Sequence[str
     add("--visibility", metavar="public", help="the POI table lists businesses: show them however few have been there")
     add("--categories", metavar="FILE", help=CATEGORIES_HELP)
     add("--friends", metavar="FILE", help="pairs of user ids")
+    add("--friend_columns", metavar="ROLE:COLUMN,...", help="such as source:asker,target:asked")
     for part in ("train", "valid", "test"):
         add(f"--{part}", metavar="FILE", help=f"the {part} part of a published split, with or without times")
 
@@ -69,8 +73,10 @@ def _tidy(argv: Sequence[str]) -> list[str]:
     """argparse would take the value in `--bbox -34,151,-33,152` for a flag, and refuse RecBole's `--force=True`."""
     joined: list[str] = []
     for argument in argv:
-        if joined and joined[-1] in ("--bbox", "--timezone"):
+        if joined and joined[-1] in ("--bbox", "--timezone", "--missing"):
             joined[-1] += f"={argument}"
-        elif argument.lower() != "--force=false":
-            joined.append("--force" if argument.lower() == "--force=true" else argument)
+        elif switch := re.fullmatch("(--force|--exact_ids)=(true|false)", argument.lower()):
+            joined += [switch[1]] if switch[2] == "true" else []
+        else:
+            joined.append(argument)
     return joined

@@ -11,9 +11,10 @@ from recbole_poi.core.zones import zones_at
 from recbole_poi.sources.atomic import CheckinData
 from recbole_poi.sources.cells import is_missing, to_numbers
 from recbole_poi.sources.clock import RowTimes
-from recbole_poi.sources.companions import given_parts, read_friends, read_listings
+from recbole_poi.sources.companions import given_parts, read_listings
 from recbole_poi.sources.contents import Contents
 from recbole_poi.sources.cuts import BoundingBox, Cut
+from recbole_poi.sources.friends import read_friends
 from recbole_poi.sources.kept import KeptColumn, follows_the_poi
 from recbole_poi.sources.pairs import arbitrary_order, read_counts, repeated_in_later_parts
 from recbole_poi.sources.places import POIListing, check_swapped, commonest_text
@@ -33,9 +34,14 @@ class CheckinReader:
     def __init__(self, contents: Contents) -> None:
         self._contents = contents
         self._listings = read_listings(contents)
-        self.rows = Rows(contents.tables, contents.roles, contents.layout)
+        self.rows = Rows(contents.assigned, contents.layout, contents.remarks)
         if not len(self.rows):
             raise UserError(f"{contents.tables[0].label} has a header but no check-ins.")
+        if sum(self.rows.left_out.values()) == len(self.rows):
+            raise UserError(
+                f"Every row of {contents.tables[0].label} is left out, {next(iter(self.rows.left_out))}. "
+                "To ignore that column, add --columns=status: or --columns=deleted:"
+            )
         self._times = RowTimes(self.rows, contents) if contents.layout.timed else None
         self._counts = read_counts(self.rows)
         self._user, self._user_ids = pd.factorize(self.rows.cells["user"], sort=True)

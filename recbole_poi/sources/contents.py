@@ -4,23 +4,28 @@ import datetime as dt
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 from recbole_poi.core.errors import UserError, did_you_mean
 from recbole_poi.core.privacy import PrivacyRule
 from recbole_poi.sources import roles
-from recbole_poi.sources.archives import refuse_past_limit
+from recbole_poi.sources.archives import RawFile, refuse_past_limit
+from recbole_poi.sources.assigned import AssignedTable, assign, assign_listing
 from recbole_poi.sources.atomic import check_header, is_atomic, manifest_of
 from recbole_poi.sources.inputs import Inputs, files_of
 from recbole_poi.sources.kept import KeptColumn, kept_roles
 from recbole_poi.sources.layouts import FORMATS, LAYOUTS, LIBCITY, LIGHTGCN, NTU, PAIRS, RECBOLE, TABLE, VLDB17, Layout
+from recbole_poi.sources.marks import VISIT_RULES
+from recbole_poi.sources.missing import Missing
 from recbole_poi.sources.pairs import holds_pairs, refuse_stray_header
 from recbole_poi.sources.roles import (
     CHECKIN_NAMES,
     COORDINATES,
+    LISTING_NAMES,
+    OF_THE_ROW,
     PAIR_NAMES,
     POI_NAMES,
     Columns,
-    assign_roles,
     header_score,
 )
 from recbole_poi.sources.tables import FileOptions, InputTable, open_table
@@ -31,6 +36,7 @@ from recbole_poi.sources.zones import LOCAL
 # In a .dyna's path or its .geo's header. LibCity's Foursquare converter writes local times with a Z, and no offsets.
 _LIBCITY_FOURSQUARE = r"(?i)foursquare_(nyc|tky)\w*\.dyna|venue_category_id.*venue_category_name"
 _POI_KEYS = "pois|places|venues|businesses|locations|spots"
+_ENOUGH_ROWS = 10  # to tell that a column counts them
 
 
 @dataclass(frozen=True)
@@ -47,6 +53,8 @@ class Choices:
     all_public: bool = False
     kept: Sequence[KeptColumn] = ()
     privacy: PrivacyRule = field(default_factory=PrivacyRule)
+    friend_columns: Columns = field(default_factory=dict)
+    missing: Missing = field(default_factory=Missing)
 
 
 class Contents:
@@ -72,6 +80,8 @@ class Contents:
         self.remarks: list[str] = []
         self.companions = inputs.companions(layout) if "user" in required else {}
 
+        if choices.friend_columns and "friends" not in self.companions:
+            raise UserError("--friend_columns needs a table of friendships: --friends=FILE.")
         self.pois, columns, poi_columns = self._open_pois()
         names = CHECKIN_NAMES if layout.timed else PAIR_NAMES
         if not layout.timed:  # such benchmarks often come without coordinates
@@ -83,19 +93,31 @@ class Contents:
             )
         columns = columns if inputs.split or self.origin else {"session": "", **columns}
         needed = [role for role in required if not (self.pois and role in COORDINATES)]
-        self.roles = [
-            assign_roles(table, names, {**_layout_columns(layout, table, columns), **columns}, needed)
+        assigned = [
+            assign(
+                table, names, VISIT_RULES, {**_layout_columns(layout, table, columns), **columns}, needed, "--columns"
+            )
             for table in self.tables
         ]
-        located = all(map(roles.has_coordinates, self.roles))
-        needed = ["poi"] if located or not layout.timed else ["poi", *COORDINATES]
-        self.poi_roles = assign_roles(self.pois, POI_NAMES, poi_columns, needed, "--poi_columns") if self.pois else {}
         kept, kept_of_pois = kept_roles(choices.kept, self.tables, self.pois)
-        self.roles = [own | further for own, further in zip(self.roles, kept, strict=True)]
-        self.poi_roles |= kept_of_pois
+        self.roles = [{**each.roles, **further} for each, further in zip(assigned, kept, strict=True)]
+        self.assigned = [
+            replace(each, roles=own, missing=choices.missing) for each, own in zip(assigned, self.roles, strict=True)
+        ]
+        self.listing = self._assign_pois(self.pois, poi_columns, kept_of_pois) if self.pois else None
+        self.poi_roles = self.listing.roles if self.listing else {}
         header = self.tables[0].header
         found = self.roles[0]
         self.column_names = {role: header[found[role]] for role in names if header and role in found}
+        self.column_names |= {mark.rule.role: mark.column for mark in self.assigned[0].marks if header}
+        self.uses = [each.use() for each in self.assigned]
+        if self.listing and not inputs.pois_are_stored:
+            self.uses.append(self.listing.use())
+        self.poi_rows = 0  # of the POI table, once it is read
+        if "user" in required and "user" not in columns:
+            _refuse_row_numbers(self.assigned)
+        if layout is VLDB17 and not choices.format:
+            self.remarks.append("If these aren't VLDB17's files, keep their times with --columns=user:1,poi:2,time:3.")
 
         if self.origin and not self.origin.calendar:
             self.layout = replace(layout, calendar=False)
@@ -110,12 +132,19 @@ class Contents:
         unused = [file for file in inputs.unassigned if file not in others]
         self.remarks += [f"{file} was not used. Give it with --pois or --friends." for file in unused]
 
+    def _assign_pois(self, table: InputTable, columns: Columns, kept: dict[str, int]) -> AssignedTable:
+        located = all(map(roles.has_coordinates, self.roles))
+        needed = ["poi"] if located or not self.layout.timed else ["poi", *COORDINATES]
+        listing = assign_listing(table, _usual_poi_columns(self.layout, table), columns, needed)
+        missing = Missing(exact_ids=True) if self.inputs.pois_are_stored else self.choices.missing
+        return replace(listing, roles={**listing.roles, **kept}, missing=missing)
+
     def _common_layout(self) -> Layout:
         if timeless := self._layout_without_times():
             for table in self.tables:
                 refuse_stray_header(table)
             return timeless
-        first, *others = (choose_layout(table, self.choices) for table in self.tables)
+        first, *others = (choose_layout(table, self.choices, self.inputs) for table in self.tables)
         for table, layout in zip(self.tables[1:], others, strict=True):
             if layout is not first:
                 raise UserError(
@@ -148,17 +177,17 @@ class Contents:
             return None, given, {}
         encoding = choices.poi_encoding or choices.reading.encoding
         reading = replace(self.side_reading, encoding=encoding, encoding_flag="--poi_encoding", usual_keys=_POI_KEYS)
-        known = ["id", "geo_id", "coordinates", *given.values(), *choices.poi_columns.values()]
-        pois = with_inner_columns(open_table(self.companions["pois"], reading, header_score(POI_NAMES, known)))
+        known = ["id", "osm_id", "amenity", "geo_id", "coordinates", *given.values(), *choices.poi_columns.values()]
+        pois = with_inner_columns(open_table(self.companions["pois"], reading, header_score(LISTING_NAMES, known)))
         own = dict(given)
         shared = {}
         for role, column in given.items():
             listed = not column or (not column.isdigit() and roles.find_column(pois, column) is not None)
-            if listed and role in POI_NAMES:
+            if listed and role in POI_NAMES and role not in OF_THE_ROW:
                 shared[role] = column
                 if column and roles.find_column(self.tables[0], column) is None:
                     del own[role]
-        return pois, own, {**_usual_poi_columns(self.layout, pois), **shared, **choices.poi_columns}
+        return pois, own, {**shared, **choices.poi_columns}
 
 
 def check_format(name: str | None) -> str | None:
@@ -170,13 +199,13 @@ def check_format(name: str | None) -> str | None:
     return name
 
 
-def choose_layout(table: InputTable, choices: Choices) -> Layout:
+def choose_layout(table: InputTable, choices: Choices, inputs: Inputs) -> Layout:
     """The layout that --format insists on, or else the one that the content shows."""
     format = choices.format
     if format == TABLE.name or (not format and not table.header and {"user", "poi", "time"} <= set(choices.columns)):
         return TABLE
     if format is None:
-        return next((layout for layout in LAYOUTS if _fits(layout, table)), TABLE)
+        return next((layout for layout in LAYOUTS if _fits(layout, table, inputs)), TABLE)
     for layout in LAYOUTS:
         if layout.name == format and len(layout.cells) == (0 if table.header else table.width):
             return layout
@@ -187,7 +216,7 @@ def choose_layout(table: InputTable, choices: Choices) -> Layout:
     )
 
 
-def _fits(layout: Layout, table: InputTable) -> bool:
+def _fits(layout: Layout, table: InputTable, inputs: Inputs) -> bool:
     if layout is RECBOLE:
         return is_atomic(table)
     if table.header:
@@ -195,7 +224,24 @@ def _fits(layout: Layout, table: InputTable) -> bool:
     if table.file is None or not layout.fits_rows(table.sample):
         return False
     # Anybody's file may have VLDB17's three columns, and only that collection's times are to be shifted.
-    return layout is not VLDB17 or table.sample[0][2][-2:] == ".0" or "pois" in Inputs([table.file]).companions(layout)
+    if layout is VLDB17:
+        pois = inputs.companions(layout).get("pois")
+        return isinstance(pois, RawFile) and bool(re.fullmatch(layout.companions["pois"].format(".*"), pois.name, re.I))
+    return True
+
+
+def _refuse_row_numbers(tables: Sequence[AssignedTable]) -> None:
+    """Without a header the first column is taken for the user's, but it may only number the rows."""
+    for each in tables:
+        users = each.table.column(each.roles["user"])
+        if each.table.header or len(users) < _ENOUGH_ROWS or not all(map(str.isdecimal, users)):
+            return
+        if any(int(later) != int(earlier) + 1 for earlier, later in pairwise(users)):
+            return
+    raise UserError(
+        f"{tables[0].table.label}: column {tables[0].roles['user'] + 1} counts up by one, as row numbers do, so it may "
+        "not hold users. Say which column is which, as in --columns=user:2,poi:3."
+    )
 
 
 def _layout_columns(layout: Layout, table: InputTable, chosen: Columns) -> Columns:

@@ -2,6 +2,7 @@
 
 import datetime as dt
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from recbole_poi.sources.checkins import runs_newest_first
 from recbole_poi.sources.clock import RowTimes
 from recbole_poi.sources.contents import Choices, Contents
 from recbole_poi.sources.inputs import Inputs, one_source
-from recbole_poi.sources.roles import CHECKIN_NAMES, POI_NAMES, parse_columns
+from recbole_poi.sources.missing import Missing
+from recbole_poi.sources.roles import CHECKIN_NAMES, OF_THE_ROW, POI_NAMES, parse_columns
 from recbole_poi.sources.rows import Rows
 from recbole_poi.sources.tables import FileOptions
 from recbole_poi.sources.time_columns import check_time_format
@@ -36,20 +38,21 @@ def read_history(
             table = pd.DataFrame(table, dtype=object)
         except ValueError as error:
             raise BadRequest("history", "a dict must hold columns of one length. Put records in a list.") from error
-    chosen = {**parse_columns(columns, CHECKIN_NAMES), **dict.fromkeys(set(POI_NAMES) - {"poi"}, "")}
+    chosen = {**parse_columns(columns, CHECKIN_NAMES), **dict.fromkeys(set(POI_NAMES) - {"poi", *OF_THE_ROW}, "")}
     choices = Choices(FileOptions(encoding), None, chosen, check_time_format(time_format), parse_zone(timezone))
+    choices = replace(choices, missing=Missing(exact_ids=True))  # they are looked up among the known ones
     contents = Contents(Inputs([one_source(table)]), choices, ["poi"], enough=1)
-    rows = Rows(contents.tables, contents.roles, contents.layout)
+    rows = Rows(contents.assigned, contents.layout, contents.remarks)
     times = RowTimes(rows, contents) if "time" in rows.cells else None
     if rows.rejected():
         raise UserError(rows.explain())
     pois = rows.cells["poi"]
     users = rows.cells.get("user")
-    order = np.arange(len(rows))
+    order = np.flatnonzero(rows.usable)
     time, offset = np.full((2, len(rows)), np.nan)
     if times is not None:
-        time, offset = times.resolve(order, np.array(zones_of(pois.tolist()), dtype=object))
-        if runs_newest_first(np.zeros_like(order) if users is None else pd.factorize(users)[0], time):
+        time[order], offset[order] = times.resolve(order, np.array(zones_of(pois.iloc[order].tolist()), dtype=object))
+        if runs_newest_first(np.zeros_like(order) if users is None else pd.factorize(users)[0][order], time[order]):
             order = order[::-1]
         order = order[time[order].argsort(kind="stable")]
     return None if users is None else users.iloc[order].tolist(), pois.iloc[order].tolist(), time[order], offset[order]

@@ -36,6 +36,8 @@ class Inputs:
     split: Mapping[str, Source] = field(default_factory=dict)
     pair_split: Mapping[str, Source] = field(default_factory=dict)
     """The split again, if it came besides the check-ins and doesn't hold them."""
+    pois_are_stored: bool = False
+    """The POI table is a store's own places, and no table of the user's."""
 
     def companions(self, layout: Layout) -> dict[str, Source]:
         """The other tables by kind: given by their flags, listed with the check-ins, or lying beside them."""

@@ -30,6 +30,11 @@ def unpack_lists(text: pd.Series) -> pd.Series:
     return rewritten(text, _LIST, _unpacked)
 
 
+def unpack_objects(text: pd.Series) -> pd.Series:
+    """`{'primary': 'Duomo'}` as its name."""
+    return rewritten(text, r"""(?s)^\{["'].*\}$""", lambda cell: name_of(parse_object(cell) or cell))
+
+
 def parse_object(cell: str) -> dict[str, Any] | None:
     """None if the cell holds no object."""
     if cell.startswith('"'):

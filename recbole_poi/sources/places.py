@@ -12,7 +12,8 @@ from recbole_poi.core.privacy import PRIVATE, PUBLIC
 from recbole_poi.core.zones import zones_at
 from recbole_poi.sources.cells import is_missing, to_degrees
 from recbole_poi.sources.contents import Contents
-from recbole_poi.sources.literals import unpack_lists
+from recbole_poi.sources.kept import follows_the_poi
+from recbole_poi.sources.literals import unpack_lists, unpack_objects
 from recbole_poi.sources.rows import Rows
 
 _SWAP_SAMPLE = 500
@@ -25,7 +26,16 @@ class POIListing:
 
     def __init__(self, rows: Rows, user: np.ndarray, listings: Sequence[pd.DataFrame], contents: Contents) -> None:
         """`listings` have text columns by role. The first is the POI table; another adds only categories."""
-        self._rows, self._user, self._listings, self._contents = rows, user, listings, contents
+        self._rows, self._user, self._contents = rows, user, contents
+        if listings and contents.pois:
+            contents.poi_rows = len(listings[0])
+            stated = _spots(listings[0])
+            has_id = (listings[0]["poi"] != "").to_numpy(bool)
+            rows.reject_places(contents.pois, listings[0][~has_id], "no POI id")
+            for cause, faulty in _faults(stated).items():
+                rows.reject_places(contents.pois, listings[0][faulty & has_id], cause)
+            listings = [listings[0][has_id], *listings[1:]]
+        self._listings = listings
         ids = pd.concat([rows.cells["poi"], *(table["poi"] for table in listings[:1])], ignore_index=True)
         codes, self.ids = pd.factorize(ids, sort=True)
         self.of_row, entries = codes[: len(rows)], codes[len(rows) :]
@@ -34,13 +44,11 @@ class POIListing:
         self._from_listings: dict[str, np.ndarray] = {}
         self._row_spots = _spots(rows.cells)
         if listings:
-            self._take_listed(_spots(listings[0]), entries)
-        latitude, longitude = self._row_spots
-        if contents.needs_coordinates and np.isnan(latitude).all():
+            self._take_listed(stated[:, has_id], entries)
+        if contents.needs_coordinates and np.isnan(self._row_spots[0]).all():
             rows.reject("coordinates missing", rows.usable)
-        rows.reject("coordinates unreadable", np.isinf(latitude))
-        rows.reject("coordinates 0,0", (latitude == 0) & (longitude == 0))
-        rows.reject("coordinates out of range", np.isfinite(latitude) & ~_on_earth(self._row_spots))
+        for cause, faulty in _faults(self._row_spots).items():
+            rows.reject(cause, faulty)
 
     def _take_listed(self, stated: np.ndarray, entries: np.ndarray) -> None:
         """The POI table's coordinates win. A POI listed only with faulty ones keeps them, to be rejected for them."""
@@ -52,8 +60,6 @@ class POIListing:
         self._row_spots[:, taken] = self.spots[:, self.of_row[taken]]
         if not {"latitude", "longitude"} <= set(self._rows.cells):
             self._rows.reject("POI not in the POI table", entry[self.of_row] < 0)
-        if faulty := ((entry >= 0) & ~self.listed).sum():
-            self._contents.remarks.append(f"Entries of the POI table with faulty coordinates: {faulty:,}.")
 
     def table(self) -> pd.DataFrame:
         """poi, latitude and longitude; where known category, name, visibility, closed and opening_hours."""
@@ -72,9 +78,14 @@ class POIListing:
                 pois[role] = pois[role].where(pois[role] != "", text) if role in pois else text
         if "category" in pois:
             pois["category"] = unpack_lists(pois["category"])
+        if "name" in pois:
+            pois["name"] = unpack_objects(pois["name"])
         if "opening_hours" in pois:
             pois["opening_hours"] = self._readable_hours(pois["opening_hours"])
         stated = [table for table in (*self._listings, cells) if "visibility" in table]
+        if "private_visit" in cells and (is_private := self._only_visited_in_private(cells)).any():
+            stated.append(pd.DataFrame({"poi": self.ids[is_private], "visibility": PRIVATE}))
+            self._contents.remarks.append(f"Places made private, as all their check-ins are: {is_private.sum():,}.")
         if stated or self._contents.choices.all_public:
             pois["visibility"] = self._visibility(pois, stated)
         return pois
@@ -83,6 +94,15 @@ class POIListing:
         """Beside `table()`, once that is made: which of its cells the listings state themselves."""
         located = self.listed & _on_earth(self.spots)
         return pd.DataFrame({"poi": self.listed, "latitude": located, "longitude": located} | self._from_listings)
+
+    def _only_visited_in_private(self, cells: pd.DataFrame) -> np.ndarray:
+        """A check-in's flag may be the place's or the visit's. One private visit doesn't hide a listed café."""
+        is_private = (cells["private_visit"] == "true").to_numpy(bool)
+        private, others = (
+            np.bincount(self.of_row[rows], minlength=len(self.ids)) for rows in (is_private, ~is_private)
+        )
+        of_the_place = follows_the_poi(cells["private_visit"].replace("", "false"), self._user, self.of_row)
+        return (private > 0) & (others == 0) & (of_the_place | ~self.listed)
 
     def _readable_hours(self, hours: pd.Series) -> pd.Series:
         """Public maps hold a few hours in free text, which shouldn't cost a file its places."""
@@ -197,6 +217,15 @@ def _spots(cells: pd.DataFrame) -> np.ndarray:
     missing = is_missing(cells["latitude"][unread]) | is_missing(cells["longitude"][unread])
     spots[:, unread] = np.where(missing, np.nan, np.inf)
     return spots
+
+
+def _faults(spots: np.ndarray) -> dict[str, np.ndarray]:
+    is_zero = ~spots.any(axis=0)
+    return {
+        "coordinates unreadable": np.isinf(spots[0]),
+        "coordinates 0,0": is_zero,
+        "coordinates out of range": np.isfinite(spots[0]) & ~_on_earth(spots) & ~is_zero,
+    }
 
 
 def _on_earth(spots: np.ndarray) -> np.ndarray:

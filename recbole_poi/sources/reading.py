@@ -20,11 +20,21 @@ from recbole_poi.sources.checkins import CheckinReader
 from recbole_poi.sources.companions import read_listings
 from recbole_poi.sources.contents import Choices, Contents, check_format
 from recbole_poi.sources.cuts import Cut, Moment
+from recbole_poi.sources.friends import read_friends
 from recbole_poi.sources.inputs import Given, sort_inputs
+from recbole_poi.sources.missing import Missing
 from recbole_poi.sources.places import POIListing, check_swapped
 from recbole_poi.sources.public.catalogue import MAX_REJECTED
 from recbole_poi.sources.rejected import list_rejected
-from recbole_poi.sources.roles import CHECKIN_NAMES, COORDINATES, PAIR_NAMES, POI_NAMES, has_coordinates, parse_columns
+from recbole_poi.sources.roles import (
+    CHECKIN_NAMES,
+    COORDINATES,
+    FRIEND_NAMES,
+    PAIR_NAMES,
+    POI_NAMES,
+    has_coordinates,
+    parse_columns,
+)
 from recbole_poi.sources.rows import Forgotten, Rows
 from recbole_poi.sources.tables import FileOptions
 from recbole_poi.sources.time_columns import check_time_format
@@ -49,6 +59,7 @@ class Reading:
         visibility: str | None = None,
         categories: str | os.PathLike[str] | None = None,
         friends: Given | None = None,
+        friend_columns: ColumnChoice | None = None,
         train: Given | None = None,
         valid: Given | None = None,
         test: Given | None = None,
@@ -56,6 +67,8 @@ class Reading:
         timezone: str | None = None,
         encoding: str | None = None,
         sheet: str | None = None,
+        missing: str | Sequence[object] | None = None,
+        exact_ids: bool | None = None,
         bbox: str | Sequence[float] | None = None,
         since: Moment | None = None,
         until: Moment | None = None,
@@ -81,6 +94,8 @@ class Reading:
             poi_encoding,
             all_public=visibility is not None,
             privacy=PrivacyRule(groups=read_groups(categories)),
+            friend_columns=parse_columns(friend_columns, FRIEND_NAMES, "--friend_columns"),
+            missing=Missing.parse(missing, exact_ids),
         )
         several = isinstance(files, Sequence) and not isinstance(files, str)
         self.files: list[Given] = [] if files is None else list(files) if several else [files]  # type: ignore[arg-type]
@@ -98,7 +113,7 @@ class Reading:
         if known_pois is not None:
             alone = Contents(inputs, self.choices, required)
             if alone.pois is None and not all(map(has_coordinates, alone.roles)):
-                inputs = replace(inputs, flagged={**inputs.flagged, "pois": known_pois})
+                inputs = replace(inputs, flagged={**inputs.flagged, "pois": known_pois}, pois_are_stored=True)
         contents = Contents(inputs, self.choices, [*required, *COORDINATES])
         if needs_times and not contents.layout.timed:
             raise UserError(f"{contents.tables[0].label} has no times, which a store needs. `convert` takes it.")
@@ -125,38 +140,52 @@ class Reading:
         with working("Ordering the check-ins"):
             return checkins.dataset(self.cut, known_users), checkins.rows
 
-    def read_pois_alone(self) -> tuple[Contents, CheckinData, Rows]:
-        """A catalogue that nobody has visited yet."""
-        if self.companions["friends"] is not None:
-            raise UserError("--friends needs a file of check-ins.")
-        # The POI table is read as the companion of one check-in, which is then dropped.
-        self.files = [pd.DataFrame({"user": ["0"], "poi": ["0"], "time": ["0"]})]
+    def read_pois_alone(self, known_users: Sequence[str] = ()) -> tuple[Contents, CheckinData, Rows]:
+        """Without check-ins: a catalogue that nobody has visited yet, friendships between `known_users`, or both."""
+        # The other tables are read as the companions of one check-in, which is then dropped.
+        has_pois = self.companions["pois"] is not None
+        spot = {} if has_pois else dict.fromkeys(COORDINATES, "0")
+        self.files = [pd.DataFrame([{"user": "nobody", "poi": "nowhere", "time": "0"} | spot])]
         contents = self.open()
-        rows = Rows(contents.tables, contents.roles, contents.layout).emptied()
-        listing = POIListing(rows, np.zeros(0, int), read_listings(contents), contents)
+        rows = Rows(contents.assigned, contents.layout, contents.remarks).emptied()
+        listings = read_listings(contents)
+        listing = POIListing(rows, np.zeros(0, int), listings, contents)
         pois = listing.table()
+        for column in contents.choices.kept:
+            if column.role not in contents.poi_roles:
+                raise UserError(f"--keep={column.column}: without check-ins, name a column of --pois.")
+            header, values = column.typed(listing.commonest_listed(listings[0], column.role))
+            pois[header] = values
         kept = listing.listed & (self.cut.box.holds(pois) if self.cut.box else True)
         pois, listed = (table[kept].reset_index(drop=True) for table in (pois, listing.listed_cells()))
-        if pois.empty:
-            raise UserError("The POI table has no place with an id and sound coordinates inside the cut, if any.")
+        if has_pois and pois.empty:
+            raise UserError(_no_usable_place(rows))
         check_swapped(pois, contents)
-        contents.column_names = {}
+        contents.column_names, contents.uses = {}, contents.uses[1:]
         nobody = pd.Categorical([], pd.Index([], TEXT))
         checkins = pd.DataFrame({"user": nobody, "poi": nobody, "timestamp": 0.0})
-        return contents, CheckinData(checkins, pois, listed=listed), rows
+        friends = read_friends(contents, pd.Index(known_users, TEXT))
+        return contents, CheckinData(checkins, pois, friends, listed), rows
+
+
+def _no_usable_place(rows: Rows) -> str:
+    causes = ", ".join(f"{count:,} {cause}" for cause, count in rows.rejected().items())
+    advice = f" Rejected: {causes}. Coordinates are decimal degrees (WGS 84); choose them with --poi_columns."
+    return f"The POI table has no place with an id and sound coordinates inside the cut, if any.{causes and advice}"
 
 
 def _stop_if_too_many(rows: Rows, max_share: float, listing: Path) -> None:
-    rejected = sum(rows.rejected().values())
-    if rejected < len(rows) and rejected / len(rows) <= max_share:
+    rejected = sum(rows.rejected_checkins().values())
+    remaining = len(rows) - rejected - sum(rows.left_out.values())
+    if remaining and rejected / len(rows) <= max_share:
         return
     try:
         list_rejected(rows.rejected_as_csv(), listing)
         where = f"They are listed in {listing}."
     except WriteError as error:
         where = f"They could not be listed. {error}"
-    causes = ", ".join(f"{count:,} {cause}" for cause, count in rows.rejected().items())
-    override = f" To convert the rest, raise --max_rejected (now {max_share:g})." if rejected < len(rows) else ""
+    causes = ", ".join(f"{count:,} {cause}" for cause, count in rows.rejected_checkins().items())
+    override = f" To convert the rest, raise --max_rejected (now {max_share:g})." if remaining else ""
     raise UserError(
         f"{rejected:,} of {len(rows):,} rows ({rejected / len(rows):.1%}) can't be used, so nothing was converted: "
         f"{causes}.\n{where}{override}\n{rows.explain()}"

@@ -13,24 +13,39 @@ Names = Mapping[str, tuple[str, ...]]
 """For each role, patterns for its names in lower case and without punctuation. A later one is a last resort."""
 
 _ID = "(id|idx|index|no|key)"
-_PLACE = "(poi|venue|place|item|business|location|loc|spot|store|shop)"
+PLACE = "(poi|venue|place|item|business|location|loc|spot|store|shop)"
 _EVENT = "(check(ed)?in|visit(ed)?|event|created)"
 _LONGITUDE = "(lon|lng|long|longitude)"
-_OF_PLACE = f"{_PLACE}?(location)?"
+_OF_PLACE = f"{PLACE}?(location)?"
+_POINT = f"{PLACE}?(coordinates|coords|geometrylocation|geocodesmain|center|geo|position)"
 
 POI_NAMES: Names = {
-    "poi": (f"(poi|venue|place|item|spot)|{_PLACE}{_ID}|gmapid", "location|business|store|shop"),
-    "latitude": (f"{_OF_PLACE}lat(itude)?(deg|degrees)?", "geometryy|coordinateslat(itude)?"),
-    "longitude": (f"{_OF_PLACE}{_LONGITUDE}(deg|degrees)?", f"geometryx|coordinates{_LONGITUDE}"),
+    "poi": (f"(poi|venue|place|item|spot)|{PLACE}{_ID}|gmapid", "location|business|store|shop"),
+    "latitude": (f"{_OF_PLACE}lat(itude)?(deg|degrees)?", f"geometryy|{_POINT}lat(itude)?"),
+    "longitude": (f"{_OF_PLACE}{_LONGITUDE}(deg|degrees)?", f"geometryx|{_POINT}{_LONGITUDE}"),
     "lat_lon": (f"lat(itude)?{_LONGITUDE}",),
-    "lon_lat": (f"{_LONGITUDE}lat(itude)?|wkt", "geometry|(the)?geom"),
-    "category": (f"{_PLACE}?(category|categories|cat)(name)?", "categoriesprimary|fsqcategorylabels"),
-    "name": (f"{_PLACE}?name", "namesprimary"),
+    "lon_lat": (f"{_LONGITUDE}lat(itude)?|wkt", "geometry|(the)?geom|(geometry|location)coordinates"),
+    "category": (f"{PLACE}?(category|categories|cat)(name)?", "categoriesprimary|fsqcategorylabels"),
+    "name": (f"{PLACE}?name", "namesprimary"),
     "rating": ("rating|stars",),
-    "visibility": (f"{_PLACE}?visibility",),
-    "closed": (f"{_PLACE}?(is)?(permanently)?closed(permanently)?",),
-    "opening_hours": (f"{_PLACE}?openinghours",),
+    "opening_hours": (f"{PLACE}?openinghours",),
+    # marks.py knows the many names of these.
+    **dict.fromkeys(("visibility", "private", "public", "closed", "open", "status", "deleted"), ()),
 }
+LISTING_NAMES: Names = {
+    **POI_NAMES,
+    # Beside a check-in, these names would be the user's or the visit's.
+    "category": (
+        *POI_NAMES["category"],
+        "taxonomyprimary",
+        "primarycategory",
+        "maincategory",
+        "basiccategory",
+        "categorylabels|fclass|(place|venue|business)types?",
+    ),
+    "name": (*POI_NAMES["name"], "displayname(text)?", "title"),
+}
+"""Of a POI table."""
 CHECKIN_NAMES: Names = {
     "user": (f"(user|customer|visitor|member|person){_ID}?|uid", "username"),
     **POI_NAMES,
@@ -48,9 +63,20 @@ PAIR_NAMES: Names = {
     **POI_NAMES,
     "count": ("(visit|checkin)?(counts?|cnt|freq|frequency)|(n|num)?(visits|checkins)|clicktimes|numrepeat",),
 }
+_USER = "(user|account|profile|member|person)"
+_ONE_END = "source|src|from|origin|requester|requestor|follower|sender|inviter|initiator"
+_OTHER_END = "friends?|target|dst|to|destination|addressee|requestee|followee|followed|following|receiver|recipient"
+FRIEND_NAMES: Names = {
+    "source": (f"(user|uid|{_ONE_END}){_USER}?(id)?(1|a|one)?(id)?|u1",),
+    "target": (f"({_OTHER_END}|invitee|other){_USER}?(ids?)?|(user|uid)(id)?(2|b|two)(id)?|u2",),
+    "status": (),
+    "deleted": (),
+}
 COORDINATES = ("latitude", "longitude")
+OF_THE_ROW = ("status", "deleted")  # roles that speak of the check-in in one table, and of the place in another
 
 _ROLE_ALIASES = {"lat": "latitude", "lon": "longitude", "lng": "longitude", "timestamp": "time", "item": "poi"}
+_KEY_OF_AN_OBJECT = re.compile(r"""["']:$""")  # of one that is printed in a cell, and cut at its spaces
 _CLOCK_ALONE = r"(?i)\d{1,2}:\d\d(:\d\d([.,]\d+)?)?\s*([ap]\.?m\.?)?\s*(z|utc|[+-][\d:]+)?"
 
 
@@ -82,11 +108,21 @@ def plain_name(name: str) -> str:
     return re.sub(r"[\W_]", "", re.sub(r":(token|float)(_seq)?$", "", name.casefold()))
 
 
+def tag_name(name: str) -> str:
+    """As `plain_name`, and without the object that holds a map's tags: `tags.opening_hours` is `openinghours`."""
+    return plain_name(re.sub(r"^(?:properties\.)?(?:(?:other_|all_)?tags\.)?", "", name))
+
+
 def header_score(names: Names, others: Collection[str] = (), enough: int = 2) -> HeaderScore:
     """Counts the cells of a row that are a role's usual name or one of the `others`, so that `enough` score 1."""
     usual = re.compile("|".join(pattern for patterns in names.values() for pattern in patterns))
     known = {plain_name(name) for name in others if not name.isdigit()} - {""}
-    return lambda row: len({name for name in map(plain_name, row) if name in known or usual.fullmatch(name)}) / enough
+
+    def score(row: Sequence[str]) -> float:
+        names = {plain_name(cell) for cell in row if not _KEY_OF_AN_OBJECT.search(cell)}
+        return len({name for name in names if name in known or usual.fullmatch(name)}) / enough
+
+    return score
 
 
 def named_like(header: Sequence[str], patterns: Sequence[str], taken: Collection[int] = ()) -> list[int]:
@@ -112,7 +148,7 @@ def assign_roles(
 ) -> dict[str, int]:
     """The position of each role's column."""
     header = table.header or []
-    positions = {role: _chosen(table, role, column, flag) for role, column in columns.items() if column}
+    positions = {role: chosen_column(table, role, column, flag) for role, column in columns.items() if column}
     for first, second in combinations(("user", "poi", "time", *COORDINATES), 2):
         if first in positions and positions[first] == positions.get(second):
             raise UserError(f"{flag} gives the column {columns[first]} to both {first} and {second}.")
@@ -158,7 +194,7 @@ def _missing(table: InputTable, found: Mapping[str, int], missing: Sequence[str]
     return f"{table.label}: found no column for {', '.join(missing)}. {_describe(table)} {advice}"
 
 
-def _chosen(table: InputTable, role: str, column: str, flag: str) -> int:
+def chosen_column(table: InputTable, role: str, column: str, flag: str) -> int:
     position = find_column(table, column)
     if position is None:
         nearest = did_you_mean(column, table.header or table.sample[0])

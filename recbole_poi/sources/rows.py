@@ -1,25 +1,20 @@
 """Rows of text with a column for each role, and the first fault of each row that can't be used."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from recbole_poi.core.errors import UserError
-from recbole_poi.core.privacy import PRIVATE, PUBLIC
 from recbole_poi.core.text import spreadsheet_safe
-from recbole_poi.sources.atomic import manifest_of, unescape
-from recbole_poi.sources.cells import as_truth, matches, split_pair
-from recbole_poi.sources.kept import ROLE_PREFIX
+from recbole_poi.sources.assigned import AssignedTable
 from recbole_poi.sources.layouts import Layout
 from recbole_poi.sources.rejected import RAGGED
 from recbole_poi.sources.roles import CHECKIN_NAMES, COORDINATES
 from recbole_poi.sources.tables import InputTable
 
 MOST_VISITS = 100_000  # of one user to one POI
-_ROUNDED_ID = r"^\d[.,]\d+[eE]\+\d+$"
-_TOKEN_ROLES = ["user", "poi", "category", "name", "opening_hours", "session", "source", "target"]
 _CAUSES = {
     RAGGED: "Does a cell hold the separator, or a decimal comma, without quotes round it?",
     "no user id": "Remove any row of units or totals, or choose another user column with --columns.",
@@ -35,7 +30,7 @@ _CAUSES = {
     "coordinates out of range": "Are latitude and longitude swapped, or not degrees? Use --columns or --poi_columns.",
     "coordinates 0,0": "0,0 usually stands for an unknown place. Empty coordinates keep the check-in.",
 }
-_DROPPED = len(_CAUSES)  # in place of a cause
+_DROPPED, _LEFT_OUT = len(_CAUSES), len(_CAUSES) + 1  # in place of a cause
 # By a word of the cause: the roles whose cells show it.
 _SHOWN = {
     "time": ("date", "time"),
@@ -49,47 +44,24 @@ Forgotten = Callable[[Iterable[str]], Iterable[str]]
 """Picks from users' ids those of the people who were forgotten."""
 
 
-def read_cells(table: InputTable, positions: Mapping[str, int], layout: Layout) -> pd.DataFrame:
-    """The table's columns by role, with `line` and `ragged`, and with coordinates in two columns however they came."""
-    cells = table.read(positions, layout)
-    for pair in cells.columns.intersection(["lat_lon", "lon_lat"]):
-        cells["latitude"], cells["longitude"] = split_pair(cells.pop(pair), latitude_first=pair == "lat_lon")
-
-    def refuse(role: str, faulty: np.ndarray, problem: str) -> None:
-        if faulty.any():
-            row = cells[faulty].iloc[0]
-            raise UserError(f"{table.label_of(row)}, line {row['line']}: {role} {row[role][:40]!r} {problem}")
-
-    for role in cells.columns.intersection(["user", "poi"]):
-        problem = "was stored as a rounded number, so different ids may have merged. Export or read the ids as text."
-        refuse(role, matches(cells[role], _ROUNDED_ID), problem)
-    if "visibility" in cells:
-        problem = f"is not {PUBLIC}, {PRIVATE} or empty. To ignore the column, add --columns=visibility:"
-        refuse("visibility", ~cells["visibility"].str.lower().isin([PUBLIC, PRIVATE, ""]) & ~cells["ragged"], problem)
-        cells["visibility"] = cells["visibility"].str.lower()
-    if "closed" in cells:
-        truth = as_truth(cells["closed"])
-        problem = "is not true, false or empty. To ignore the column, add --columns=closed:"
-        refuse("closed", truth.isna() & ~cells["ragged"], problem)
-        cells["closed"] = truth.fillna("")
-    tokens = [role for role in cells if role in _TOKEN_ROLES or role.startswith(ROLE_PREFIX)]
-    for role in tokens if manifest_of(table) else ():
-        cells[role] = unescape(cells[role])
-    return cells
-
-
 class Rows:
     """The rows of one or more tables of check-ins. `cells` also has each row's `file`, a position in `labels`."""
 
-    def __init__(self, tables: Sequence[InputTable], roles: Sequence[Mapping[str, int]], layout: Layout) -> None:
-        frames = (read_cells(table, positions, layout) for table, positions in zip(tables, roles, strict=True))
-        cells = pd.concat([frame.assign(file=np.int32(at)) for at, frame in enumerate(frames)], ignore_index=True)
+    def __init__(self, tables: Sequence[AssignedTable], layout: Layout, remarks: list[str]) -> None:
+        frames = (each.read(layout, remarks).assign(file=np.int32(at)) for at, each in enumerate(tables))
+        cells = pd.concat(frames, ignore_index=True)
         if "part" in cells:
             cells["part"] = cells["part"].fillna(0)
         self.cells = self._as_read = cells.fillna("") if len(tables) > 1 else cells
-        self._tables = tables
-        self.labels = [table.label for table in tables]
+        self._tables = [each.table for each in tables]
+        self.labels = [table.label for table in self._tables]
         self._causes = np.full(len(cells), -1, np.int8)
+        self._places: list[pd.DataFrame] = []  # the rejected rows of the POI table
+        self.left_out: dict[str, int] = {}  # the rows that their own table disowns, by reason
+        if "void" in cells:
+            is_void = (self.cells["void"] != "").to_numpy(bool)
+            self._causes[is_void] = _LEFT_OUT
+            self.left_out = dict(Counter(self.cells["void"][is_void]).most_common())
         self.reject(RAGGED, cells["ragged"])
         if "user" in cells:
             self.reject("no user id", cells["user"] == "")
@@ -104,7 +76,7 @@ class Rows:
 
     @property
     def _is_rejected(self) -> np.ndarray:
-        return ~self.usable & (self._causes != _DROPPED)
+        return ~self.usable & (self._causes < _DROPPED)
 
     @property
     def dropped(self) -> int:
@@ -127,6 +99,12 @@ class Rows:
     def reject(self, cause: str, faulty: np.ndarray | pd.Series) -> None:
         self._causes[np.asarray(faulty, dtype=bool) & self.usable] = list(_CAUSES).index(cause)
 
+    def reject_places(self, table: InputTable, cells: pd.DataFrame, cause: str) -> None:
+        """These rows of the POI table are listed with the check-ins, but don't count towards their limit."""
+        self._places.append(
+            cells.assign(file=_labels([table], cells.assign(file=0)), cause=f"{cause} in the POI table")
+        )
+
     def release_text(self) -> None:
         """Once every row is checked, only the rejected ones need the text that was parsed, which is most of it."""
         self._as_read = self.cells[~self.usable]
@@ -134,6 +112,10 @@ class Rows:
         pa.default_memory_pool().release_unused()
 
     def rejected(self) -> dict[str, int]:
+        """Rows by cause, those of the POI table included."""
+        return self.rejected_checkins() | Counter(cause for cells in self._places for cause in cells["cause"])
+
+    def rejected_checkins(self) -> dict[str, int]:
         """Rows by cause, commonest first."""
         counts = np.bincount(self._causes[self._is_rejected], minlength=len(_CAUSES))
         return {list(_CAUSES)[code]: int(counts[code]) for code in np.argsort(-counts, kind="stable") if counts[code]}
@@ -151,8 +133,12 @@ class Rows:
         """Each with its file, line and cause, for a spreadsheet."""
         cells = self._as_read.loc[np.flatnonzero(self._is_rejected)]
         causes = self._causes[self._is_rejected]
-        parts = cells.get("part", np.zeros(len(cells)))
-        files = [self._tables[file].label_of({"part": part}) for file, part in zip(cells["file"], parts, strict=True)]
-        cells = cells.assign(file=files, cause=np.take(list(_CAUSES), causes))
-        listed = cells.filter(["file", "line", "cause", *CHECKIN_NAMES, "count"]).astype(str).map(spreadsheet_safe)
+        cells = cells.assign(file=_labels(self._tables, cells), cause=np.take(list(_CAUSES), causes))
+        listed = pd.concat([each.astype(str) for each in (cells, *self._places)]).fillna("")
+        listed = listed.filter(["file", "line", "cause", *CHECKIN_NAMES, "count"]).map(spreadsheet_safe)
         return listed.to_csv(index=False, lineterminator="\r\n").encode()
+
+
+def _labels(tables: Sequence[InputTable], cells: pd.DataFrame) -> list[str]:
+    parts = cells.get("part", np.zeros(len(cells)))
+    return [tables[file].label_of({"part": part}) for file, part in zip(cells["file"], parts, strict=True)]

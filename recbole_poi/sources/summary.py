@@ -1,5 +1,7 @@
 """What a conversion read, kept and wrote."""
 
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,7 @@ from recbole_poi.core.places import Places
 from recbole_poi.core.privacy import PrivacyRule, attendance
 from recbole_poi.core.text import printable
 from recbole_poi.core.times import DAY
+from recbole_poi.sources.assigned import ColumnUse
 from recbole_poi.sources.atomic import CheckinData, further_columns
 from recbole_poi.sources.contents import Contents
 from recbole_poi.sources.cuts import BoundingBox
@@ -18,6 +21,7 @@ _HELD_BACK = (
     "changes to {:,} places. Rows of check-ins only fill what the store lacks, "
     "and --pois reopens or unhides a place only with --update_places"
 )
+_MOST_NAMES = 40  # a map's tags may be thousands
 
 
 class Summary:
@@ -34,9 +38,12 @@ class Summary:
         self.folder = folder
         self.format = "store"
         self.columns: dict[str, str] = {}  # by role, where the file has a header
+        self.tables: list[ColumnUse] = []  # the used and unused columns of every table
         further = {"inter": further_columns(checkins), "item": further_columns(data.pois)}
         self.kept = {file: headers for file, headers in further.items() if headers}  # as in `price:float`
-        self.rejected: dict[str, int] = {}  # rows by cause
+        self.rejected: dict[str, int] = {}  # rows by cause, of check-ins and of places
+        self.left_out: dict[str, int] = {}  # rows that their own table disowns, by reason
+        self.poi_rows_read = self.poi_rows_rejected = 0
         self.rejected_file: Path | None = None
         self.notes: list[str] = []
         self.rows_read = self.rows_kept = len(checkins)
@@ -65,21 +72,30 @@ class Summary:
         """With what was read, and what wasn't kept of it. `dropped` counts sound rows of forgotten people."""
         self.format, self.columns, self.rejected = contents.layout.name, contents.column_names, rows.rejected()
         self.rejected_file = listing if self.rejected else None
-        self.rows_read, self.rows_rejected = len(rows), sum(self.rejected.values())
+        self.rows_read, self.rows_rejected = len(rows), sum(rows.rejected_checkins().values())
+        self.tables, self.left_out = contents.uses, rows.left_out
+        self.poi_rows_read = 0 if contents.inputs.pois_are_stored else contents.poi_rows
+        self.poi_rows_rejected = sum(self.rejected.values()) - self.rows_rejected
         self.dropped = dropped + rows.dropped
         self.rows_cut = self.rows_read - self.rows_kept - self.rows_rejected - self.dropped
+        self.rows_cut -= sum(self.left_out.values())
         self.notes = list(dict.fromkeys([*contents.notes, *contents.remarks]))
         return self
 
     def __repr__(self) -> str:
         rows = f"{self.rows_read:,} read, {self.rows_kept:,} kept, {self.rows_rejected:,} rejected"
+        rows += f", {sum(self.left_out.values()):,} left out" if self.left_out else ""
+        rows += f", {self.rows_cut:,} outside the cut" if self.rows_cut else ""
+        poi_rows = f"{self.poi_rows_read:,} read, {self.poi_rows_rejected:,} rejected"
         causes = ", ".join(f"{count:,} {cause}" for cause, count in self.rejected.items())
         repeats = f"; {self.exact_repeats:,} exact repeats" if self.exact_repeats else ""
         unvisited = f", and {self.unvisited_pois:,} not yet visited" if self.unvisited_pois else ""
         lines = [
-            ("columns", ",".join(f"{role}:{column}" for role, column in self.columns.items())),
+            *_column_lines(self.tables),
             ("kept", "; ".join(f"{', '.join(headers)} in .{file}" for file, headers in self.kept.items())),
-            ("rows", rows + (f", {self.rows_cut:,} outside the cut" if self.rows_cut else "")),
+            ("rows", rows if self.rows_read or not self.poi_rows_read else ""),
+            ("POI rows", poi_rows if self.poi_rows_read else ""),
+            ("left out", ", ".join(f"{count:,} {reason}" for reason, count in self.left_out.items())),
             ("rejected", causes and f"{causes}; see {self.rejected_file}"),
             ("dropped", f"{self.dropped:,} rows of people who were forgotten" if self.dropped else ""),
             ("users", f"{self.users:,}"),
@@ -94,3 +110,18 @@ class Summary:
             *(("note", note) for note in self.notes),
         ]
         return "\n".join(map(printable, [self.title, *(f"  {label:<9} {text}" for label, text in lines if text)]))
+
+
+def _column_lines(tables: list[ColumnUse]) -> Iterator[tuple[str, str]]:
+    """Tables that are alike share their lines."""
+    alike: dict[ColumnUse, list[str]] = {}
+    for use in tables:
+        alike.setdefault(replace(use, table=""), []).append(use.table)
+    for use, names in alike.items():
+        yield "columns", f"{','.join(f'{role}:{column}' for role, column in use.used)} of {_some(names, 3)}"
+        yield "unused", _some(use.unused, _MOST_NAMES)
+
+
+def _some(names: Sequence[str], most: int) -> str:
+    more = f", and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(name[:60] for name in names[:most]) + more

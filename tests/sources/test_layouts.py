@@ -5,7 +5,6 @@ import json
 import tempfile
 from pathlib import Path
 
-import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -182,11 +181,20 @@ def test_recboles_merged_files_are_said_to_lack_revisits(converted):
     assert any("revisits are lost" in note and "not_merged" in note for note in summary.notes)
 
 
-def test_ones_own_three_columns_are_not_shifted_like_vldb17s(converted):
-    pois = pd.DataFrame({"poi": [1], "lat": [35.7], "lon": [139.6]})
+@pytest.mark.parametrize("time", [NOON, float(NOON)])
+def test_ones_own_three_columns_are_not_shifted_like_vldb17s(converted, write, time):
+    pois, visits = write("1,35.7,139.6\n", "poiCoos.txt"), text([(7, 1, time)])
     with pytest.raises(UserError, match="--columns"):
-        converted(text(VISITS[:1]), pois=pois)
-    assert rows(converted(text(VISITS[:1]), pois=pois, columns="user:1,poi:2,time:3"))[0][2] == NOON
+        converted(visits, pois=pois)
+    assert rows(converted(visits, pois=pois, format="vldb17"))[0][2] == NOON + 8 * 3600
+    assert rows(converted(visits, pois=pois, columns="user:1,poi:2,time:3"))[0][2] == NOON
+
+
+def test_a_row_number_is_not_taken_for_the_user(converted, write):
+    train, test = (write(text([(row, row % 4, 50 + row % 7) for row in range(20)]), part) for part in ("a", "b"))
+    with pytest.raises(UserError, match="row numbers"):
+        converted(train=train, test=test)
+    assert converted(train=train, valid=write("0\t1\t9\n", "c"), test=test, columns="user:2,poi:3").users == 4
 
 
 def test_insisting_on_the_wrong_layout_is_an_error(tmp_path):

@@ -30,9 +30,10 @@ def test_visibility_is_read_in_any_case_and_private_wins(converted):
 
 
 def test_another_visibility_is_refused_and_the_column_can_be_ignored(converted):
-    pois = places(visibility=["public", "friends", "", ""])
-    with pytest.raises(UserError, match=r"line 2.*'friends'.*--columns=visibility:"):
+    pois = places(visibility=["public", "tier2", "", ""])
+    with pytest.raises(UserError, match=r"line 2.*'tier2'.*--poi_columns=visibility:"):
         converted(VISITS, pois=pois)
+    assert visibility(converted(VISITS, pois=pois, poi_columns="visibility:visibility=public"))[1] == "private"
     assert rows(converted(VISITS, pois=pois, columns="visibility:"), "item")[0] == ("a", 40.7, -74.0)
 
 

@@ -1,0 +1,93 @@
+"""The traces that missing values leave in an export: words such as `NULL`, and ids that became floats."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+
+from recbole_poi.core.errors import UserError
+from recbole_poi.sources.cells import matches, rewritten
+
+DUMPED_NULL = "\\N"  # PostgreSQL's, MySQL's and Hive's. It is nobody's id.
+WORDS = ("NULL", "null", "Null", "(null)", "NA", "<NA>", "N/A", "n/a", "#N/A", "NaN", "nan", "None", "nil", "undefined")
+
+_ROUNDED = r"\d[.,]\d+[eE]\+\d+"
+# As pandas, R and Spark write a whole number that is held as a float.
+_FLOAT = r"-?\d+[.,]0+|\de\+(?:0\d|1[0-4])|\d\.\d+E(?:[7-9]|1\d)"
+_WHOLE = rf"^(?:-?\d+|{_FLOAT})$"
+_GENERATED = r"\d|^.{16,}$"  # an id that nobody chose as a name
+_EXACT_FLOATS = 2**53
+
+Refuse = Callable[[np.ndarray, str], None]
+"""Stops at the first of these rows, if there is one, with what is wrong with its cell."""
+
+
+@dataclass(frozen=True)
+class Missing:
+    words: tuple[str, ...] | None = None
+    """Those that the user says stand for no value. With None, the usual ones do."""
+    exact_ids: bool = False
+
+    @classmethod
+    def parse(cls, words: str | Sequence[object] | None, exact_ids: bool | None) -> "Missing":
+        if words is None:
+            return cls(None, bool(exact_ids))
+        listed = words.split(",") if isinstance(words, str) else words
+        if not isinstance(listed, Sequence):
+            raise UserError(f"--missing={words}: write the words that stand for no value, such as --missing=NULL,-1.")
+        return cls(tuple(filter(None, (str(word).strip() for word in listed))), bool(exact_ids))
+
+    def text(self, cells: pd.Series, usual: Sequence[str] = WORDS) -> pd.Series:
+        """With empty cells for the words."""
+        return _emptied(cells, self._sure if self.exact_ids or self.words is not None else [DUMPED_NULL, *usual])
+
+    def ids(self, cells: pd.Series, refuse: Refuse, remarks: list[str], asks: bool = True) -> pd.Series:
+        """Empty where there is none, and whole numbers without a fraction. Unless it `asks`, a doubtful word stays."""
+        if (odd := matches(cells, f"^(?:{_ROUNDED}|{_FLOAT})$")).any():
+            problem = (
+                "was stored as a rounded number, so different ids may have merged. Export or read the ids as text."
+            )
+            refuse(matches(cells, f"^{_ROUNDED}$"), problem)
+        words = self._sure
+        if self.words is None and not self.exact_ids and (is_word := cells.isin(WORDS).to_numpy(bool)).any():
+            others = pd.Series(cells[~is_word & ~cells.isin(["", DUMPED_NULL])].unique())
+            if len(others) and matches(others, _GENERATED).all():
+                words = [*words, *WORDS]
+            elif asks:
+                word = cells[is_word].iloc[0]
+                listed = ",".join(cells[is_word].unique())
+                refuse(
+                    is_word,
+                    f"may be an id, or stand for a missing one. If it stands for none, add --missing='{listed}'. "
+                    f"If {word} is an id, add --exact_ids.",
+                )
+        if (is_missing := cells.isin(words).to_numpy(bool)).any():
+            listed = ", ".join(cells[is_missing].unique())
+            remarks.append(f"Ids written as {listed} were read as missing. If they are ids, add --exact_ids.")
+            cells = cells.mask(is_missing, "")
+        return _without_floats(cells, refuse, remarks) if odd.any() and not self.exact_ids else cells
+
+    @property
+    def _sure(self) -> list[str]:
+        return [*(self.words or ()), *([] if self.exact_ids else [DUMPED_NULL])]
+
+
+def _emptied(cells: pd.Series, words: Sequence[str]) -> pd.Series:
+    return cells.mask(is_word, "") if (is_word := cells.isin(words)).any() else cells
+
+
+def _without_floats(cells: pd.Series, refuse: Refuse, remarks: list[str]) -> pd.Series:
+    """One gap makes floats of a column of numbers. Among other text, or beside `1.5`, an id `1.0` is what it says."""
+    distinct = pd.Series(cells[cells != ""].unique())
+    is_whole = matches(distinct, _WHOLE)
+    floats = distinct[matches(distinct, f"^(?:{_FLOAT})$")]
+    if floats.empty or is_whole.mean() <= 0.5 or matches(distinct[~is_whole], r"^\d+\.\d+$").any():
+        return cells
+    numbers = {cell: Decimal(cell.replace(",", ".")) for cell in floats}
+    inexact = [cell for cell, number in numbers.items() if abs(number) >= _EXACT_FLOATS or number % 1]
+    refuse(cells.isin(inexact).to_numpy(bool), "was stored as a rounded number. Export or read the ids as text.")
+    example = floats.iloc[0]
+    remarks.append(f"Ids such as {example} were floats, and were read as {int(numbers[example])}.")
+    return rewritten(cells, f"^(?:{_FLOAT})$", lambda cell: str(int(numbers[cell])))
