@@ -16,7 +16,7 @@ from recbole_poi.sources.cells import TEXT, is_missing, split_pair
 from recbole_poi.sources.kept import ROLE_PREFIX
 from recbole_poi.sources.layouts import Layout
 from recbole_poi.sources.marks import CLOSED, FINE, MARK_ROLES, PLACE_RULES, PRIVATE_VISIT, VOID, Mark, Rule, find_marks
-from recbole_poi.sources.missing import Missing
+from recbole_poi.sources.missing import PANDAS_WORDS, WORDS, Missing
 from recbole_poi.sources.roles import COORDINATES, LISTING_NAMES, Columns, Names, assign_roles, tag_name
 from recbole_poi.sources.suggestions import holds_shapes
 from recbole_poi.sources.tables import InputTable
@@ -96,10 +96,12 @@ class AssignedTable:
                 row = cells.iloc[int(faulty.argmax())]
                 raise UserError(f"{self.table.label_of(row)}, line {row['line']}: {role} {row[role][:40]!r} {problem}")
 
+        # A DataFrame has missing values of its own, so its text is mostly meant.
+        is_file = bool(self.table.files)
         for role in cells.columns.intersection(_ID_ROLES):
-            # A DataFrame has missing values of its own, and a friend who is no user is left out anyway.
-            asks = bool(self.table.files) and role in ("user", "poi")
-            cells[role] = self.missing.ids(cells[role], partial(refuse, role), remarks, asks)
+            asks = is_file and role in ("user", "poi")  # a friend who is no user is left out anyway
+            usual = WORDS if is_file else PANDAS_WORDS
+            cells[role] = self.missing.ids(cells[role], partial(refuse, role), remarks, usual, asks)
         for role in cells.columns.intersection(_TEXT_ROLES):
             cells[role] = self.missing.text(cells[role])
         for role in (role for role in cells if role.startswith(ROLE_PREFIX)):

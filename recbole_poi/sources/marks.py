@@ -163,7 +163,7 @@ class Mark:
         sound = "/".join(values[said.isin([FINE, PUBLIC])][:3]) or "VALUE/VALUE"
         listed = ", ".join(value[:30] for value in values[values != ""][:_MOST_STATUSES])
         kept = {"status": "count", "visibility": "may be shown", "private": "may be shown"}.get(role, "are in order")
-        known = "true, false, a date or empty" if self.rule.if_false else "a value that is known here"
+        known = "true, false or empty, nor a date" if self.rule.if_false else "a value that is known here"
         danger = "none of its rows is private" if role in ("visibility", "private", "public") else "every row counts"
         choice = f"{self.flag}={role}:{self.column}={sound}"
         return (

@@ -1,5 +1,6 @@
 """The traces that missing values leave in an export: words such as `NULL`, and ids that became floats."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -12,7 +13,9 @@ from recbole_poi.sources.cells import matches, rewritten
 
 DUMPED_NULL = "\\N"  # PostgreSQL's, MySQL's and Hive's. It is nobody's id.
 WORDS = ("NULL", "null", "Null", "(null)", "NA", "<NA>", "N/A", "n/a", "#N/A", "NaN", "nan", "None", "nil", "undefined")
+PANDAS_WORDS = ("nan", "None", "<NA>")  # what `astype(str)` makes of them
 
+_WAS_ROUNDED = "was stored as a rounded number, so different ids may have merged. Export or read the ids as text."
 _ROUNDED = r"\d[.,]\d+[eE]\+\d+"
 # As pandas, R and Spark write a whole number that is held as a float.
 _FLOAT = r"-?\d+[.,]0+|\de\+(?:0\d|1[0-4])|\d\.\d+E(?:[7-9]|1\d)"
@@ -43,31 +46,31 @@ class Missing:
         """With empty cells for the words."""
         return _emptied(cells, self._sure if self.exact_ids or self.words is not None else [DUMPED_NULL, *usual])
 
-    def ids(self, cells: pd.Series, refuse: Refuse, remarks: list[str], asks: bool = True) -> pd.Series:
-        """Empty where there is none, and whole numbers without a fraction. Unless it `asks`, a doubtful word stays."""
-        if (odd := matches(cells, f"^(?:{_ROUNDED}|{_FLOAT})$")).any():
-            problem = (
-                "was stored as a rounded number, so different ids may have merged. Export or read the ids as text."
-            )
-            refuse(matches(cells, f"^{_ROUNDED}$"), problem)
+    def ids(self, cells: pd.Series, refuse: Refuse, remarks: list[str], usual: Sequence[str], asks: bool) -> pd.Series:
+        """Empty where there is none, and whole numbers without a fraction.
+
+        One of the `usual` words is no id where all others were generated. Elsewhere it `asks`, or else keeps the word.
+        """
+        # One pass over the column finds that most files have nothing to mend.
+        odd = cells[matches(cells, f"^(?:{'|'.join([_ROUNDED, _FLOAT, *map(re.escape, (*usual, *self._sure))])})$")]
+        if odd.empty:
+            return cells
+        refuse(matches(cells, f"^{_ROUNDED}$"), _WAS_ROUNDED)
         words = self._sure
-        if self.words is None and not self.exact_ids and (is_word := cells.isin(WORDS).to_numpy(bool)).any():
-            others = pd.Series(cells[~is_word & ~cells.isin(["", DUMPED_NULL])].unique())
+        if self.words is None and not self.exact_ids and len(found := odd[odd.isin(usual)].unique()):
+            others = pd.Series(cells[~cells.isin(["", DUMPED_NULL, *usual])].unique())
             if len(others) and matches(others, _GENERATED).all():
-                words = [*words, *WORDS]
+                words = [*words, *usual]
             elif asks:
-                word = cells[is_word].iloc[0]
-                listed = ",".join(cells[is_word].unique())
                 refuse(
-                    is_word,
-                    f"may be an id, or stand for a missing one. If it stands for none, add --missing='{listed}'. "
-                    f"If {word} is an id, add --exact_ids.",
+                    cells.isin(usual).to_numpy(bool),
+                    f"may be an id, or stand for a missing one. If it stands for none, add "
+                    f"--missing='{','.join(found)}'. If it is an id, add --exact_ids.",
                 )
-        if (is_missing := cells.isin(words).to_numpy(bool)).any():
-            listed = ", ".join(cells[is_missing].unique())
-            remarks.append(f"Ids written as {listed} were read as missing. If they are ids, add --exact_ids.")
-            cells = cells.mask(is_missing, "")
-        return _without_floats(cells, refuse, remarks) if odd.any() and not self.exact_ids else cells
+        if len(found := odd[odd.isin(words)].unique()):
+            remarks.append(f"Ids written as {', '.join(found)} were read as missing. If they are ids, add --exact_ids.")
+            cells = _emptied(cells, words)
+        return cells if self.exact_ids else _without_floats(cells, refuse, remarks)
 
     @property
     def _sure(self) -> list[str]:
@@ -87,7 +90,7 @@ def _without_floats(cells: pd.Series, refuse: Refuse, remarks: list[str]) -> pd.
         return cells
     numbers = {cell: Decimal(cell.replace(",", ".")) for cell in floats}
     inexact = [cell for cell, number in numbers.items() if abs(number) >= _EXACT_FLOATS or number % 1]
-    refuse(cells.isin(inexact).to_numpy(bool), "was stored as a rounded number. Export or read the ids as text.")
+    refuse(cells.isin(inexact).to_numpy(bool), _WAS_ROUNDED)
     example = floats.iloc[0]
     remarks.append(f"Ids such as {example} were floats, and were read as {int(numbers[example])}.")
     return rewritten(cells, f"^(?:{_FLOAT})$", lambda cell: str(int(numbers[cell])))

@@ -96,6 +96,11 @@ def test_among_names_it_may_be_one_so_the_conversion_asks(converted):
     assert users_of(converted(text, missing="NULL", max_rejected=0.5)) == ["ann", "bob", "nan"]
 
 
+def test_in_a_dataframe_only_pandas_own_words_are_missing(converted):
+    assert users_of(converted(checkins(["1.0", "nan", "2.0"]), max_rejected=0.5)) == ["1", "2"]
+    assert users_of(converted(checkins(["1", "NA"]))) == ["1", "NA"]
+
+
 def test_an_app_can_name_its_own_word_for_nobody(converted):
     assert users_of(converted(as_csv(["1", "-1", "0"]), missing=[-1, 0], max_rejected=0.9)) == ["1"]
 
