@@ -30,7 +30,7 @@ def main(parser: ArgumentParser, argv: Sequence[str]) -> int:
     if arguments.store is None:
         from recbole_poi.experiments.forgetting import forget_in_folder
 
-        result = forget_in_folder(arguments.folder.expanduser(), arguments.user[0], groups)
+        result = forget_in_folder(arguments.folder.expanduser(), arguments.user[0].strip(), groups)
     else:
         from recbole_poi.store.database import Database
         from recbole_poi.store.forgetting import forget

@@ -7,7 +7,7 @@ from recbole_poi.cli.convert import CATEGORIES_HELP
 
 
 def main(parser: ArgumentParser, argv: Sequence[str]) -> int:
-    parser.epilog = "People who were forgotten since the backup stay so, and places that are private now stay private."
+    parser.epilog = "What was forgotten, deleted or merged since the backup stays so, and private places stay private."
     parser.add_argument("copy", metavar="BACKUP", help="a file that `backup` wrote")
     parser.add_argument("--store", required=True, metavar="FILE", help="a SQLite store; its servers may keep running")
     parser.add_argument("--categories", metavar="FILE", help=CATEGORIES_HELP)
@@ -19,4 +19,5 @@ def main(parser: ArgumentParser, argv: Sequence[str]) -> int:
     print(f"Restored {arguments.store} from {arguments.copy}.")
     if kept:
         print(f"People who stay forgotten: {kept['forgotten']:,}. Places that stay private: {kept['hidden']:,}.")
+        print(f"Check-ins that stay deleted: {kept['deleted']:,}. Ids that stay merged: {kept['merged']:,}.")
     return 0

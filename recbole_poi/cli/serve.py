@@ -3,6 +3,7 @@
 from argparse import ArgumentParser
 from collections.abc import Sequence
 
+from recbole_poi.cli.accounts import SCALE_HELP
 from recbole_poi.cli.recommend import add_model_arguments
 from recbole_poi.server.running import TOKEN_VARIABLE, serve
 from recbole_poi.serving import REFRESH_SECONDS
@@ -11,6 +12,7 @@ from recbole_poi.serving import REFRESH_SECONDS
 def main(parser: ArgumentParser, argv: Sequence[str]) -> int:
     add_model_arguments(parser)
     parser.add_argument("--create", action="store_true", help="make the --store, empty, if it isn't there")
+    parser.add_argument("--rating_scale", metavar="LOWEST,HIGHEST", help=SCALE_HELP)
     parser.add_argument("--host", default="127.0.0.1", help="any but loopback needs a token (default: %(default)s)")
     parser.add_argument("--port", type=int, default=8000, help="0 takes a free one (default: %(default)s)")
     parser.add_argument("--token", help=f"a secret that clients must send; ${TOKEN_VARIABLE} keeps it out of `ps`")

@@ -57,6 +57,14 @@ class IdMap:
         later._number_of.update((id, number) for id, number in zip(ids, numbers.tolist(), strict=True) if id)
         return later
 
+    def redirect(self, id: str, number: int) -> None:
+        """Let an id that has no number of its own stand for another's, or with 0 no longer. Earlier maps follow."""
+        assert self._renumbered is None
+        if number:
+            self._number_of[id] = number
+        else:
+            self._number_of.pop(id, None)
+
 
 def inverse(numbers: np.ndarray, size: int) -> np.ndarray:
     """Where each number below `size` stands in `numbers`, or 0. It ends in one more 0, for any number beyond."""

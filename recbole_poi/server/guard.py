@@ -18,7 +18,8 @@ log = logging.getLogger(__name__)
 MAX_BODY_BYTES = 2 * 1024**2
 OTHER_ACCOUNT = "other_account"  # in the state of a connection
 _PUBLIC = ("/", "/health", "/docs", "/openapi.json")
-WRITES = ("/checkins", "/places", "/forget")
+# Those that need a store, and that no web page may send. /export only reads, but reads all of a person.
+WRITES = ("/checkins", "/checkins/delete", "/places", "/feedback", "/friends", "/merge", "/export", "/forget")
 _PRIVATE = ("/recommend", "/similar", "/model", "/history", "/metrics", *WRITES)
 _ASSETS = "/static/"
 _HOST = re.compile(r"\[(?P<v6>[^\]]+)\](?::\d+)?|(?P<name>[^:]+)(?::\d+)?")

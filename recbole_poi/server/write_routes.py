@@ -1,4 +1,4 @@
-"""POST /checkins, /places and /forget."""
+"""The routes that need a store: its writes, and /export."""
 
 import asyncio
 from collections.abc import Callable
@@ -31,9 +31,10 @@ def add_write_routes(router: APIRouter, recommender: Recommender, written: Calla
     # Writers take turns in the store anyway. Forgetting is slow, and mustn't hold up check-ins.
     writer = ThreadPoolExecutor(1, "writer")
     eraser = ThreadPoolExecutor(4, "eraser")
+    exporter = ThreadPoolExecutor(1, "exporter")
     waiting = 0
 
-    async def write(pool: ThreadPoolExecutor, seconds: float, work: Callable[[Any], Any], given: Any) -> Response:
+    async def write(pool: ThreadPoolExecutor, seconds: float, work: Callable[..., Any], *given: Any) -> Response:
         nonlocal waiting
         if trouble := live.trouble:
             raise StoreUnavailable(trouble)
@@ -42,12 +43,13 @@ def add_write_routes(router: APIRouter, recommender: Recommender, written: Calla
         waiting += 1
         try:
             async with asyncio.timeout(seconds):
-                result = await asyncio.wrap_future(pool.submit(work, given))
+                result = await asyncio.wrap_future(pool.submit(work, *given))
         except TimeoutError:
-            raise StoreUnavailable("The store didn't confirm the write in time. It is safe to send it again.") from None
+            raise StoreUnavailable("The store didn't answer in time. It is safe to send it again.") from None
         finally:
             waiting -= 1
-        written()
+        if pool is not exporter:
+            written()
         return JSONResponse(result)
 
     unavailable: Any = {503: {"model": schemas.Refusal}}
@@ -57,10 +59,35 @@ def add_write_routes(router: APIRouter, recommender: Recommender, written: Calla
         """Stored whole and durably before the answer, or not at all. One that is sent twice counts once."""
         return await write(writer, _WRITE_SECONDS, recommender.add_checkins, request.checkins)
 
+    @router.post("/checkins/delete", responses=unavailable)
+    async def delete_checkins(request: write_schemas.NewCheckins) -> Response:
+        """Remove check-ins, given as they were sent. No import brings them back."""
+        return await write(writer, _WRITE_SECONDS, recommender.delete_checkins, request.checkins)
+
     @router.post("/places", responses=unavailable)
     async def add_or_change_places(request: write_schemas.PlaceChanges) -> Response:
         """A field that is left out keeps its value. A new place needs its coordinates."""
         return await write(writer, _WRITE_SECONDS, recommender.add_places, request.places)
+
+    @router.post("/feedback", responses=unavailable)
+    async def add_feedback(request: write_schemas.FeedbackBatch) -> Response:
+        """A user's latest `dislike`, `save` or `clear` of a place stands. `seen` says that they were shown it."""
+        return await write(writer, _WRITE_SECONDS, recommender.add_feedback, request.feedback)
+
+    @router.post("/friends", responses=unavailable)
+    async def set_friends(request: write_schemas.Friends) -> Response:
+        """Replace a user's friends."""
+        return await write(writer, _WRITE_SECONDS, recommender.set_friends, request.user, request.friends)
+
+    @router.post("/merge", responses=unavailable)
+    async def merge(request: write_schemas.Merge) -> Response:
+        """One user or place takes over another's rows, and whatever comes under the old id later. It lasts."""
+        return await write(writer, _WRITE_SECONDS, lambda: recommender.merge(**request.model_dump()))
+
+    @router.post("/export", responses=unavailable)
+    async def export(request: write_schemas.Person) -> Response:
+        """All that the store holds of a person. `checkins`, `feedback` and `friends` can be sent back as they are."""
+        return await write(exporter, _WRITE_SECONDS, recommender.export, request.user)
 
     @router.post("/forget", responses=unavailable)
     async def forget(request: write_schemas.Person) -> Response:

@@ -14,5 +14,17 @@ class PlaceChanges(changes.PlaceChanges, Limited):
     )
 
 
+class FeedbackBatch(changes.FeedbackBatch, Limited):
+    model_config = example(feedback=[{"user": "example-user", "poi": "example-place", "kind": "save"}])
+
+
+class Friends(changes.Friends, Limited):
+    model_config = example(user="example-user", friends=["example-friend"])
+
+
+class Merge(changes.Merge):
+    model_config = example(user="example-guest", into="example-user")
+
+
 class Person(changes.Person):
     model_config = example(user="example-user")

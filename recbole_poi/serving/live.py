@@ -14,7 +14,8 @@ from recbole_poi.core.places import Places
 from recbole_poi.serving.index import Index, PrivacyChoice
 from recbole_poi.serving.model import ServedModel
 from recbole_poi.store.database import Database
-from recbole_poi.store.mirror import Diverged, Mirror
+from recbole_poi.store.following import Diverged
+from recbole_poi.store.mirror import Mirror
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +37,7 @@ class LiveIndex:
         self._asking_since: float | None = None
         self._behind_since: float | None = None
         self.index: Index
-        self._crowd: tuple[Mirror, int]  # the mirror that the index was built from, and its last write then
+        self._crowd: tuple[Mirror, int]  # the mirror that the index was built from, and its last change then
         self._places: Places  # the mirror's table that the index has
         self.refresh(model)
         for work in (self._follow, self._refresh_if_due, self._probe_if_due):
@@ -123,7 +124,7 @@ class LiveIndex:
             self._following.release()
 
     def _state(self) -> tuple[Mirror, int]:
-        return self._mirror, self._mirror.write
+        return self._mirror, self._mirror.last_change
 
     def _adopt_places(self) -> None:
         if self._places is not self._mirror.places:
@@ -161,7 +162,7 @@ class LiveIndex:
             with self._following:
                 if snapshot.places is not mirror.places:
                     index = index.with_places(mirror.places)
-                self.index, self._places, self._crowd = index, mirror.places, (mirror, snapshot.write)
+                self.index, self._places, self._crowd = index, mirror.places, (mirror, snapshot.last_change)
                 self._behind_since = None if self._crowd == self._state() else started
         return_freed_memory()
 

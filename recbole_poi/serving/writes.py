@@ -1,60 +1,107 @@
-"""The methods of `load(store=...)` that change the store. docs/live.md is their manual."""
+"""The methods of `load(store=...)` that need its store. docs/live.md is their manual."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 from recbole_poi.core.errors import UserError
-from recbole_poi.core.fields import checked
-from recbole_poi.core.privacy import HOMES, PrivacyRule
+from recbole_poi.core.fields import as_id, checked
+from recbole_poi.core.privacy import HOMES
 from recbole_poi.serving.answer import noted
 from recbole_poi.serving.live import LiveIndex
 from recbole_poi.store import changes
-from recbole_poi.store.forgetting import forget
-from recbole_poi.store.writing import Checkin, write_to
+from recbole_poi.store.operations import Operations
+from recbole_poi.store.ratings import RatingScale
+
+_FAR = "Are latitude and longitude swapped? These lie far from every known place"
+_PRIVATE = "These are private, and are shown only to their visitors"
+_UNVOUCHED = "These are hidden from strangers until enough people have been there, or their visibility is `public`"
 
 
 class Writes:
     """Each is stored whole and durably, or not at all, and this index has it when the method returns."""
 
     live: LiveIndex | None
+    rating_scale: RatingScale
 
     def add_checkins(self, checkins: Any) -> dict[str, Any]:
-        """Dicts, or a DataFrame, with `user`, `poi` and `time`. All are stored durably, or none."""
-        live = self._with_a_store()
-        sent = checked(changes.NewCheckins, checkins=changes.as_records(checkins, "checkins"))
-        with live.writing(), write_to(live.database) as write:
-            result = write.add_checkins(
-                [Checkin(each.user, each.poi, each.time, each.rating) for each in sent.checkins]
-            )
-        live.after_a_write()
-        return result
+        """Dicts, or a DataFrame, with `user`, `poi`, `time` and perhaps `rating`. To correct that, send one again."""
+        with self._writing() as store:
+            return store.add_checkins(checkins)
+
+    def delete_checkins(self, checkins: Any) -> dict[str, Any]:
+        """Remove check-ins, given as to `add_checkins`. No import brings them back."""
+        with self._writing() as store:
+            return store.delete_checkins(checkins)
 
     def add_places(self, places: Any) -> dict[str, Any]:
-        """Add or change places, given as dicts or a DataFrame with `poi`. A field that is left out keeps its value."""
+        """Add or change places, given as dicts or a DataFrame with `poi`. A field that is left out keeps its value.
+
+        `hidden` names those of them that strangers aren't shown.
+        """
         live = self._with_a_store()
-        sent = checked(changes.PlaceChanges, places=changes.as_records(places, "places"))
-        far = [each.poi for each in sent.places if live.index.catalogue.is_far(each.latitude, each.longitude)]
-        notes = noted("Are latitude and longitude swapped? These lie far from every known place", far)
-        with live.writing(), write_to(live.database, self._privacy_of_writes) as write:
-            result = write.add_places([each.fields(position) for position, each in enumerate(sent.places)])[1]
-        live.after_a_write()
-        return result | {"notes": notes}
+        sent = checked(changes.PlaceChanges, places=changes.as_records(places, "places")).places
+        far = [each.poi for each in sent if live.index.catalogue.is_far(each.latitude, each.longitude)]
+        with self._writing() as store:
+            result = store.add_places(sent)
+        catalogue = live.index.catalogue
+        table = catalogue.places
+        ids = list(dict.fromkeys(each.poi for each in sent))
+        pois = table.ids.numbers(ids)
+        is_hidden = ~catalogue.shown[pois] & (pois > 0)
+        hidden, pois = list(compress(ids, is_hidden)), pois[is_hidden]
+        is_private = list(map(catalogue.privacy.is_private, table.category[pois], table.visibility[pois]))
+        notes = noted(_FAR, far) + noted(_PRIVATE, list(compress(hidden, is_private)))
+        notes += noted(_UNVOUCHED, [poi for poi, private in zip(hidden, is_private, strict=True) if not private])
+        return result | {"hidden": hidden, "notes": notes}
+
+    def add_feedback(self, feedback: Any) -> dict[str, Any]:
+        """Dicts, or a DataFrame, with `user`, `poi`, `kind` (dislike, save, seen or clear) and perhaps `time`."""
+        with self._writing() as store:
+            return store.add_feedback(feedback)
+
+    def set_friends(self, user: str | int, friends: Iterable[str | int]) -> dict[str, Any]:
+        """Replace a user's friends. A friendship is mutual, so those who are left out lose this friend too."""
+        with self._writing() as store:
+            return store.set_friends(user, friends)
+
+    def merge(
+        self, user: str | int | None = None, into: str | int = "", *, poi: str | int | None = None
+    ) -> dict[str, Any]:
+        """Let `into` take over the rows of a `user` or a `poi`, and whatever comes under that id later."""
+        with self._writing() as store:
+            return store.merge(user, poi, into)
+
+    def export(self, user: str | int) -> dict[str, Any]:
+        """All that the store holds of a person. `checkins`, `feedback` and `friends` can be sent back as they are."""
+        return self._store.export(user)
 
     def forget(self, user: str | int) -> dict[str, Any]:
         """Erase a person from the store and from this index. `needs_refit` says that the model was trained on them."""
         live = self._with_a_store()
-        user = checked(changes.Person, user=user).user
         with live.writing():
-            result = forget(live.database, user, self._privacy_of_writes)
+            result = self._store.forget(user)
         live.catch_up()
         live.refresh(only_if_urgent=True)
-        return result | {"needs_refit": user in live.index.model.trained_users}
+        ids = [as_id(user), *result.get("merged_ids", ())]
+        return result | {"needs_refit": any(each in live.index.model.trained_users for each in ids)}
+
+    @contextmanager
+    def _writing(self) -> Iterator[Operations]:
+        live = self._with_a_store()
+        with live.writing():
+            yield self._store
+        live.after_a_write()
 
     @property
-    def _privacy_of_writes(self) -> PrivacyRule:
+    def _store(self) -> Operations:
         """A store outlasts this server's flags, so to a write a home is private whatever they say."""
-        served = self._with_a_store().index.catalogue.privacy
-        return replace(served, private_categories=[*HOMES, *served.private_categories])
+        live = self._with_a_store()
+        served = live.index.catalogue.privacy
+        privacy = replace(served, private_categories=[*HOMES, *served.private_categories])
+        return Operations(live.database, privacy, self.rating_scale)
 
     def _with_a_store(self) -> LiveIndex:
         if self.live is None:

@@ -15,22 +15,20 @@ from recbole_poi.core.databases import file_or_url
 from recbole_poi.core.errors import StoreBusy, StoreUnavailable, UserError
 from recbole_poi.core.files import draft_beside, whole_file
 from recbole_poi.core.groups import read_groups
-from recbole_poi.core.privacy import PRIVATE, PrivacyRule
+from recbole_poi.core.privacy import PrivacyRule
 from recbole_poi.core.progress import working
 from recbole_poi.store import journal
+from recbole_poi.store.carrying_over import TABLES_READ, carry_over, last_changes
 from recbole_poi.store.database import Database, Location
 from recbole_poi.store.dialects import WAIT_SECONDS
-from recbole_poi.store.erasures import Erasures
-from recbole_poi.store.forgetting import erase_unvisited, erase_user
-from recbole_poi.store.schema import erased_places, erased_users, keys, places, users, writes
-from recbole_poi.store.writing import Write, write_to
+from recbole_poi.store.writing import write_to
 
 log = logging.getLogger(__name__)
 
 _PAGES_AT_ONCE = 8  # fewer than any store has, so that there is a step before the last
 _UNREADABLE = (
-    "The erasures and private marks of %s can't be read, so any that were made since the backup are undone. "
-    "Make them again, and then start the store's servers again. %s"
+    "The erasures and private marks of %s can't be read, so any that were made since the backup are undone, and so are "
+    "deletions and merges. Make them again, and then start the store's servers again. %s"
 )
 
 
@@ -52,9 +50,9 @@ def backup(store: Location, output: str | os.PathLike[str]) -> Path:
 def restore(
     copy: str | os.PathLike[str], store: Location, categories: str | os.PathLike[str] | None = None
 ) -> dict[str, int] | None:
-    """Replace a SQLite store's content by a backup's, but keep the store's erasures and private places.
+    """Replace a SQLite store's content by a backup's, but keep its erasures, deletions, merges and private places.
 
-    Gives how many people and places of the backup that concerned; or None, with a warning, if they can't be read.
+    Gives how many people, places and check-ins that concerned; or None, with a warning, if they can't be read.
     """
     file = _file_of(store, "pg_restore")
     copy = Path(copy).expanduser()
@@ -68,8 +66,8 @@ def restore(
             return None
         with closing(Database(file)) as today:
             with today.transaction() as connection:
-                seen = _last_changes(connection)
-                kept = _keep_privacy(connection, draft, privacy)
+                seen = last_changes(connection)
+                kept = _bring_up_to_date(connection, draft, privacy)
             _copy_into(today, draft, seen)
     return kept
 
@@ -80,7 +78,7 @@ def _why_unreadable(file: Path) -> str | None:
         return "The file is missing or empty."
     try:
         with closing(Database(file)) as today, today.transaction() as connection:
-            for table in (keys, erased_users, erased_places, places, writes):
+            for table in TABLES_READ:
                 deque(connection.execute(select(table)), maxlen=0)
     except StoreBusy:
         raise
@@ -118,55 +116,13 @@ def _working_copy(copy: Path, file: Path) -> Iterator[Path]:
         yield draft
 
 
-def _keep_privacy(today: Connection, draft: Path, privacy: PrivacyRule) -> dict[str, int]:
+def _bring_up_to_date(today: Connection, draft: Path, privacy: PrivacyRule) -> dict[str, int]:
     with closing(Database(draft)) as database:
         with write_to(database, privacy) as write:
-            forgotten = _forgotten_since(today, write)
-            write.erasures.take_over(Erasures(today))
-            hidden = _hide_private_places(today, write)
-            for user in forgotten:
-                erase_user(write, user, now=0)  # the record has the time
-            remaining = write.connection.execute(select(places).where(places.c.visibility == PRIVATE)).all()
-            erased = Erasures(today).places(place.id for place in remaining)
-            erase_unvisited(write, [place for place in remaining if place.id in erased])
+            counts = carry_over(today, write)
         with database.connection() as connection:
-            connection.exec_driver_sql("VACUUM")  # so that no byte of them reaches the store
-    return {"forgotten": len(forgotten), "hidden": hidden}
-
-
-def _forgotten_since(today: Connection, write: Write) -> set[str]:
-    """The backup's users who were forgotten after it was made."""
-    id_of = {user.number: user.id for user in write.connection.execute(select(users))}
-    then = write.erasures.until(id_of.values())
-    forgotten = {user for user, until in Erasures(today).until(id_of.values()).items() if until > then.get(user, -1)}
-    # Schema 1 noted only a forgotten user's number, which holds in any earlier state of the same store.
-    last = select(writes.c.number, writes.c.stamp).where(writes.c.number == write.number - 1)
-    if today.execute(last).first() == write.connection.execute(last).first():
-        numbers = today.scalars(select(writes.c.forgotten).where(writes.c.number >= write.number))
-        forgotten |= {id_of[number] for number in numbers if number in id_of}
-    return forgotten
-
-
-def _hide_private_places(today: Connection, write: Write) -> int:
-    described = select(*places.c["number", "id", "category", "visibility"]).where(places.c.id.is_not(None))
-    is_private = write.privacy.is_private
-    then = write.connection.execute(described).all()
-    private = {place.id for place in today.execute(described) if is_private(place.category, place.visibility)}
-    erased = Erasures(today).places(place.id for place in then)
-    unmarked = [
-        {"number": place.number, "visibility": PRIVATE}
-        for place in then
-        if place.id in erased or (place.id in private and not is_private(place.category, place.visibility))
-    ]
-    write.update_places(unmarked)
-    write.erasures.add_places(private - {place.id for place in then})  # so that they are private when they come again
-    return len(unmarked)
-
-
-def _last_changes(connection: Connection) -> tuple[object, ...]:
-    """Another value once somebody is forgotten or a place is changed. Check-ins may go on coming."""
-    last_place = select(places.c.write).order_by(places.c.write.desc()).limit(1)
-    return connection.scalar(last_place), set(connection.execute(select(erased_users)))
+            connection.exec_driver_sql("VACUUM")  # so that no byte of what was erased reaches the store
+    return counts
 
 
 def _copy_into(today: Database, draft: Path, seen: tuple[object, ...]) -> None:
@@ -179,9 +135,9 @@ def _copy_into(today: Database, draft: Path, seen: tuple[object, ...]) -> None:
             raise StoreBusy(f"Another writer has held {today.name} for {WAIT_SECONDS} s. Nothing was changed.")
         if not checked:  # the first step has locked all writers out
             with today.transaction() as connection:
-                if _last_changes(connection) != seen:
+                if last_changes(connection) != seen:
                     raise StoreBusy(
-                        "A place changed or somebody was forgotten just now, so nothing was restored. Try again."
+                        "Something was erased, merged or corrected just now, so nothing was restored. Try again."
                     )
             checked = True
 

@@ -6,9 +6,9 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
-from sqlalchemy import Connection, Row, Select, bindparam, column, delete, insert, inspect, select, table
+from sqlalchemy import Connection, Executable, Row, Select, bindparam, column, delete, insert, inspect, select, table
 from sqlalchemy.exc import SQLAlchemyError
 
 from recbole_poi.core.databases import file_or_url, reason, shown
@@ -23,12 +23,25 @@ _PROBE_BYTES = 2**18
 _IDS_AT_ONCE = 900
 IDS: Any = bindparam("ids", expanding=True)
 
+# Of any columns. They are quoted, since SQLAlchemy 2.0 takes just one parameter.
+Query: TypeAlias = "Select[*tuple[Any, ...]]"
+Record: TypeAlias = "Row[*tuple[Any, ...]]"
 
-def rows_with(connection: Connection, statement: Select[Any], ids: Iterable[Any]) -> Iterator[Row[Any]]:
+
+def rows_with(connection: Connection, statement: Executable, ids: Iterable[Any], **values: Any) -> Iterator[Record]:
     """Of a statement that asks for those in `IDS`, however many they are."""
+    for some in _in_batches(ids):
+        yield from connection.execute(statement, {"ids": some, **values}).all()
+
+
+def execute_with(connection: Connection, statement: Executable, ids: Iterable[Any]) -> int:
+    """As `rows_with`, for a statement that changes rows. It counts them."""
+    return sum(connection.execute(statement, {"ids": some}).rowcount for some in _in_batches(ids))
+
+
+def _in_batches(ids: Iterable[Any]) -> Iterator[list[Any]]:
     ids = list(ids)
-    for start in range(0, len(ids), _IDS_AT_ONCE):
-        yield from connection.execute(statement, {"ids": ids[start : start + _IDS_AT_ONCE]}).all()
+    return (ids[start : start + _IDS_AT_ONCE] for start in range(0, len(ids), _IDS_AT_ONCE))
 
 
 class Database:

@@ -111,9 +111,11 @@ class SQLite:
         if write:
             journal.mark(connection.connection.driver_connection)  # type: ignore[arg-type]
 
-    def insert_new(self, connection: Connection, table: Table, columns: dict[str, list[Any]]) -> int:
+    def insert_new(
+        self, connection: Connection, table: Table, columns: dict[str, list[Any]], overwrite: bool = False
+    ) -> int:
         marks = ", ".join("?" * len(columns))
-        statement = f"INSERT INTO {table.name} ({', '.join(columns)}) VALUES ({marks}) {_unless_repeated(table)}"
+        statement = f"INSERT INTO {table.name} ({', '.join(columns)}) VALUES ({marks}) {_if_repeated(table, overwrite)}"
         return connection.exec_driver_sql(statement, list(zip(*columns.values(), strict=True))).rowcount
 
     def wipe_deleted(self, connection: Connection, table: Table) -> None:
@@ -173,11 +175,13 @@ class PostgreSQL:
             ]
         connection.exec_driver_sql("; ".join(statements))
 
-    def insert_new(self, connection: Connection, table: Table, columns: dict[str, list[Any]]) -> int:
+    def insert_new(
+        self, connection: Connection, table: Table, columns: dict[str, list[Any]], overwrite: bool = False
+    ) -> int:
         """As arrays, which is one round trip for any number of rows."""
         arrays = ", ".join(f"%s::{table.c[name].type.compile(connection.dialect)}[]" for name in columns)
         rows = f"SELECT * FROM unnest({arrays})"
-        statement = f"INSERT INTO {table.name} ({', '.join(columns)}) {rows} {_unless_repeated(table)}"
+        statement = f"INSERT INTO {table.name} ({', '.join(columns)}) {rows} {_if_repeated(table, overwrite)}"
         return connection.exec_driver_sql(statement, tuple(columns.values())).rowcount
 
     def wipe_deleted(self, connection: Connection, table: Table) -> None:
@@ -187,7 +191,9 @@ class PostgreSQL:
         """The write-ahead log is the operator's."""
 
 
-def _unless_repeated(table: Table) -> str:
+def _if_repeated(table: Table, overwrite: bool) -> str:
     """Only the columns that make two rows the same excuse a conflict. One of row numbers would lose a row."""
-    same = next((each for each in table.constraints if isinstance(each, UniqueConstraint)), table.primary_key)
-    return f"ON CONFLICT ({', '.join(same.columns.keys())}) DO NOTHING"
+    unique = next((each for each in table.constraints if isinstance(each, UniqueConstraint)), table.primary_key)
+    same = unique.columns.keys()
+    others = ", ".join(f"{each.name} = excluded.{each.name}" for each in table.c if each.name not in same)
+    return f"ON CONFLICT ({', '.join(same)}) DO {f'UPDATE SET {others}' if overwrite else 'NOTHING'}"

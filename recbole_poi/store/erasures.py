@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, Table, bindparam, delete, insert, select
 
 from recbole_poi.store.database import IDS, rows_with
-from recbole_poi.store.schema import erased_places, erased_users, keys
+from recbole_poi.store.schema import deletions, erased_places, erased_users, keys
 
 _KEYS = select(keys.c.secret).order_by(keys.c.secret)
 _RECORDED = {table: select(table).where(table.c.digest.in_(IDS)) for table in (erased_users, erased_places)}
@@ -50,6 +50,19 @@ class Erasures:
         self._remove(erased_places, [row for _, row in found])
         return {poi for poi, _ in found}
 
+    def deletion_digest(self, poi: str) -> str:
+        """What stands for a place in the record of a deleted check-in."""
+        return self._new_digest(deletions, poi)
+
+    def by_deletion_digest(self, pois: Iterable[str]) -> dict[str, str]:
+        """These ids, by every digest that may stand for one."""
+        return self._by_digest(deletions, pois)
+
+    @property
+    def is_empty(self) -> bool:
+        """Nothing was ever erased or deleted."""
+        return not self._keys
+
     def take_over(self, other: "Erasures") -> None:
         """Add another store's record, whose entries win."""
         if new := set(other._keys) - set(self._keys):
@@ -66,8 +79,11 @@ class Erasures:
         return list(self._connection.scalars(_KEYS))
 
     def _found(self, table: Table, ids: Iterable[str]) -> Iterator[tuple[str, Row[Any]]]:
-        id_of = {_digest(key, table, each): each for each in ids for key in self._keys}
+        id_of = self._by_digest(table, ids)
         return ((id_of[row.digest], row) for row in rows_with(self._connection, _RECORDED[table], id_of))
+
+    def _by_digest(self, table: Table, ids: Iterable[str]) -> dict[str, str]:
+        return {_digest(key, table, each): each for each in ids for key in self._keys}
 
     def _remove(self, table: Table, rows: Iterable[Row[Any]]) -> None:
         if digests := [{"which": row.digest} for row in rows]:

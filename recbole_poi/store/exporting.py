@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sqlalchemy import exists, select
 
 from recbole_poi.core.errors import UserError
 from recbole_poi.core.privacy import PrivacyRule
@@ -16,8 +17,12 @@ from recbole_poi.sources.convert import dataset_folder
 from recbole_poi.sources.cuts import Cut, Moment
 from recbole_poi.sources.manifest import Manifest
 from recbole_poi.sources.summary import Summary
+from recbole_poi.store import schema
 from recbole_poi.store.database import Database, Location
 from recbole_poi.store.mirror import Mirror
+from recbole_poi.store.ratings import NOT_THE_VISITORS
+
+_IS_UNJUDGED = schema.checkins.c.rating.is_not(None) & schema.checkins.c.disliked.is_(None)
 
 
 def export(
@@ -36,10 +41,13 @@ def export(
             raise UserError(f"{database.name} lies in {folder}, which would be replaced. Choose another --name.")
         with working("Reading the store"):
             mirror = Mirror().follow(database)
+        with database.transaction() as connection:
+            has_unjudged = connection.scalar(select(exists().where(_IS_UNJUDGED)))
     data = _dataset(mirror, cut)
     if data.checkins.empty:
         raise UserError(f"The store {database.name} has no check-ins{f' inside the cut ({cut})' if str(cut) else ''}.")
     notes = [f"Only a cut of the source was kept: {cut}."] if str(cut) else []
+    notes += [NOT_THE_VISITORS] if has_unjudged else []
     manifest = Manifest(source="store", simulated=mirror.simulated, calendar=mirror.calendar, notes=notes)
     write_atomic(data, folder, manifest)
     return Summary(data, f"Converted the store {database.name} to {folder}", PrivacyRule(), folder)
@@ -69,4 +77,5 @@ def _dataset(mirror: Mirror, cut: Cut) -> CheckinData:
     friends = pd.DataFrame(mirror.friendships, columns=["source", "target"]).map(mirror.user_ids.get)
     friends = friends[friends.isin(set(table["user"].cat.categories)).all(axis=1)].sort_values(["source", "target"])
     blank = [name for name in places.select_dtypes("string") if (places[name] == "").all()]
-    return CheckinData(table, places.drop(columns=blank).reset_index(drop=True), friends if len(friends) else None)
+    places = places.drop(columns=blank).rename(columns={"tags": "tags:token"}).reset_index(drop=True)
+    return CheckinData(table, places, friends if len(friends) else None)

@@ -1,10 +1,9 @@
 """`recbole-poi import`: files -> store."""
 
+import dataclasses
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
-from dataclasses import replace
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -14,41 +13,57 @@ from sqlalchemy import Connection, func, select
 from recbole_poi.core.errors import StoreUnavailable, UserError
 from recbole_poi.core.places import Places
 from recbole_poi.core.privacy import Attendance, PrivacyRule, attendance
-from recbole_poi.core.progress import tracked
-from recbole_poi.sources.atomic import CheckinData
+from recbole_poi.sources.atomic import CheckinData, further_columns
 from recbole_poi.sources.cells import TEXT, matches
 from recbole_poi.sources.contents import Contents
+from recbole_poi.sources.kept import parse_kept
 from recbole_poi.sources.reading import Files, Reading
 from recbole_poi.sources.rejected import list_rejected
 from recbole_poi.sources.roles import COORDINATES
 from recbole_poi.sources.rows import Rows
 from recbole_poi.sources.summary import Summary
 from recbole_poi.store import schema
-from recbole_poi.store.database import Database, Location
+from recbole_poi.store.database import Database, Location, Query
 from recbole_poi.store.erasures import Erasures
+from recbole_poi.store.friends import add_friendships
+from recbole_poi.store.imported_checkins import Stored, store_checkins, verdicts, whole_numbers
+from recbole_poi.store.imported_places import store_pois
+from recbole_poi.store.provenance import Provenance, fingerprints, reading_of
+from recbole_poi.store.ratings import RatingScale
 from recbole_poi.store.revising import FromFiles
 from recbole_poi.store.writing import MOST_AHEAD, Write, write_to
 
-_PLACES_AT_ONCE = 50_000
-_ROWS_AT_ONCE = 1000
 
+def import_checkins(
+    files: Files = None,
+    *,
+    store: Location,
+    update_places: bool = False,
+    replace: bool = False,
+    keep: str | Sequence[str] | None = None,
+    rating_scale: str | Sequence[float] | None = None,
+    **flags: Any,
+) -> Summary:
+    """Add check-ins, or only `pois` or `friends`, to a store, which is made if need be. It takes all of them or none.
 
-def import_checkins(files: Files = None, *, store: Location, update_places: bool = False, **flags: Any) -> Summary:
-    """Add check-ins, or only `pois`, to a store, which is made if need be. It takes all of them or none.
-
-    Check-ins that the store has already count once. With `update_places`, `pois` may also reopen a closed place, or
-    make a private one public. The other arguments are those of `convert`.
+    Check-ins that the store has already count once. The same files read another way are refused, unless they are to
+    `replace` their earlier check-ins. With `update_places`, `pois` may also reopen a closed place, or make a private
+    one public. `keep` names columns that become tags. The other arguments are those of `convert`.
     """
-    reading = Reading(files, **flags)
-    if not reading.names_checkins and reading.companions["pois"] is None:
-        raise UserError("Name a file of check-ins, or give --pois.")
+    scale = RatingScale.of(rating_scale)
+    reading = _reading(files, replace, keep, flags)
     privacy = reading.choices.privacy
     with closing(Database(store, create=True)) as database:
         with database.transaction() as connection:
             known = _places(connection)
-        contents, data, rows = _read(database, reading, known)
+        contents, data, rows = _read(database, reading)
         _check(data)
+        if (disliked := verdicts(data.checkins, contents, scale)) is not None:
+            data.checkins["disliked"] = disliked
+        with database.transaction() as connection:
+            prints = fingerprints(connection, contents) if len(rows) else []
         with write_to(database, privacy) as write:
+            provenance = Provenance(write, prints, reading_of(contents), replace)
             write.simulated |= contents.simulated
             rows.drop_rejected(write.erasures.until)  # again, for anybody who was forgotten meanwhile
             _list_rejected(database, write, rows)
@@ -56,17 +71,45 @@ def import_checkins(files: Files = None, *, store: Location, update_places: bool
             dropped = len(data.checkins) - len(kept.checkins)
             kept, erased = (kept, 0) if update_places else _without_erased_places(write, kept)
             revise = FromFiles(privacy, update_places, reading.choices.all_public, _homelike(write, known, kept))
-            counts = _add(write, kept, revise)
-        summary = Summary(kept, f"Imported into {database.name}: {counts}", privacy)
+            numbers, counts = store_pois(write, kept, contents, revise)
+            stored = store_checkins(write, _numbered(write, kept.checkins, numbers), provenance)
+            if kept.friends is not None:
+                ends = (kept.friends[end].tolist() for end in ("source", "target"))
+                counts += f", {add_friendships(write, *ends):,} new friendships"
+        summary = Summary(kept, f"Imported into {database.name}: {stored.new:,} new check-ins, {counts}", privacy)
         summary = summary.of_files(contents, rows, database.rejected_file, dropped)
         summary.held_back = revise.held_back + erased
+        summary.notes += _notes(stored, provenance)
         if len(known):
             summary.hidden_pois = _hidden(database, privacy)
             summary.notes.append("`hidden` is of the whole store, and the other lines are of these files.")
     return summary
 
 
-def _read(database: Database, reading: Reading, known: pd.DataFrame) -> tuple[Contents, CheckinData, Rows]:
+def _reading(files: Files, replace: bool, keep: str | Sequence[str] | None, flags: dict[str, Any]) -> Reading:
+    reading = Reading(files, **flags)
+    if not reading.names_checkins and reading.companions["pois"] is None:
+        raise UserError("Name a file of check-ins, or give --pois.")
+    if replace and not reading.names_checkins:
+        raise UserError("--replace swaps check-ins, so name their files.")
+    as_text = [dataclasses.replace(column, type="token") for column in parse_kept(keep)]
+    reading.choices = dataclasses.replace(reading.choices, kept=as_text)
+    return reading
+
+
+def _notes(stored: Stored, provenance: Provenance) -> list[str]:
+    counts = {
+        "Check-ins of the earlier import that these replace": stored.replaced,
+        "Check-ins of the earlier import that stay, since the store had them from elsewhere": (
+            provenance.replace * provenance.shared
+        ),
+        "Check-ins that stay out, since they were deleted from the store": stored.deleted,
+        "Ratings that were corrected, or judged for the first time": stored.corrected,
+    }
+    return [f"{what}: {count:,}." for what, count in counts.items() if count]
+
+
+def _read(database: Database, reading: Reading) -> tuple[Contents, CheckinData, Rows]:
     if not reading.names_checkins:
         return reading.read_pois_alone()
 
@@ -76,7 +119,7 @@ def _read(database: Database, reading: Reading, known: pd.DataFrame) -> tuple[Co
 
     with database.transaction() as connection:
         users = list(connection.scalars(select(schema.users.c.id)))
-    spots = known[["poi", *COORDINATES]]
+        spots = _spots(connection)
     contents = reading.open(known_pois=spots if len(spots) else None)
     try:
         data, rows = reading.read(contents, database.rejected_file, known_users=users, forgotten=forgotten)
@@ -85,7 +128,9 @@ def _read(database: Database, reading: Reading, known: pd.DataFrame) -> tuple[Co
             _note_rejected_file(database, write)
         raise
     if contents.companions.get("pois") is spots:  # which are no POI table of the user's, and so change nothing
-        data = _only_places(replace(data, listed=pd.DataFrame({"poi": False}, data.pois.index)), _visited(data))
+        data = _only_places(
+            dataclasses.replace(data, listed=pd.DataFrame({"poi": False}, data.pois.index)), _visited(data)
+        )
     return contents, data, rows
 
 
@@ -106,6 +151,11 @@ def _note_rejected_file(database: Database, write: Write) -> None:
 
 def _check(data: CheckinData) -> None:
     """By the limits of a write over HTTP."""
+    if of_visits := [header.partition(":")[0] for header in further_columns(data.checkins)]:
+        raise UserError(
+            f"--keep: a tag is shown to everybody, and {of_visits[0]} may tell of a visit and not of its place. "
+            f"To give each place its commonest value all the same, write --keep=item.{of_visits[0]}."
+        )
     if ahead := int((data.checkins["timestamp"] > time.time() + MOST_AHEAD).sum()):
         raise UserError(
             f"Check-ins dated over a day in the future: {ahead:,}. Nothing was imported. Correct them, name their "
@@ -133,7 +183,9 @@ def _without_forgotten(write: Write, data: CheckinData) -> CheckinData:
     if friends is not None:  # they have no times, so they count as old if any of the person's rows is
         friends = friends[~friends.isin(set(rows["user"][is_dropped].unique())).any(axis=1)]
     rows = rows[~is_dropped]
-    data = replace(data, checkins=rows.assign(user=rows["user"].cat.remove_unused_categories()), friends=friends)
+    data = dataclasses.replace(
+        data, checkins=rows.assign(user=rows["user"].cat.remove_unused_categories()), friends=friends
+    )
     return _only_places(data, _visited(data) | _listed(data)["poi"].to_numpy())
 
 
@@ -156,7 +208,7 @@ def _only_places(data: CheckinData, kept: np.ndarray) -> CheckinData:
     """All the visited ones must be among them."""
     pois, listed = (table[kept].reset_index(drop=True) for table in (data.pois, _listed(data)))
     visits = pd.Categorical.from_codes((kept.cumsum() - 1)[data.checkins["poi"].cat.codes], pois["poi"])
-    return replace(data, checkins=data.checkins.assign(poi=visits), pois=pois, listed=listed)
+    return dataclasses.replace(data, checkins=data.checkins.assign(poi=visits), pois=pois, listed=listed)
 
 
 def _homelike(write: Write, known: pd.DataFrame, data: CheckinData) -> set[str]:
@@ -171,60 +223,45 @@ def _homelike(write: Write, known: pd.DataFrame, data: CheckinData) -> set[str]:
     return set(known["poi"][is_hidden & (attended.visitors >= write.privacy.min_visitors)])
 
 
-def _add(write: Write, data: CheckinData, revise: FromFiles) -> str:
-    numbers = []
-    added = 0
-    changed = 0
-    for start in tracked(range(0, len(data.pois), _PLACES_AT_ONCE), "Storing places"):
-        some = slice(start, start + _PLACES_AT_ONCE)
-        their_numbers, counts = write.add_places(_as_changes(data.pois[some], _listed(data)[some]), revise)
-        numbers += their_numbers
-        added, changed = added + counts["added"], changed + counts["changed"]
-    rows = data.checkins
+def _numbered(write: Write, rows: pd.DataFrame, places: np.ndarray) -> pd.DataFrame:
+    """In the store's columns. `places` are the store's numbers of the POIs."""
     visitors = np.array(list(map(write.user_numbers(ids := rows["user"].cat.categories).get, ids)), np.int64)
     columns = {
         "visitor": visitors[rows["user"].cat.codes],
-        "place": np.array(numbers, np.int64)[rows["poi"].cat.codes],
+        "place": places[rows["poi"].cat.codes],
         "milliseconds": _milliseconds(rows),
         "utc_offset": rows["utc_offset"].fillna(0).to_numpy(float) if "utc_offset" in rows else np.zeros(len(rows)),
     }
-    if "rating" in rows:
-        columns["rating"] = rows["rating"].to_numpy(object, na_value=None)
-    new = write.insert_checkins(schema.checkins, columns)
-    if data.friends is not None:
-        write.add_friendships(data.friends["source"].tolist(), data.friends["target"].tolist())
-    return f"{new:,} new check-ins, {added:,} new places, {changed:,} changed places"
+    columns |= {name: rows[name].to_numpy() for name in ("rating", "disliked") if name in rows}
+    return pd.DataFrame(columns, copy=False)
 
 
 def _milliseconds(rows: pd.DataFrame) -> np.ndarray:
     return (rows["timestamp"].to_numpy() * 1000).round().astype(np.int64)
 
 
-def _as_changes(pois: pd.DataFrame, listed: pd.DataFrame) -> list[dict[str, Any]]:
-    """An empty cell says nothing."""
-    places = []
-    names = list(pois)
-    roles = list(listed)
-    cells = zip(*(pois[name].to_numpy(object) for name in names), strict=True)
-    for row, in_table in zip(cells, listed.to_numpy(bool).tolist(), strict=True):
-        place = {name: value for name, value in zip(names, row, strict=True) if value == value and value != ""}
-        if "closed" in place:
-            place["closed"] = place["closed"] == "true"
-        places.append(place | {"listed": tuple(compress(roles, in_table))})
-    return places
-
-
 def _places(connection: Connection) -> pd.DataFrame:
-    columns = schema.places.c["number", "id", "latitude", "longitude", "category", "visibility"]
-    rows = connection.execute(select(*columns).where(schema.places.c.id.is_not(None))).all()
-    return pd.DataFrame(rows, columns=columns.keys()).rename(columns={"id": "poi"})
+    places = schema.places.c
+    statement = select(places.id.label("poi"), *places["number", *COORDINATES, "category", "visibility"])
+    return _as_frame(connection, statement.where(places.id.is_not(None), places.merged_into.is_(None)))
+
+
+def _spots(connection: Connection) -> pd.DataFrame:
+    """Of every id, those that were merged included."""
+    named, place = schema.places, schema.places.alias("place")
+    statement = select(named.c.id.label("poi"), *place.c[*COORDINATES]).where(named.c.id.is_not(None))
+    stands_for = place.c.number == func.coalesce(named.c.merged_into, named.c.number)
+    return _as_frame(connection, statement.join_from(named, place, stands_for))
+
+
+def _as_frame(connection: Connection, statement: Query) -> pd.DataFrame:
+    return pd.DataFrame(connection.execute(statement).all(), columns=statement.selected_columns.keys())
 
 
 def _attendance(connection: Connection, places: pd.DataFrame) -> Attendance:
     checkins = schema.checkins.c
-    by_pair = connection.execute(select(checkins.place, func.count()).group_by(checkins.visitor, checkins.place))
-    chunks = (np.array(list(map(tuple, rows))) for rows in by_pair.partitions(_ROWS_AT_ONCE))
-    number, visits = np.concatenate([np.zeros((0, 2), np.int64), *chunks]).T
+    by_pair = select(checkins.place, func.count().label("visits")).group_by(checkins.visitor, checkins.place)
+    number, visits = whole_numbers(connection, by_pair).to_numpy().T
     position = pd.Index(places["number"]).get_indexer(number)
     return attendance(position[position >= 0], visits[position >= 0], len(places))
 

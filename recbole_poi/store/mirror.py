@@ -1,47 +1,28 @@
-"""Check-ins and places in memory: a store's, whose changes it follows, or those of a saved model."""
+"""Check-ins, places and feedback in memory: a store's, whose changes it follows, or those of a saved model."""
 
 from collections.abc import Iterable, Iterator
 from copy import copy
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import Connection, Row, Select, bindparam, func, select
 
-from recbole_poi.core.checkins import Checkins
+from recbole_poi.core.checkins import Checkins, pair_keys
 from recbole_poi.core.ids import IdMap
-from recbole_poi.core.places import LABELLED, Places
+from recbole_poi.core.places import Places
 from recbole_poi.core.times import UNIX_SECONDS
-from recbole_poi.store.database import Database
-from recbole_poi.store.schema import checkins, friendships, places, users, writes
-from recbole_poi.store.writing import BLANK_PLACE
+from recbole_poi.store.database import Database, Record
+from recbole_poi.store.following import CHECKIN, DISLIKED, REACTION, SAVED, SEEN, Changes, Position, changes_since
 
-_CHECKIN = np.dtype([("time", "f8"), ("poi", "i4"), ("utc_offset", "f4"), ("rating", "f4")])
-_READ_CHECKIN = np.dtype([("number", "i8"), ("visitor", "i8"), *_CHECKIN.descr])
-_PLACE_COLUMNS = ("number", "id", *BLANK_PLACE)
-_ROWS_AT_ONCE = 500  # with more, the garbage collector takes as long as the reading
-
-_AFTER: Any = bindparam("after")
-_LAST_WRITE = select(writes).order_by(writes.c.number.desc()).limit(1)
-_WRITES = select(writes).where(writes.c.number >= _AFTER).order_by(writes.c.number)
-_USERS = select(users.c.number, users.c.id).where(users.c.number > _AFTER)
-_PLACES = select(places.c.number, func.coalesce(places.c.id, ""), *places.c[*BLANK_PLACE])
-_PLACES = _PLACES.where(places.c.write > _AFTER)
-_FRIENDSHIPS = select(friendships.c.source, friendships.c.target).where(friendships.c.write > _AFTER)
-_CHECKINS = select(*checkins.c["number", "visitor", "milliseconds", "place", "utc_offset", "rating"])
-_CHECKINS = _CHECKINS.where(checkins.c.number > _AFTER).order_by(checkins.c.number)
+_MOST_LOOSE_CHANGES = 1000
 
 
-class Diverged(Exception):
-    """The store isn't a later state of what the mirror holds: it was restored from a backup, or replaced."""
+class Feedback(NamedTuple):
+    """Each has a row for each user, and the columns `poi` and `time`, oldest first."""
 
-
-class _Changes(NamedTuple):
-    writes: list[Row[Any]]
-    users: dict[int, str]
-    places: dict[str, list[Any]]
-    checkins: np.ndarray
-    friendships: np.ndarray
+    disliked: Checkins  # one entry for a place, which may stand for a low rating
+    saved: Checkins  # one entry for a place, and none for a disliked one
+    seen: Checkins  # one entry for a place and UTC day, with that day's first time
 
 
 class Mirror:
@@ -49,16 +30,21 @@ class Mirror:
 
     def __init__(self) -> None:
         self.histories: dict[str, bytes] = {}  # records of check-ins, oldest first
-        self.user_ids: dict[int, str] = {}  # by the store's number
-        self.places = Places.of({"id": [""]})  # row 0 and those of erased places are blank
-        self.friendships = np.zeros((0, 2), np.int64)  # of users' numbers
+        self.user_ids: dict[int, str] = {}  # by the store's number, without those that were merged
+        self.places = Places.of({"id": [""]})  # row 0 and those of erased or merged places are blank
         self.latest = -np.inf  # of the check-ins' times
         self.calendar = True  # false where the times only count days, as those of some public files do
         self.simulated = False
         self.follows_a_store = True
-        self.write = self.last_erasure = 0  # the numbers of the last write, and of the last that forgot somebody
-        self._record = _CHECKIN
-        self._stamp = self._last_user = self._last_checkin = 0
+        # The numbers of the last write that changed more than feedback, and of the last that forgot somebody.
+        self.last_change = self.last_erasure = 0
+        self._position = Position()
+        self._record = CHECKIN
+        self._reactions: dict[str, bytes] = {}  # as `histories`
+        self._merged_users: dict[int, str] = {}  # the old ids, by the store's number
+        self._merged_places: dict[int, str] = {}
+        self._taken_over_by: dict[str, str] = {}  # users' ids
+        self._friendships: list[np.ndarray] = []  # as they were read. A later row overrules an earlier one.
 
     @classmethod
     def read_only(cls, users: IdMap, checkins: Checkins, places: Places, calendar: bool) -> "Mirror":
@@ -80,99 +66,172 @@ class Mirror:
         """Those who have a check-in, in an order that doesn't depend on that of the writes."""
         return sorted(self.histories) if self.follows_a_store else list(self.histories)
 
+    @property
+    def write(self) -> int:
+        """The number of the last."""
+        return self._position.write
+
+    def current_id(self, user: str) -> str:
+        """The id that took this one over, or else itself."""
+        return self._taken_over_by.get(user, user)
+
     def checkins(self, users: Iterable[str]) -> Checkins:
         """With a row for each of these, which is empty for an unknown one."""
-        histories = [self.histories.get(user, b"") for user in users]
-        offsets = np.cumsum([0, *map(len, histories)]) // self._record.itemsize
-        records = np.frombuffer(b"".join(histories), self._record)
-        return Checkins(offsets, {name: records[name].copy() for name in self._record.names or ()})
+        return self._gathered(self.histories, users, self._record)
+
+    def has_feedback(self, users: Iterable[str]) -> bool:
+        return bool(self._reactions) and any(self.current_id(user) in self._reactions for user in users)
+
+    def feedback(self, users: Iterable[str]) -> Feedback:
+        """As `checkins`."""
+        reactions = self._gathered(self._reactions, users, REACTION)
+        kinds = reactions.columns.pop("kind")
+        return Feedback(*(reactions.where(kinds == kind) for kind in (DISLIKED, SAVED, SEEN)))
+
+    def _gathered(self, by_user: dict[str, bytes], users: Iterable[str], record: np.dtype) -> Checkins:
+        rows = [by_user.get(user, b"") for user in (map(self.current_id, users) if self._taken_over_by else users)]
+        offsets = np.cumsum([0, *map(len, rows)]) // record.itemsize
+        records = np.frombuffer(b"".join(rows), record)
+        return Checkins(offsets, {name: records[name].copy() for name in record.names or ()})
+
+    @property
+    def friendships(self) -> np.ndarray:
+        """[pairs, 2] of the store's numbers, in the direction that was given."""
+        if not self._friendships:
+            return np.zeros((0, 2), np.int64)
+        standing = self._standing_friendships()
+        return np.column_stack([standing["source"], standing["target"]])
+
+    def _standing_friendships(self) -> np.ndarray:
+        rows = np.concatenate(self._friendships)[::-1]
+        rows = rows[np.unique(pair_keys(rows["source"], rows["target"]), return_index=True)[1]]
+        users = list(self.user_ids)
+        return rows[~rows["ended"] & np.isin(rows["source"], users) & np.isin(rows["target"], users)]
 
     def friends_among(self, users: IdMap) -> np.ndarray:
-        """[pairs, 2] of their numbers, in the direction that was given."""
+        """As `friendships`, by the numbers of these users."""
         numbers = np.zeros(max(self.user_ids, default=0) + 1, np.int64)
         numbers[list(self.user_ids)] = users.numbers(self.user_ids.values())
         pairs = numbers[self.friendships]
         return pairs[pairs.all(axis=1)]
 
     def snapshot(self) -> "Mirror":
-        """A copy that later changes leave alone."""
+        """A copy of the check-ins, places and friendships, which later changes leave alone."""
         other = copy(self)
         other.histories, other.user_ids = self.histories.copy(), self.user_ids.copy()
+        other._friendships = self._friendships.copy()
+        other._reactions, other._taken_over_by = {}, {}
         return other
 
     def follow(self, database: Database) -> "Mirror":
-        """The work grows with what has changed, unless that is a place, or somebody was forgotten."""
+        """The work grows with the users who have changed, unless a place has, or the latest check-in is gone."""
         with database.transaction() as connection:
-            changes = self._changes(connection)
+            changes = changes_since(connection, self._position)
         if changes is None:
             return self
-        last = changes.writes[-1]
-        # Before the new check-ins, which may be under the same id again.
-        if forgotten := {row.forgotten for row in changes.writes} & self.user_ids.keys():
-            self._forget(forgotten)
-            self.last_erasure = last.number
-        self.user_ids |= changes.users
-        self._last_user = max([self._last_user, *changes.users])
-        if numbers := changes.places["number"]:
-            self.places = self.places.updated(np.array(numbers), Places.of(changes.places))
-        if len(changes.checkins):
-            self._add_checkins(changes.checkins)
+        # First, since there may be new rows under the same id again.
+        lost_the_latest = any([self._forget(number) for number in changes.forgotten])  # noqa: C419
+        merged = self._add_users(changes.users)
+        if changes.places["number"]:
+            self._set_places(changes)
+        lost_the_latest |= self._set_checkins(changes.checkins, changes.reread)
+        self._set_feedback(changes.feedback, changes.reacted)
+        lost_the_latest |= self._hand_over(merged)  # last, so that no request finds them without their rows
         if len(changes.friendships):
-            self.friendships = np.concatenate([self.friendships, changes.friendships])
+            self._add_friendships(changes.friendships)
+        if lost_the_latest:
+            last = b"".join(history[-CHECKIN.itemsize :] for history in self.histories.values())
+            self.latest = np.frombuffer(last, CHECKIN)["time"].max(initial=-np.inf)
+
+        self._position, self.simulated = changes.position, changes.simulated
         self.calendar = not 0 <= self.latest < UNIX_SECONDS[0]
-        self.write, self._stamp, self.simulated = last.number, last.stamp, last.simulated
+        if changes.concern_the_crowd:
+            self.last_change = self.write
+        if changes.forgotten:
+            self.last_erasure = self.write
         return self
 
-    def _changes(self, connection: Connection) -> _Changes | None:
-        def chunks(statement: Select[Any], after: int) -> Iterator[list[tuple[Any, ...]]]:
-            options = {"stream_results": not self.write}  # the first reading is the large one
-            result = connection.execute(statement, {"after": after}, execution_options=options)
-            return (list(map(tuple, rows)) for rows in result.partitions(_ROWS_AT_ONCE))
+    def _forget(self, number: int) -> bool:
+        """Whether they had the latest check-in."""
+        if number in self._merged_users:
+            del self._taken_over_by[self._merged_users.pop(number)]
+        return number in self.user_ids and self._drop_rows(self.user_ids.pop(number))
 
-        new = list(connection.execute(_WRITES if self.write else _LAST_WRITE, {"after": self.write}))
-        if self.write and not (new and new.pop(0).stamp == self._stamp):
-            raise Diverged
-        if not new:
-            return None
-        visits = [np.array(rows, _READ_CHECKIN) for rows in chunks(_CHECKINS, self._last_checkin)]
-        return _Changes(
-            new,
-            {number: user for rows in chunks(_USERS, self._last_user) for number, user in rows},
-            _as_columns(chunks(_PLACES, self.write)),
-            np.concatenate(visits) if len(visits) > 1 else visits[0] if visits else np.zeros(0, _READ_CHECKIN),
-            np.concatenate([np.zeros((0, 2), np.int64), *map(np.array, chunks(_FRIENDSHIPS, self.write))]),
-        )
+    def _drop_rows(self, user: str) -> bool:
+        had_the_latest = self._has_the_latest(user)
+        self.histories.pop(user, None)
+        self._reactions.pop(user, None)
+        return had_the_latest
 
-    def _forget(self, numbers: set[int]) -> None:
-        for number in numbers:
-            self.histories.pop(self.user_ids.pop(number), None)
-        self.friendships = self.friendships[~np.isin(self.friendships, list(numbers)).any(axis=1)]
-        last = np.frombuffer(b"".join(history[-_CHECKIN.itemsize :] for history in self.histories.values()), _CHECKIN)
-        self.latest = last["time"].max(initial=-np.inf)
+    def _has_the_latest(self, user: str) -> bool:
+        return user in self.histories and np.frombuffer(self.histories[user], CHECKIN)["time"][-1] >= self.latest
 
-    def _add_checkins(self, read: np.ndarray) -> None:
-        self._last_checkin = int(read["number"][-1])
-        order = np.lexsort((read["time"], read["visitor"]))
-        added = np.empty(len(read), _CHECKIN)
-        visitor = read["visitor"][order]
-        for field in _CHECKIN.names or ():
-            added[field] = read[field][order]
-        added["time"] /= 1000
-        self.latest = max(self.latest, added["time"].max())
-        for start, stop in pairwise(np.flatnonzero(np.diff(visitor, prepend=-1, append=-1)).tolist()):
-            user = self.user_ids[int(visitor[start])]
-            history = added[start:stop]
-            if earlier := self.histories.get(user):
-                history = np.frombuffer(earlier + history.tobytes(), _CHECKIN)
+    def _add_users(self, rows: list[Record]) -> list[Record]:
+        """Gives back those that were merged."""
+        self.user_ids.update((number, user) for number, user, merged_into in rows if merged_into is None)
+        return [row for row in rows if row[2] is not None]
+
+    def _hand_over(self, merged: list[Record]) -> bool:
+        had_the_latest = False
+        for number, user, merged_into in merged:
+            self._merged_users[number] = user
+            self._taken_over_by[user] = self.user_ids[merged_into]
+            self.user_ids.pop(number, None)
+            had_the_latest |= self._drop_rows(user)
+        return had_the_latest
+
+    def _set_places(self, changes: Changes) -> None:
+        numbers = changes.places["number"]
+        for number in self._merged_places.keys() & numbers:
+            self.places.ids.redirect(self._merged_places.pop(number), 0)
+        self.places = self.places.updated(np.array(numbers), Places.of(changes.places))
+        for number, poi, merged_into in changes.merged_places:
+            self._merged_places[number] = poi
+            self.places.ids.redirect(poi, merged_into)
+
+    def _set_checkins(self, read: np.ndarray, reread: set[int]) -> bool:
+        """Whether the latest may be gone."""
+        emptied = {self.user_ids[number] for number in reread if number in self.user_ids}
+        had_the_latest = any(map(self._has_the_latest, emptied))
+        latest = read["time"].max(initial=-np.inf) / 1000
+        for number, history in _by_visitor(read, CHECKIN):
+            user = self.user_ids[number]
+            if number not in reread and (earlier := self.histories.get(user)):
+                history = np.frombuffer(earlier + history.tobytes(), CHECKIN)
                 history = history[history["time"].argsort(kind="stable")]
             self.histories[user] = history.tobytes()
+            emptied.discard(user)
+        for user in emptied:
+            self.histories.pop(user, None)
+        may_be_gone = had_the_latest and latest < self.latest
+        self.latest = max(self.latest, latest)
+        return may_be_gone
+
+    def _set_feedback(self, read: np.ndarray, reacted: set[int]) -> None:
+        emptied = {self.user_ids[number] for number in reacted if number in self.user_ids}
+        # By place first, so that entries of one time have an order that doesn't depend on the database.
+        for number, reactions in _by_visitor(read[read["poi"].argsort(kind="stable")], REACTION):
+            self._reactions[self.user_ids[number]] = reactions.tobytes()
+            emptied.discard(self.user_ids[number])
+        for user in emptied:
+            self._reactions.pop(user, None)
+
+    def _add_friendships(self, read: np.ndarray) -> None:
+        """They are gathered only now and then, so that a small change doesn't cost as much as all of them."""
+        self._friendships.append(read)
+        if len(self._friendships) > _MOST_LOOSE_CHANGES:
+            self._friendships = [self._standing_friendships()]
 
 
-def _as_columns(chunks: Iterator[list[tuple[Any, ...]]]) -> dict[str, list[Any]]:
-    """Of places. Equal texts become one object, or a large catalogue's zones and categories would fill the memory."""
-    columns: dict[str, list[Any]] = {name: [] for name in _PLACE_COLUMNS}
-    one_of: dict[str, str] = {}
-    for rows in chunks:
-        for name, values in zip(columns, zip(*rows, strict=True), strict=True):
-            columns[name] += map(one_of.setdefault, values, values) if name in LABELLED else values
-    return columns
+def _by_visitor(read: np.ndarray, record: np.dtype) -> Iterator[tuple[int, np.ndarray]]:
+    """Each one's records, oldest first, with their times in seconds."""
+    if not len(read):
+        return
+    order = np.lexsort((read["time"], read["visitor"]))
+    records = np.empty(len(read), record)
+    visitor = read["visitor"][order]
+    for field in record.names or ():
+        records[field] = read[field][order]
+    records["time"] /= 1000
+    for start, stop in pairwise(np.flatnonzero(np.diff(visitor, prepend=-1, append=-1)).tolist()):
+        yield int(visitor[start]), records[start:stop]

@@ -6,6 +6,9 @@ from typing import Any, NamedTuple
 
 from recbole_poi.core.errors import UserError
 
+# A note of atomic files that were made from a store, so that importing them judges no rating that it didn't.
+NOT_THE_VISITORS = "Some ratings may be the places' own stars, and not their visitors' verdicts."
+
 _LOW_SHARE = 0.4
 
 

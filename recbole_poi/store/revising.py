@@ -3,7 +3,11 @@
 from collections.abc import Container, Mapping
 from typing import Any
 
+from recbole_poi.core.errors import UserError
+from recbole_poi.core.places import split_tags
 from recbole_poi.core.privacy import PRIVATE, PUBLIC, PrivacyRule
+from recbole_poi.sources.tags import with_column
+from recbole_poi.store.schema import LONGEST_TAG, MOST_TAGS
 from recbole_poi.store.writing import Place
 
 _DESCRIPTION = ("latitude", "longitude", "name", "category", "opening_hours")
@@ -11,6 +15,8 @@ _DESCRIPTION = ("latitude", "longitude", "name", "category", "opening_hours")
 
 class FromFiles:
     """A `Revise` for places with `listed`: the fields that a POI table gave, and `poi` if it has the place at all.
+
+    Their `tags` are by kept column, and those columns are among the fields.
 
     A table updates. Rows of check-ins only fill what is missing. Either may hide a place, and only a table with
     `update_places` may reopen one, or make a private one public.
@@ -24,10 +30,15 @@ class FromFiles:
 
     def __call__(self, stored: Place, given: Mapping[str, Any]) -> Place:
         listed = given["listed"]
-        stated = {name: value for name, value in given.items() if name not in ("poi", "listed")}
+        stated = {name: value for name, value in given.items() if name not in ("poi", "listed", "tags")}
+        if given["poi"] != stored["id"]:  # the id was merged, and its closing may be just that of a duplicate
+            listed = ()
+            stated.pop("closed", None)
         is_new = "write" not in stored and not stored["visibility"]  # an erased private place isn't
         fields = stated if is_new else self._allowed(stored, stated, listed)
         self.held_back += not stated.items() <= (stored | fields).items()
+        if "tags" in given:
+            fields = fields | {"tags": _tags(stored, given["tags"], listed)}
         return fields | {"listed": stored["listed"] or "poi" in listed}
 
     def _allowed(self, stored: Place, stated: Place, listed: Container[str]) -> Place:
@@ -64,3 +75,16 @@ class FromFiles:
 
     def _is_private(self, place: Place) -> bool:
         return self._privacy.is_private(place["category"], place["visibility"])
+
+
+def _tags(stored: Place, by_column: Mapping[str, str], listed: Container[str]) -> str:
+    tags = stored["tags"]
+    for key, stated in by_column.items():
+        tags = with_column(tags, key, stated, replace=key in listed)
+    each = split_tags(tags)
+    if len(each) > MOST_TAGS or any(len(tag) > LONGEST_TAG or "\0" in tag for tag in each):
+        raise UserError(
+            f"--keep: a place has at most {MOST_TAGS} tags, each of at most {LONGEST_TAG} characters and without a "
+            f"NUL. Those of {stored['id'][:40]!r} don't fit, so nothing was imported. Keep columns of short values."
+        )
+    return tags

@@ -1,182 +1,58 @@
-"""Writes to a store. Each is one transaction, and doing it twice is the same as doing it once."""
+"""What all writes to a store share. Each is one transaction, and doing it twice is the same as doing it once."""
 
 import secrets
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, Table, bindparam, delete, exists, func, insert, select, update
+from sqlalchemy import Connection, Table, bindparam, func, insert, select, update
 
 from recbole_poi.core.errors import BadRequest
-from recbole_poi.core.privacy import PRIVATE, PrivacyRule
+from recbole_poi.core.privacy import PrivacyRule
 from recbole_poi.core.progress import tracked
 from recbole_poi.core.times import DAY, parse_time
-from recbole_poi.core.zones import instant, named_zone, zones_at
+from recbole_poi.core.zones import instant, named_zone
 from recbole_poi.store.database import IDS, Database, rows_with
 from recbole_poi.store.erasures import Erasures
-from recbole_poi.store.schema import checkins, friendships, places, users, waiting, writes
+from recbole_poi.store.schema import places, revisions, users, writes
 
 MOST_AHEAD = DAY  # a phone's clock may be wrong, but not by more
-BLANK_PLACE: dict[str, Any] = {"latitude": None, "longitude": None, "closed": False}
-BLANK_PLACE |= dict.fromkeys(["zone", "name", "category", "visibility", "opening_hours"], "")
 
-Place = dict[str, Any]
-Revise = Callable[[Place, Mapping[str, Any]], Place]
-"""From a place as it is stored, which has no `write` if it is new, and as it was sent: the fields to set."""
+Place = dict[str, Any]  # a row of `places`
 
 _EARLIEST_ZONE = "+14:00"
 _ROWS_AT_ONCE = 100_000
 _LAST_WRITE = select(*writes.c["number", "simulated", "last_user", "last_checkin"])
 _LAST_WRITE = _LAST_WRITE.order_by(writes.c.number.desc()).limit(1)
-_LAST_PLACE = select(places.c.number).order_by(places.c.number.desc()).limit(1)
-_USERS = select(users.c.id, users.c.number).where(users.c.id.in_(IDS))
+_USERS = select(users.c.id, func.coalesce(users.c.merged_into, users.c.number)).where(users.c.id.in_(IDS))
 _PLACES = select(places).where(places.c.id.in_(IDS))
-_WAITING = select(waiting).where(waiting.c.poi.in_(IDS)).order_by(waiting.c.number)
-
-# A time without a zone becomes another instant once its place has another zone, but its clock reads the same.
-_OLD = checkins.alias("earlier").c
-_NEW = checkins.c
-_REREAD = delete(checkins).where(
-    _NEW.number > bindparam("after"),
-    exists().where(places.c.number == _NEW.place, places.c.rezoned),
-    exists().where(
-        _OLD.visitor == _NEW.visitor,
-        _OLD.milliseconds.between(_NEW.milliseconds - 2000 * int(DAY), _NEW.milliseconds + 2000 * int(DAY)),
-        _OLD.place == _NEW.place,
-        _OLD.number <= bindparam("after"),
-        func.round((_OLD.utc_offset - _NEW.utc_offset) * 60_000) == _NEW.milliseconds - _OLD.milliseconds,
-    ),
-)
-
-
-class Checkin(NamedTuple):
-    user: str
-    poi: str
-    time: str  # in a spelling that `parse_time` reads
-    rating: float | None = None
+_PLACES_BY_NUMBER = select(places).where(places.c.number.in_(IDS))
 
 
 class Write:
-    """One transaction, in which no other writer runs."""
+    """One transaction, in which no other writer runs. An id that was merged stands for the one that took it over."""
 
     def __init__(self, database: Database, connection: Connection, privacy: PrivacyRule) -> None:
         self.dialect = database.dialect
         self.connection = connection
         self.privacy = privacy
         self.erasures = Erasures(connection)
+        self.now = round(1000 * time.time())
         last = connection.execute(_LAST_WRITE).first()
         self.number: int = last.number + 1 if last else 1
         self.simulated: bool = bool(last and last.simulated)
+        self.last_checkin: int = last.last_checkin if last else 0
         self._last_user: int = last.last_user if last else 0
-        self._last_checkin: int = last.last_checkin if last else 0
         self.changed = False
         self.forgotten: list[int] = []  # users' numbers
-        self._met_rezoned = False
-
-    def add_checkins(self, sent: Sequence[Checkin]) -> dict[str, Any]:
-        """Those at unknown places wait until the place is added. A forgotten person's earlier ones are dropped."""
-        known = self._stored_places(each.poi for each in sent)
-        erased_until = self.erasures.until({each.user for each in sent})
-        limit = 1000 * (time.time() + MOST_AHEAD)
-        kept = []
-        for position, checkin in enumerate(sent):
-            zone = known[checkin.poi]["zone"] if checkin.poi in known else ""
-            milliseconds, offset = _instant(checkin.time, zone)
-            if milliseconds > limit:
-                raise BadRequest(f"checkins.{position}.time", "it lies over a day in the future.")
-            # In doubt about the zone, a forgotten person's check-in counts as early as it can be.
-            until = erased_until.get(checkin.user)
-            if until is None or _instant(checkin.time, zone or _EARLIEST_ZONE)[0] > until:
-                kept.append((checkin, milliseconds, offset))
-        visitors = self.user_numbers(checkin.user for checkin, _, _ in kept)
-        placed, unplaced = [], []
-        for (user, poi, moment, rating), milliseconds, offset in kept:
-            if poi in known:
-                placed.append((visitors[user], known[poi]["number"], milliseconds, offset, rating))
-            else:
-                unplaced.append((visitors[user], poi, moment, rating))
-        added = self._insert_rows(checkins, placed) + self._insert_rows(waiting, unplaced)
-        unknown = list(dict.fromkeys(row[1] for row in unplaced))
-        dropped = len(sent) - len(kept)
-        return {"added": added, "repeated": len(kept) - added, "dropped": dropped, "unknown_pois": unknown}
-
-    def add_places(
-        self, sent: Sequence[Mapping[str, Any]], revise: Revise | None = None
-    ) -> tuple[list[int], dict[str, Any]]:
-        """Each has `poi`, and the fields to set. Gives their numbers, and the counts of added and changed ones.
-
-        Without `revise` they are the app's own word, and a new place must speak of its coordinates, so that a mistyped
-        id makes none.
-        """
-        stored = self._stored_places(each["poi"] for each in sent)
-        before = {poi: place.copy() for poi, place in stored.items()}
-        erased = self.erasures.reclaim_places({each["poi"] for each in sent} - stored.keys())
-        last = self.connection.scalar(_LAST_PLACE) or 0
-        added: dict[str, Place] = {}
-        for position, given in enumerate(sent):
-            if (poi := given["poi"]) not in stored:
-                if revise is None and "latitude" not in given:
-                    problem = "this place is new, so give its latitude and longitude, or null for both."
-                    raise BadRequest(f"places.{position}.latitude", problem)
-                new = {"id": poi, "number": last + len(added) + 1, "listed": False, "rezoned": False}
-                stored[poi] = added[poi] = BLANK_PLACE | new | {"visibility": PRIVATE if poi in erased else ""}
-            self._set(stored[poi], revise(stored[poi], given) if revise else _as_sent(given))
-        updated = [stored[poi] for poi, place in before.items() if stored[poi] != place]
-        changed = sum(any(place[name] != before[place["id"]][name] for name in BLANK_PLACE) for place in updated)
-        self._store_places(list(added.values()), updated)
-        self._place_the_waiting(added)
-        return [stored[each["poi"]]["number"] for each in sent], {"added": len(added), "changed": changed}
-
-    def _set(self, place: Place, fields: Place) -> None:
-        """`public` was said of what the place was then, and doesn't hold once it is a home."""
-        category = (place | fields)["category"]
-        is_news = category != place["category"] and "visibility" not in fields
-        if is_news and place["visibility"] and self.privacy.is_private_category(category):
-            place["visibility"] = PRIVATE
-        place.update(fields)
-
-    def _store_places(self, added: list[Place], updated: list[Place]) -> None:
-        written = [*added, *updated]
-        spots = np.array([(row["latitude"], row["longitude"]) for row in written], float).reshape(-1, 2)
-        for row, zone in zip(written, zones_at(*spots.T), strict=True):
-            row["rezoned"] |= "write" in row and row["zone"] != str(zone or "")
-            row.update(zone=str(zone or ""), write=self.number)
-            self._met_rezoned |= row["rezoned"]
-        self.insert_new(places, {name: [row[name] for row in added] for name in places.c.keys()})  # noqa: SIM118
-        self.update_places(updated)
-
-    def update_places(self, rows: Sequence[Place]) -> None:
-        """Each has its `number`, and all the same further columns."""
-        if rows:
-            statement = update(places).where(places.c.number == bindparam("which"))
-            self.connection.execute(statement, [row | {"which": row["number"], "write": self.number} for row in rows])
-            self.changed = True
-
-    def _stored_places(self, ids: Iterable[str]) -> dict[str, Place]:
-        found = {row.id: row._asdict() for row in rows_with(self.connection, _PLACES, set(ids))}
-        self._met_rezoned |= any(place["rezoned"] for place in found.values())
-        return found
-
-    def _place_the_waiting(self, added: Mapping[str, Place]) -> None:
-        if found := list(rows_with(self.connection, _WAITING, added)):
-            rows = [
-                (row.visitor, added[row.poi]["number"], *_instant(row.time, added[row.poi]["zone"]), row.rating)
-                for row in found
-            ]
-            self._insert_rows(checkins, rows)
-            statement = delete(waiting).where(waiting.c.poi == bindparam("which"))
-            self.connection.execute(statement, [{"which": poi} for poi in {row.poi for row in found}])
-
-    def add_friendships(self, sources: Sequence[str], targets: Sequence[str]) -> None:
-        numbers = self.user_numbers([*sources, *targets])
-        ends = {"source": [numbers[user] for user in sources], "target": [numbers[user] for user in targets]}
-        self.insert_new(friendships, ends | {"write": [self.number] * len(sources)})
+        self.met_rezoned = False  # a place whose check-ins may have been read in another zone
+        self._revised: set[tuple[int, str]] = set()
 
     def known_users(self, ids: Iterable[str]) -> dict[str, int]:
         """With their numbers."""
-        return dict(map(tuple, rows_with(self.connection, _USERS, ids)))
+        return known_users(self.connection, ids)
 
     def user_numbers(self, ids: Iterable[str]) -> dict[str, int]:
         """Users who are new get one."""
@@ -187,37 +63,59 @@ class Write:
         self._last_user += self.insert_new(users, {"number": fresh, "id": new})
         return numbers | dict(zip(new, fresh, strict=True))
 
-    def insert_checkins(self, table: Table, columns: Mapping[str, Any]) -> int:
-        """Into `checkins` or `waiting`, at places that this write has added or looked up. It counts the new ones."""
-        before = self._last_checkin
-        self._last_checkin += len(columns["visitor"])
-        count = self.insert_new(table, {"number": np.arange(before, self._last_checkin) + 1, **columns})
-        if count and self._met_rezoned and table is checkins:
-            count -= self.connection.execute(_REREAD, {"after": before}).rowcount
-        return count
+    def known_places(self, ids: Iterable[str]) -> dict[str, Place]:
+        """Two ids of one place give the same object."""
+        found = {row.id: row._asdict() for row in rows_with(self.connection, _PLACES, set(ids))}
+        if targets := {place["merged_into"] for place in found.values()} - {None}:
+            by_number = {row.number: row._asdict() for row in rows_with(self.connection, _PLACES_BY_NUMBER, targets)}
+            by_number |= {place["number"]: place for place in found.values()}
+            found = {poi: by_number[place["merged_into"] or place["number"]] for poi, place in found.items()}
+        self.met_rezoned |= any(place["rezoned"] for place in found.values())
+        return found
 
-    def insert_new(self, table: Table, columns: Mapping[str, Any]) -> int:
-        """From lists or arrays. Rows that are there already are skipped, and the rest are counted."""
+    def update_places(self, rows: Sequence[Place]) -> None:
+        """Each has its `number`, and all the same further columns."""
+        if rows:
+            statement = update(places).where(places.c.number == bindparam("which"))
+            self.connection.execute(statement, [row | {"which": row["number"], "write": self.number} for row in rows])
+            self.changed = True
+
+    def checked_instant(self, moment: str, zone: str, field: str) -> tuple[int, float]:
+        """As `read_instant`, for something that must have happened."""
+        milliseconds, offset = read_instant(moment, zone)
+        if milliseconds > self.now + 1000 * MOST_AHEAD:
+            raise BadRequest(field, "it lies over a day in the future.")
+        return milliseconds, offset
+
+    def insert_new(self, table: Table, columns: Mapping[str, Any], overwrite: bool = False) -> int:
+        """From lists or arrays. Rows that are there already are skipped, or overwritten. It counts the written ones."""
         count = 0
         for start in tracked(range(0, len(next(iter(columns.values()))), _ROWS_AT_ONCE), "Storing"):
             some = {name: values[start : start + _ROWS_AT_ONCE] for name, values in columns.items()}
-            lists = {name: values if isinstance(values, list) else values.tolist() for name, values in some.items()}
-            count += self.dialect.insert_new(self.connection, table, lists)
+            lists = {name: each.tolist() if isinstance(each, np.ndarray) else each for name, each in some.items()}
+            count += self.dialect.insert_new(self.connection, table, lists, overwrite)
         self.changed |= count > 0
         return count
 
-    def _insert_rows(self, table: Table, rows: Sequence[tuple[Any, ...]]) -> int:
-        """Of all columns but the row's number."""
-        names = table.c.keys()[1:]
-        return self.insert_checkins(table, {name: [row[at] for row in rows] for at, name in enumerate(names)})
+    def insert_rows(self, table: Table, rows: Sequence[tuple[Any, ...]], overwrite: bool = False) -> int:
+        """Each has all of the table's columns, in their order."""
+        return self.insert_new(table, as_columns(table.c.keys(), rows), overwrite)
+
+    def revise(self, visitors: Iterable[int], *parts: str) -> None:
+        """Have followers read these parts of these users again."""
+        self._revised.update((visitor, part) for visitor in visitors for part in parts)
+        self.changed |= bool(self._revised)
 
     def announce(self) -> None:
         """One row, or one for each user who was forgotten."""
         if not self.changed:
             return
-        state = {"simulated": self.simulated, "last_user": self._last_user, "last_checkin": self._last_checkin}
-        for number, forgotten in enumerate(self.forgotten or [None], self.number):
-            row = {"number": number, "stamp": secrets.randbits(63), "forgotten": forgotten}
+        forgotten = set(self.forgotten)
+        revised = [(visitor, part, self.number) for visitor, part in self._revised if visitor not in forgotten]
+        self.insert_rows(revisions, revised, overwrite=True)
+        state = {"simulated": self.simulated, "last_user": self._last_user, "last_checkin": self.last_checkin}
+        for number, user in enumerate(self.forgotten or [None], self.number):
+            row = {"number": number, "stamp": secrets.randbits(63), "forgotten": user, "revises": bool(revised)}
             self.connection.execute(insert(writes), row | state)
 
 
@@ -229,10 +127,20 @@ def write_to(database: Database, privacy: PrivacyRule | None = None) -> Iterator
         write.announce()
 
 
-def _as_sent(given: Mapping[str, Any]) -> Place:
-    return {name: value for name, value in given.items() if name != "poi"} | {"listed": True}
+def known_users(connection: Connection, ids: Iterable[str]) -> dict[str, int]:
+    return dict(map(tuple, rows_with(connection, _USERS, ids)))
 
 
-def _instant(moment: str, zone: str) -> tuple[int, float]:
+def as_columns(names: Iterable[str], rows: Sequence[tuple[Any, ...]]) -> dict[str, list[Any]]:
+    return {name: [row[at] for row in rows] for at, name in enumerate(names)}
+
+
+def read_instant(moment: str, zone: str) -> tuple[int, float]:
+    """Unix milliseconds, and the local offset. A time without a zone is in `zone`, or without that in UTC."""
     seconds, offset = instant(*parse_time(moment), named_zone(zone))
     return round(1000 * seconds), offset
+
+
+def is_erased(moment: str, zone: str, until: int | None) -> bool:
+    """Whether it is from before its user was forgotten. In doubt about the zone, it counts as early as it can be."""
+    return until is not None and read_instant(moment, zone or _EARLIEST_ZONE)[0] <= until

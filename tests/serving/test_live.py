@@ -14,8 +14,9 @@ from hypothesis import strategies as st
 import recbole_poi
 from recbole_poi import UserError
 from recbole_poi.core.errors import StoreUnavailable
+from recbole_poi.store.adding_checkins import Checkin, add_checkins
 from recbole_poi.store.database import Database
-from recbole_poi.store.writing import Checkin, write_to
+from recbole_poi.store.writing import write_to
 from tests.building import LIFTED
 from tests.servers import eventually
 from tests.store import stores
@@ -57,7 +58,13 @@ def test_histories_and_places_come_from_the_store_alone(trained, store, model):
 def test_a_check_in_counts_for_its_user_at_once_and_for_the_crowd_after_a_refresh(live):
     live.add_places(NEW_PLACE)
     sent = [{"user": user, "poi": "new", "time": LATER} for user in ("a", "b", "c")]
-    assert live.add_checkins(sent + sent[:1]) == {"added": 3, "repeated": 1, "dropped": 0, "unknown_pois": []}
+    assert live.add_checkins(sent + sent[:1]) == {
+        "added": 3,
+        "corrected": 0,
+        "repeated": 1,
+        "dropped": 0,
+        "unknown_pois": [],
+    }
     assert visited(live, "a") == {"new"}
     assert "new" not in set(live.recommend(USERS[0], k=99)["poi"])
     live.refresh()
@@ -77,7 +84,12 @@ def test_a_place_opens_changes_and_closes_at_once(live):
     def listed():
         return live.recommend(USERS[0], near=CENTRE, k=99).set_index("poi")
 
-    assert live.add_places(NEW_PLACE | {"visibility": "Public"}) == {"added": 1, "changed": 0, "notes": []}
+    assert live.add_places(NEW_PLACE | {"visibility": "Public"}) == {
+        "added": 1,
+        "changed": 0,
+        "hidden": [],
+        "notes": [],
+    }
     live.add_places({"poi": "new", "name": "Newer"})
     assert listed().loc["new", ["name", "category"]].tolist() == ["Newer", "Zoo"]
     assert live.recommend(USERS[0], category="zoo")["poi"].tolist() == ["new"]
@@ -168,7 +180,7 @@ def test_a_write_that_began_first_and_commits_last_reaches_every_server(city, li
     """A follower that went by row numbers would miss it, if a later number could be committed before it."""
     with recbole_poi.load(store=city) as other, closing(Database(city)) as database, ThreadPoolExecutor(1) as pool:
         with write_to(database) as slow:
-            slow.add_checkins([Checkin("slow", "p01", str(LATER))])
+            add_checkins(slow, [Checkin("slow", "p01", str(LATER))])
             quick = pool.submit(other.add_checkins, {"user": "quick", "poi": "p02", "time": LATER})
             with pytest.raises(TimeoutError):
                 quick.result(timeout=0.5)
@@ -203,7 +215,7 @@ def test_a_restored_backup_is_read_again_though_as_many_writes_follow(city_file)
         with live.live._following, closing(Database(city_file)) as database:
             backup.backup(file)
             with write_to(database) as write:
-                write.add_checkins([Checkin("kept", "p02", str(LATER))])
+                add_checkins(write, [Checkin("kept", "p02", str(LATER))])
         eventually(lambda: live.users == ["kept", *USERS])
 
 

@@ -1,6 +1,10 @@
+from contextlib import closing
+
 import pytest
 
 import recbole_poi
+from recbole_poi.store.database import Database
+from recbole_poi.store.operations import Operations
 from tests.building import quick
 from tests.store import stores
 
@@ -32,6 +36,13 @@ def city_file(tmp_path):
 def live(city):
     with recbole_poi.load(store=city) as recommender:
         yield recommender
+
+
+@pytest.fixture
+def app(city):
+    """The city's writes, without an index."""
+    with closing(Database(city)) as database:
+        yield Operations(database)
 
 
 @pytest.fixture(scope="session")

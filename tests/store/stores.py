@@ -15,9 +15,11 @@ from alembic.config import Config
 from sqlalchemy import MetaData, create_engine
 
 from recbole_poi.core.databases import parse_url
+from recbole_poi.store import adding_checkins, adding_places
+from recbole_poi.store.adding_checkins import Checkin
 from recbole_poi.store.database import Database
 from recbole_poi.store.mirror import Mirror
-from recbole_poi.store.writing import Checkin, write_to
+from recbole_poi.store.writing import write_to
 
 POSTGRES = os.environ.get("RECBOLE_POI_TEST_STORAGE")
 NEEDS_POSTGRES = pytest.mark.skipif(not POSTGRES, reason="`source .ci/postgres.sh` starts a server")
@@ -63,9 +65,9 @@ def gone_away(store):
     administer(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
 
 
-def fill_as_schema_1(store):
-    """Never make schema-1.sql again: users hold stores like it. PostgreSQL gets its rows, in the released tables."""
-    script = (Path(__file__).parent / "schema-1.sql").read_text(encoding="utf-8")
+def fill_as_schema(revision, store):
+    """Never make schema-N.sql again: users hold stores like it. PostgreSQL gets its rows, in the released tables."""
+    script = (Path(__file__).parent / f"schema-{revision}.sql").read_text(encoding="utf-8")
     with closing(sqlite3.connect(":memory:" if "://" in store else store)) as old:
         old.executescript(script)
         if "://" not in store:
@@ -74,18 +76,31 @@ def fill_as_schema_1(store):
         with engine.begin() as connection:
             config = Config(attributes={"connection": connection})
             config.set_main_option("script_location", "recbole_poi.store:migrations")
-            command.upgrade(config, "1")
+            command.upgrade(config, str(revision))
             tables.reflect(connection)
             for name in tables.tables.keys() - {"recbole_poi_version"}:
                 rows = old.execute(f"SELECT * FROM {name}")
                 columns = [each[0] for each in rows.description]
-                connection.execute(tables.tables[name].insert(), [dict(zip(columns, row, strict=True)) for row in rows])
+                for row in rows:
+                    connection.execute(tables.tables[name].insert(), dict(zip(columns, row, strict=True)))
         engine.dispose()
 
 
 def content(store):
     with closing(Database(store)) as database:
         return Mirror().follow(database)
+
+
+def feedback_of(store, user):
+    """The ids of the places that they dislike, have saved and have seen, from a store or a mirror."""
+    mirror = store if isinstance(store, Mirror) else content(store)
+    return tuple(mirror.places.ids.ids[each.poi].tolist() for each in mirror.feedback([user]))
+
+
+def visits_of(store, user):
+    mirror = store if isinstance(store, Mirror) else content(store)
+    visits = mirror.checkins([user])
+    return list(zip(mirror.places.ids.ids[visits.poi].tolist(), visits.time.tolist(), strict=True))
 
 
 def places_in(store):
@@ -98,12 +113,12 @@ def place(store, poi):
 
 def add_places(store, *sent):
     with closing(Database(store, create=True)) as database, write_to(database) as write:
-        return write.add_places(sent)[1]
+        return adding_places.add_places(write, sent)[1]
 
 
 def add_checkins(store, *sent):
     with closing(Database(store, create=True)) as database, write_to(database) as write:
-        return write.add_checkins([Checkin(user, poi, str(moment)) for user, poi, moment in sent])
+        return adding_checkins.add_checkins(write, [Checkin(user, poi, str(moment)) for user, poi, moment in sent])
 
 
 def checkins():

@@ -15,9 +15,10 @@ from recbole_poi import UserError
 from recbole_poi.cli import main
 from recbole_poi.core.errors import StoreUnavailable
 from recbole_poi.store import backups, journal
+from recbole_poi.store.adding_checkins import Checkin, add_checkins
 from recbole_poi.store.database import Database
 from recbole_poi.store.forgetting import forget
-from recbole_poi.store.writing import Checkin, write_to
+from recbole_poi.store.writing import write_to
 from tests.servers import eventually
 from tests.store import stores
 from tests.store.stores import CENTRE, SOON, START, USERS, content, place
@@ -29,7 +30,7 @@ SPOT = {"latitude": CENTRE[0], "longitude": CENTRE[1]}
 
 def add_users(database, name, count=300):
     with write_to(database) as write:
-        write.add_checkins([Checkin(f"{name}{number}", "p01", str(START)) for number in range(count)])
+        add_checkins(write, [Checkin(f"{name}{number}", "p01", str(START)) for number in range(count)])
 
 
 def forget_in(store, user):
@@ -106,7 +107,7 @@ def test_upkeep_by_hand_makes_no_journal_foreign(city_file, tmp_path, statement,
 
 
 def test_the_journal_that_a_killed_server_of_schema_1_left_is_applied(tmp_path):
-    stores.fill_as_schema_1(file := str(tmp_path / "old.db"))
+    stores.fill_as_schema(1, file := str(tmp_path / "old.db"))
     with closing(sqlite3.connect(file, isolation_level=None)) as old:
         old.execute("PRAGMA journal_mode=WAL")
         old.execute("UPDATE recbole_poi_users SET id = id || hex(zeroblob(9000))")
@@ -133,7 +134,7 @@ def test_a_file_that_is_put_in_place_under_a_server_is_refused_unharmed(city_fil
 def test_a_write_that_outlasts_its_file_is_not_acknowledged(city_file, tmp_path):
     copy = backups.backup(city_file, tmp_path / "copy.db")
     with closing(Database(city_file)) as database, pytest.raises(StoreUnavailable), write_to(database) as write:
-        write.add_checkins([Checkin("a", "p01", str(START))])
+        add_checkins(write, [Checkin("a", "p01", str(START))])
         copy.rename(city_file)
     assert sorted(content(city_file).histories) == USERS
 
@@ -169,10 +170,15 @@ def test_a_restore_under_a_server_keeps_todays_erasures_and_private_places(city_
 
 def test_an_erasure_made_under_schema_1_outlasts_a_backup_from_before_it(tmp_path):
     for name in ("old.db", "city.db"):
-        stores.fill_as_schema_1(str(tmp_path / name))
+        stores.fill_as_schema(1, str(tmp_path / name))
     run_sql(tmp_path / "old.db", "DELETE FROM recbole_poi_writes WHERE number = 2")
     run_sql(tmp_path / "old.db", "INSERT INTO recbole_poi_users VALUES (3, 'cy')")
-    assert backups.restore(tmp_path / "old.db", tmp_path / "city.db") == {"forgotten": 1, "hidden": 0}
+    assert backups.restore(tmp_path / "old.db", tmp_path / "city.db") == {
+        "forgotten": 1,
+        "hidden": 0,
+        "deleted": 0,
+        "merged": 0,
+    }
     assert sorted(content(tmp_path / "city.db").user_ids.values()) == ["ann", "bo"]
 
 

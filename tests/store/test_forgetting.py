@@ -12,9 +12,10 @@ import pytest
 
 import recbole_poi
 from recbole_poi.cli import main
+from recbole_poi.store.adding_checkins import Checkin, add_checkins
 from recbole_poi.store.database import Database
 from recbole_poi.store.forgetting import forget
-from recbole_poi.store.writing import Checkin, write_to
+from recbole_poi.store.writing import write_to
 from tests.building import LIFTED
 from tests.servers import eventually
 from tests.store import stores
@@ -43,7 +44,7 @@ def test_later_check_ins_under_the_id_start_a_new_history(city, live):
     with closing(Database(city)) as database, live.live._following:  # so that it reads both writes at once
         forget(database, USERS[-1])
         with write_to(database) as write:
-            write.add_checkins([Checkin(USERS[-1], "p01", str(SOON)), Checkin(USERS[-1], "p02", str(START))])
+            add_checkins(write, [Checkin(USERS[-1], "p01", str(SOON)), Checkin(USERS[-1], "p02", str(START))])
     live.refresh()
     assert live.recommend(USERS[-1], k=99).query("visited")["poi"].tolist() == ["p01"]
 
@@ -71,7 +72,13 @@ def test_neither_the_same_files_nor_a_late_check_in_bring_the_person_back(store)
         (GONE, "unknown", START),
         (GONE, "unknown", time.strftime("%FT%T", time.gmtime(SOON))),
     ]
-    assert stores.add_checkins(store, *late) == {"added": 0, "repeated": 0, "dropped": 3, "unknown_pois": []}
+    assert stores.add_checkins(store, *late) == {
+        "added": 0,
+        "corrected": 0,
+        "repeated": 0,
+        "dropped": 3,
+        "unknown_pois": [],
+    }
     assert stores.content(store).write == before.write
     assert GONE not in before.user_ids.values() and "flat-7b" not in before.places.ids
     assert len(before.friendships) == 2
@@ -172,7 +179,7 @@ def test_no_byte_of_an_id_stays_in_the_file_or_its_journal(tmp_path):
     with closing(Database(tmp_path / "city.db", create=True)) as database, database.connection():
         for start in range(0, len(ids), 100):
             with write_to(database) as write:
-                write.add_checkins([Checkin(user, "p", str(START)) for user in ids[start : start + 100]])
+                add_checkins(write, [Checkin(user, "p", str(START)) for user in ids[start : start + 100]])
         for user in ids[:1500:25]:
             forget(database, user)
             stored = b"".join(path.read_bytes() for path in tmp_path.iterdir())

@@ -6,6 +6,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -15,8 +16,11 @@ import recbole_poi
 from recbole_poi import UserError
 from recbole_poi.cli import main
 from recbole_poi.store import schema
+from recbole_poi.store.adding_checkins import Checkin, add_checkins
+from recbole_poi.store.adding_places import add_places
 from recbole_poi.store.database import Database
-from recbole_poi.store.writing import Checkin, write_to
+from recbole_poi.store.operations import Operations
+from recbole_poi.store.writing import write_to
 from tests.store import stores
 from tests.store.stores import CENTRE, START, content, place
 
@@ -60,7 +64,7 @@ def test_a_catalogue_can_come_first_and_check_ins_without_coordinates_later(stor
 
 def test_an_import_neither_opens_a_closed_place_nor_shows_a_private_one(city):
     with closing(Database(city)) as database, write_to(database) as write:
-        write.add_places([{"poi": "p01", "closed": True}, {"poi": "p02", "visibility": "private"}])
+        add_places(write, [{"poi": "p01", "closed": True}, {"poi": "p02", "visibility": "private"}])
     recbole_poi.import_checkins(stores.checkins(), store=city, pois=stores.places(), visibility="public")
     assert (place(city, "p01")["closed"], place(city, "p02")["visibility"]) == ("true", "private")
     assert place(city, "p03")["visibility"] == "public"
@@ -116,7 +120,7 @@ def test_a_check_in_at_an_unknown_place_waits_for_it_and_for_its_time_zone(store
     with closing(Database(store, create=True)) as database:
         for step in (sent, sent, [{"poi": "cafe", "latitude": CENTRE[0], "longitude": CENTRE[1]}], sent):
             with write_to(database) as write:
-                write.add_checkins(step) if step is sent else write.add_places(step)
+                add_checkins(write, step) if step is sent else add_places(write, step)
     assert rows_of(content(store).checkins(["a"]), "time", "utc_offset") == [(START, 120)]
 
 
@@ -128,7 +132,7 @@ def test_the_migrations_make_the_schema(store):
 
 
 def test_a_store_of_schema_1_opens_whole(store):
-    stores.fill_as_schema_1(store)
+    stores.fill_as_schema(1, store)
     stores.add_places(store, {"poi": "later", "latitude": None, "longitude": None})
     assert stores.add_checkins(store, ("ann", "cafe", START), ("di", "cafe", START))["added"] == 1
     with closing(Database(store)) as database, database.connection() as connection:
@@ -155,11 +159,54 @@ def test_a_store_of_schema_1_opens_whole(store):
     assert [[mirror.user_ids[number] for number in pair] for pair in mirror.friendships] == [["ann", "bo"]]
 
 
+def assert_whole_as_of_schema_2(store):
+    with closing(Database(store)) as database:
+        with database.connection() as connection:
+            context = MigrationContext.configure(connection, opts={"version_table": schema.VERSION_TABLE})
+            assert compare_metadata(context, schema.metadata) == []
+        app = Operations(database)
+        app.add_places({"poi": "later", "latitude": None, "longitude": None, "added": None})
+        assert app.add_checkins({"user": "cy", "poi": "cafe", "time": START})["dropped"] == 1
+        ann = app.export("ann")
+        assert [(each["poi"], each["rating"]) for each in ann["other_ratings"]] == [("cafe", 1), ("bar", -999)]
+        assert (app.add_checkins(ann["checkins"])["repeated"], ann["friends"]) == (2, ["bo"])
+    mirror = content(store)
+    assert rows_of(mirror.checkins(["ann", "bo"]), "time", "poi", "rating") == [
+        (START, 2, 1),
+        (START + 3600, 1, -999),
+        (START + 60, 2, 4.5),
+        (START + 120, 4, 2),
+    ]
+    assert not mirror.has_feedback(["ann", "bo"])  # such ratings may be the venues' stars
+    assert mirror.places.name.tolist() == ["", "Bar Nord", "Café Süd", "", ""]
+    assert np.isnan(mirror.places.added).all()
+
+
+def test_a_store_of_schema_2_opens_whole(store):
+    stores.fill_as_schema(2, store)
+    assert_whole_as_of_schema_2(store)
+
+
+def test_a_backup_of_schema_2_is_restored_whole(city_file, tmp_path):
+    stores.fill_as_schema(2, copy := str(tmp_path / "old.db"))
+    before = Path(copy).read_bytes()
+    recbole_poi.restore(copy, city_file)
+    assert_whole_as_of_schema_2(city_file)
+    assert Path(copy).read_bytes() == before
+
+
+def test_a_server_of_schema_2_cannot_write_once_its_store_is_migrated(store):
+    stores.fill_as_schema(2, store)
+    as_it_writes = "(number, stamp, simulated, last_user, last_checkin) VALUES (4, 1, false, 3, 5)"
+    with closing(Database(store)) as database, pytest.raises(UserError), database.transaction(write=True) as connection:
+        connection.exec_driver_sql(f"INSERT INTO recbole_poi_writes {as_it_writes}")
+
+
 @pytest.mark.parametrize(
     ("category", "visibility"), [("Residential Building > Apartment or Condo", ""), ("Apartment or Condo", "public")]
 )
 def test_a_home_that_schema_1_published_unawares_is_hidden_again(tmp_path, category, visibility):
-    stores.fill_as_schema_1(store := str(tmp_path / "old.db"))
+    stores.fill_as_schema(1, store := str(tmp_path / "old.db"))
     with closing(sqlite3.connect(store, isolation_level=None)) as connection:
         connection.execute("UPDATE recbole_poi_places SET category = ?", [category])
     assert place(store, "cafe")["visibility"] == visibility
@@ -233,7 +280,13 @@ def test_a_time_without_a_zone_counts_once_though_its_place_has_another_zone_sin
     stores.add_places(store, {"poi": "cafe", "latitude": before[0], "longitude": before[1]})
     stores.add_checkins(store, noon)
     stores.add_places(store, {"poi": "cafe", "latitude": CENTRE[0], "longitude": CENTRE[1]})
-    assert stores.add_checkins(store, noon, one) == {"added": 1, "repeated": 1, "dropped": 0, "unknown_pois": []}
+    assert stores.add_checkins(store, noon, one) == {
+        "added": 1,
+        "corrected": 0,
+        "repeated": 1,
+        "dropped": 0,
+        "unknown_pois": [],
+    }
     rows = pd.DataFrame([noon, one], columns=["user", "poi", "time"])
     assert "0 new check-ins" in str(recbole_poi.import_checkins(rows, store=store))
     assert content(store).checkins(["a"]).lengths.tolist() == [2]
@@ -246,7 +299,7 @@ def test_both_check_ins_of_the_hour_that_autumn_repeats_count(city):
 
 def test_only_its_owner_can_read_the_file_and_its_journal(city_file):
     with closing(Database(city_file)) as database, write_to(database) as write:
-        write.add_checkins([Checkin("a", "p01", str(START))])
+        add_checkins(write, [Checkin("a", "p01", str(START))])
         assert [stat.S_IMODE(path.stat().st_mode) for path in Path(city_file).parent.iterdir()] == [0o600] * 3
 
 
