@@ -1,6 +1,7 @@
 """What a property file or the flags set: plain keys and `MODEL:` blocks, with every value's origin kept."""
 
 import logging
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from recbole_poi.core.errors import Problems, UserError, did_you_mean
-from recbole_poi.settings import recbole_keys
+from recbole_poi.settings import forms, recbole_keys
 from recbole_poi.settings.registry import known_model, spelling
 
 log = logging.getLogger(__name__)
@@ -101,10 +102,11 @@ def validated(schema: type[Schema], properties: Properties) -> Schema:
         return schema.model_validate(values, context=own_metrics)
     except ValidationError as error:
         first_of_each = {problem["loc"][:1]: problem for problem in reversed(error.errors())}
-        raise UserError("\n".join(_described(each, properties) for each in reversed(first_of_each.values()))) from error
+        lines = (_described(each, properties, schema) for each in reversed(first_of_each.values()))
+        raise UserError("\n".join(lines)) from error
 
 
-def _described(problem: Mapping[str, Any], properties: Properties) -> str:
+def _described(problem: Mapping[str, Any], properties: Properties, schema: type[BaseModel]) -> str:
     reason = problem["msg"].removeprefix("Value error, ").rstrip(".")
     key = str(problem["loc"][0]) if problem["loc"] else ""
     if key not in properties:
@@ -115,4 +117,12 @@ def _described(problem: Mapping[str, Any], properties: Properties) -> str:
     elif problem["type"] == "extra_forbidden":
         reason = f"it has no part called {problem['loc'][-1]}"
     (value, source), key = properties[key], key.replace("metric_columns", "metrics")  # as the user wrote it
-    return f"Bad value {shortened(value)} for {key} in {source}: {reason}{'' if reason.endswith(('?', '.')) else '.'}"
+    reason = re.sub(r", unable to .*| or instance of \w+| after validation", "", reason)  # pydantic's own workings
+    reason += "" if reason.endswith(("?", ".")) else "."
+    # A list of the choices, or a message of our own, has shown the form already.
+    is_shown = problem["type"] in ("literal_error", "value_error") and not isinstance(value, dict)
+    example = None if is_shown else forms.example_of(key, schema.model_fields.get(key), problem["type"])
+    if example is not None:
+        written = forms.as_in_a_flag if source == ARGUMENTS else forms.as_in_a_file
+        reason += f" Write its value like this: {written(example)}"
+    return f"Bad value {shortened(value)} for {key} in {source}: {reason}"
