@@ -65,9 +65,8 @@ class Corpus:
 
     name: str
     user_ids: np.ndarray  # the data's own id of every user
-    pois: (
-        pd.DataFrame
-    )  # every POI's id, latitude, longitude, category, name, visibility; if known closed, opening_hours
+    # Every POI's id, latitude, longitude, category, name and visibility; if known closed, opening_hours and tags.
+    pois: pd.DataFrame
     n_users: int
     n_pois: int
     complete: Timelines  # every check-in of the atomic files

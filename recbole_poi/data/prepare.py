@@ -101,6 +101,8 @@ def prepare(source: Path | pd.DataFrame, settings: RunSettings, columns: ColumnC
     features |= _side_features(items, "item", poi_ids[:n_pois], settings)
     features |= _side_features(users, "user", user_ids[:n_users], settings)
     pois = _poi_table(poi_ids, items, checkins, settings)
+    if items and (tags := files.tags(items)) is not None:
+        pois["tags"] = as_text(tags.reindex(poi_ids)).array
     notes = [*(manifest.notes if manifest else ()), *checkins.notes, *(items.notes if items else ()), *_notes(settings)]
     if 0 < (unlocated := pois[_COORDINATES][1:n_pois].isna().any(axis=1).sum()) <= (n_pois - 1) / 2:
         trained = stays & (parts == TRAIN)

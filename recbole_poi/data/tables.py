@@ -28,6 +28,7 @@ from recbole_poi.sources.manifest import Manifest, read_manifest
 from recbole_poi.sources.public.catalogue import MAX_REJECTED
 from recbole_poi.sources.reading import ColumnChoice
 from recbole_poi.sources.roles import CHECKIN_NAMES, parse_columns
+from recbole_poi.sources.tags import TAGS, tags_of_table
 
 log = logging.getLogger(__name__)
 
@@ -110,6 +111,17 @@ class FolderTables:
         file.rows = file.rows.astype({id_field: "str"}).drop_duplicates(id_field).set_index(id_field)
         return file
 
+    def tags(self, items: AtomicFile) -> pd.Series | None:
+        """By POI id, for serving: a column `tags`, and in the converter's own files every column that it kept."""
+        settings = self.settings
+        usual = {*RESERVED, *(getattr(settings, key) for key in _FIELD_KEYS.values())}
+        if not (kept := [name for name in items.header if name == TAGS or (self.escaped and name not in usual)]):
+            return None
+        ids = settings.ITEM_ID_FIELD
+        rows = read_atomic(items.path, "tags", settings, self.escaped, [ids, *kept]).rows
+        rows = rows.astype("str").drop_duplicates(ids).set_index(ids)
+        return pd.Series(tags_of_table(rows[kept]), rows.index)
+
     def friendships(self, user_ids: pd.Index) -> Tensor:
         if not self.path("net").exists():
             return torch.zeros(0, 2, dtype=torch.long)
@@ -158,6 +170,9 @@ class FrameTables:
 
     def side(self, source: str, id_field: str) -> AtomicFile | None:
         return self._file(self._data.pois.astype({"poi": "str"}).set_index("poi")) if source == "item" else None
+
+    def tags(self, items: AtomicFile) -> pd.Series | None:
+        return pd.Series(tags_of_table(items.rows[list(items.types)]), items.rows.index) if items.types else None
 
     def friendships(self, user_ids: pd.Index) -> Tensor:
         return torch.zeros(0, 2, dtype=torch.long)

@@ -92,7 +92,7 @@ def _blanked(corpus: Corpus, erased: np.ndarray, keep_coordinates: bool) -> pd.D
     """Weights go by the numbers of POIs and categories, so the rows stay. Some also stand on all POIs' coordinates."""
     pois = corpus.pois.copy()
     texts = corpus.categories
-    pois.loc[erased, pois.columns.intersection(["id", "name", "opening_hours"])] = ""
+    pois.loc[erased, pois.columns.intersection(["id", "name", "opening_hours", "tags"])] = ""
     pois.loc[erased, "visibility"] = PRIVATE
     for text in sorted(set(pois["category"][erased]) - {"", *pois["category"][~erased]}):
         # In its place comes a text that sorts just as it did.

@@ -39,6 +39,14 @@ def tags_in(key: str, cells: pd.Series) -> np.ndarray:
     return joined[codes]
 
 
+def tags_of_table(table: pd.DataFrame) -> np.ndarray:
+    """By row: the joined tags of all of its columns."""
+    by_column = [tags_in(str(key), cells) for key, cells in table.items()]
+    return np.array(
+        [joined_tags(",".join(filter(None, row)).split(",")) for row in zip(*by_column, strict=True)], object
+    )
+
+
 def with_column(tags: str, key: str, stated: str, replace: bool = True) -> str:
     """A place's joined tags, with those that one column states. They replace that column's earlier ones, or yield."""
     own = [] if key == TAGS else [tag for tag in split_tags(tags) if tag.partition(":")[0] == as_tag(key)]

@@ -1,16 +1,18 @@
 """Storing the check-ins of files, which may be older than the deletions and corrections that the store has."""
 
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from sqlalchemy import Connection, delete, select, update
+from sqlalchemy import delete, select, update
 
 from recbole_poi.core.errors import UserError
 from recbole_poi.core.times import HOUR
 from recbole_poi.sources.contents import Contents
 from recbole_poi.store.adding_checkins import insert_checkins
-from recbole_poi.store.database import IDS, Query, execute_with, rows_with
+from recbole_poi.store.database import IDS, Query, Record, execute_with, rows_with
 from recbole_poi.store.deleting import places_of_deletions, strike_off
 from recbole_poi.store.forgetting import erase_unvisited
 from recbole_poi.store.provenance import Provenance
@@ -22,7 +24,6 @@ _KEY = ["visitor", "milliseconds", "place"]
 _ZONES_APART = 26_000 * HOUR  # milliseconds, at most
 _AGREEING_PLACES = 20  # so many don't get one rating from all of their visitors by chance
 _COPIED_STARS = "Ratings come from the POI table"  # begins a note of the converter's, which atomic files keep
-_ROWS_AT_ONCE = 1000
 
 
 class Stored(NamedTuple):
@@ -72,7 +73,7 @@ def store_checkins(write: Write, rows: pd.DataFrame, provenance: Provenance) -> 
 
 def _remove_earlier(write: Write, provenance: Provenance) -> pd.DataFrame:
     theirs = checkins.c.source.in_(provenance.earlier_sources)
-    removed = whole_numbers(write.connection, select(*checkins.c[*_KEY]).where(theirs))
+    removed = whole_numbers(write.connection.execute(select(*checkins.c[*_KEY]).where(theirs)), _KEY)
     write.connection.execute(delete(checkins).where(theirs))
     write.revise(removed["visitor"].unique().tolist(), CHECKINS, FEEDBACK)
     return removed
@@ -134,9 +135,8 @@ def _as_read_now(deleted: pd.DataFrame, replaced: pd.DataFrame, rows: pd.DataFra
 
 def _adopt_unrecorded(write: Write, rows: pd.DataFrame, source: int) -> int:
     """Check-ins from before schema 3 belong to the first import that has them too."""
-    unrecorded = whole_numbers(
-        write.connection, select(*checkins.c["number", *_KEY]).where(checkins.c.source == UNRECORDED)
-    )
+    statement = select(*checkins.c["number", *_KEY]).where(checkins.c.source == UNRECORDED)
+    unrecorded = whole_numbers(_around(write, rows, statement), ["number", *_KEY])
     numbers = unrecorded.merge(rows[_KEY])["number"].unique().tolist()
     write.changed |= bool(numbers)
     return execute_with(
@@ -147,11 +147,10 @@ def _adopt_unrecorded(write: Write, rows: pd.DataFrame, source: int) -> int:
 def _correct_ratings(write: Write, rows: pd.DataFrame, source: int) -> int:
     """Files replace a rating that neither the app nor a later import gave."""
     rated = rows[rows["disliked"].notna()].drop_duplicates(_KEY, keep="last")
-    outdated = select(*checkins.c["number", *_KEY, "rating", "disliked"]).where(
-        checkins.c.visitor.in_(IDS),
-        (checkins.c.source <= source) | (checkins.c.source.is_not(None) & checkins.c.disliked.is_(None)),
-    )
-    if not (found := list(rows_with(write.connection, outdated, rated["visitor"].unique().tolist()))):
+    source_of = checkins.c.source
+    outdated = select(*checkins.c["number", *_KEY, "rating", "disliked"])
+    outdated = outdated.where((source_of <= source) | (source_of.is_not(None) & checkins.c.disliked.is_(None)))
+    if not (len(rated) and (found := list(_around(write, rated, outdated)))):
         return 0
     both = pd.DataFrame(found).merge(rated, on=_KEY, suffixes=("_stored", ""))
     wrong = both[(both["rating"] != both["rating_stored"]) | (both["disliked"] != both["disliked_stored"])]
@@ -163,9 +162,13 @@ def _correct_ratings(write: Write, rows: pd.DataFrame, source: int) -> int:
     return len(wrong)
 
 
-def whole_numbers(connection: Connection, statement: Query) -> pd.DataFrame:
-    """The result of a statement whose columns hold nothing else, and which may have millions of rows."""
-    result = connection.execute(statement)
-    chunks = (np.array(list(map(tuple, rows))) for rows in result.partitions(_ROWS_AT_ONCE))
-    names = statement.selected_columns.keys()
-    return pd.DataFrame(np.concatenate([np.zeros((0, len(names)), np.int64), *chunks]), columns=names)
+def _around(write: Write, rows: pd.DataFrame, statement: Query) -> Iterator[Record]:
+    """Of the stored check-ins, only those of these users in this period."""
+    period = checkins.c.milliseconds.between(int(rows["milliseconds"].min()), int(rows["milliseconds"].max()))
+    theirs = statement.where(checkins.c.visitor.in_(IDS), period)
+    return rows_with(write.connection, theirs, rows["visitor"].unique().tolist())
+
+
+def whole_numbers(rows: Iterable[Record], names: list[str]) -> pd.DataFrame:
+    """From rows that hold nothing else, and of which there may be millions."""
+    return pd.DataFrame(np.fromiter(chain.from_iterable(rows), np.int64).reshape(-1, len(names)), columns=names)

@@ -88,8 +88,8 @@ def import_checkins(
 
 def _reading(files: Files, replace: bool, keep: str | Sequence[str] | None, flags: dict[str, Any]) -> Reading:
     reading = Reading(files, **flags)
-    if not reading.names_checkins and reading.companions["pois"] is None:
-        raise UserError("Name a file of check-ins, or give --pois.")
+    if not reading.names_checkins and all(each is None for each in reading.companions.values()):
+        raise UserError("Name a file of check-ins, or give --pois or --friends.")
     if replace and not reading.names_checkins:
         raise UserError("--replace swaps check-ins, so name their files.")
     as_text = [dataclasses.replace(column, type="token") for column in parse_kept(keep)]
@@ -110,15 +110,15 @@ def _notes(stored: Stored, provenance: Provenance) -> list[str]:
 
 
 def _read(database: Database, reading: Reading) -> tuple[Contents, CheckinData, Rows]:
-    if not reading.names_checkins:
-        return reading.read_pois_alone()
-
     def forgotten(users: Iterable[str]) -> Iterable[str]:
         with database.transaction() as connection:
             return Erasures(connection).until(users)
 
     with database.transaction() as connection:
         users = list(connection.scalars(select(schema.users.c.id)))
+    if not reading.names_checkins:
+        return reading.read_pois_alone(users)
+    with database.transaction() as connection:
         spots = _spots(connection)
     contents = reading.open(known_pois=spots if len(spots) else None)
     try:
@@ -176,12 +176,14 @@ def _without_forgotten(write: Write, data: CheckinData) -> CheckinData:
     """Without check-ins from before their user was forgotten, and the places and friendships that came with those."""
     rows, friends = data.checkins, data.friends
     ids = rows["user"].cat.categories
-    if not (until := write.erasures.until(ids)):
+    named = [] if friends is None or write.erasures.is_empty else pd.unique(friends.to_numpy().ravel())
+    if not (until := write.erasures.until({*ids, *named})):
         return data
     erased_until = np.array([until.get(user, -np.inf) for user in ids])[rows["user"].cat.codes]
     is_dropped = _milliseconds(rows) <= erased_until
-    if friends is not None:  # they have no times, so they count as old if any of the person's rows is
-        friends = friends[~friends.isin(set(rows["user"][is_dropped].unique())).any(axis=1)]
+    if friends is not None:  # they have no times, so they count as new only beside rows that all are
+        came_back = set(ids) - set(rows["user"][is_dropped].unique())
+        friends = friends[~friends.isin(until.keys() - came_back).any(axis=1)]
     rows = rows[~is_dropped]
     data = dataclasses.replace(
         data, checkins=rows.assign(user=rows["user"].cat.remove_unused_categories()), friends=friends
@@ -260,8 +262,8 @@ def _as_frame(connection: Connection, statement: Query) -> pd.DataFrame:
 
 def _attendance(connection: Connection, places: pd.DataFrame) -> Attendance:
     checkins = schema.checkins.c
-    by_pair = select(checkins.place, func.count().label("visits")).group_by(checkins.visitor, checkins.place)
-    number, visits = whole_numbers(connection, by_pair).to_numpy().T
+    by_pair = select(checkins.place, func.count()).group_by(checkins.visitor, checkins.place)
+    number, visits = whole_numbers(connection.execute(by_pair), ["place", "visits"]).to_numpy().T
     position = pd.Index(places["number"]).get_indexer(number)
     return attendance(position[position >= 0], visits[position >= 0], len(places))
 

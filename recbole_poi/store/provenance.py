@@ -74,6 +74,8 @@ def reading_of(contents: Contents) -> str:
         "time_format": choices.time_format,
         "timezone": choices.timezone,
         "encoding": choices.reading.encoding,
+        "missing": ",".join(choices.missing.words or ()),
+        "exact_ids": choices.missing.exact_ids,
     }
     return json.dumps({name: str(value) for name, value in flags.items() if value})
 

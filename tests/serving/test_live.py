@@ -1,6 +1,7 @@
 """The live index: what counts when, and that it is always what the store holds."""
 
 import gc
+import re
 import sqlite3
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -140,7 +141,13 @@ _USER = st.sampled_from([*USERS[:4], "a", "b", "c"])
 _POI = st.sampled_from([*POIS[:4], "a-first", "p015", "z-last"])
 # Only those that are dated ahead count for somebody who was forgotten.
 _TIME = st.builds(lambda first, n: first + 80 * n**3, st.sampled_from([START, SOON]), st.integers(0, 9))
-_CHECKIN = st.fixed_dictionaries({"user": _USER, "poi": _POI, "time": _TIME})
+_CHECKIN = st.fixed_dictionaries(
+    {"user": _USER, "poi": _POI, "time": _TIME}, optional={"rating": st.sampled_from([1, 5, None])}
+)
+_FEEDBACK = st.fixed_dictionaries(
+    {"user": _USER, "poi": _POI, "kind": st.sampled_from(["dislike", "save", "seen", "clear"])},
+    optional={"time": _TIME},
+)
 _PLACE = st.fixed_dictionaries(
     {"poi": _POI, "spot": st.sampled_from([(None, None), CENTRE, (48.15, 11.6), (35.7, 139.7)])},
     optional={
@@ -152,28 +159,84 @@ _PLACE = st.fixed_dictionaries(
 _WRITE = st.one_of(
     st.tuples(st.just("add_checkins"), st.lists(_CHECKIN, max_size=8)),
     st.tuples(st.just("add_places"), st.lists(_PLACE, max_size=3)),
+    st.tuples(st.just("add_feedback"), st.lists(_FEEDBACK, min_size=1, max_size=8)),
+    st.tuples(st.just("delete_some"), _USER, st.integers(1, 3)),
+    st.tuples(st.just("rate_some"), _USER, st.integers(1, 3), st.sampled_from([1, 5, None])),
+    st.tuples(st.just("set_friends"), _USER, st.lists(_USER, max_size=4)),
+    st.tuples(st.just("merge_users"), _USER, _USER),
+    st.tuples(st.just("merge_places"), _POI, _POI),
+    st.tuples(st.just("import_again"), st.sampled_from([None, "Asia/Tokyo"])),
     st.tuples(st.just("forget"), _USER),
 )
+
+
+def apply(live, store, method, *given):
+    """Some of these writes are refused, which must change nothing."""
+
+    def some(user, step):
+        return live.export(user)["checkins"][::step]
+
+    def import_again(timezone):
+        rows = stores.checkins().assign(time=lambda rows: pd.to_datetime(rows["time"], unit="s"))
+        recbole_poi.import_checkins(rows, store=store, pois=stores.places(), friends=stores.friends(), timezone="UTC")
+        recbole_poi.import_checkins(rows, store=store, timezone=timezone or "UTC", replace=True)
+
+    others = {
+        "delete_some": lambda user, step: live.delete_checkins(some(user, step)),
+        "rate_some": lambda user, step, rating: live.add_checkins(
+            [row | {"rating": rating} for row in some(user, step)]
+        ),
+        "merge_users": live.merge,
+        "merge_places": lambda poi, into: live.merge(poi=poi, into=into),
+        "import_again": import_again,
+    }
+    try:
+        (others.get(method) or getattr(live, method))(*given)
+    except UserError as error:
+        if not re.search("the same id|merged into another|no such place|their own friend|imported before", str(error)):
+            raise
+
+
+def all_of(mirror):
+    """What a mirror knows, under every id."""
+    users = [*USERS, "a", "b", "c"]
+    tables = [mirror.checkins(users), *mirror.feedback(users)]
+    return repr(
+        [
+            [(table.offsets.tolist(), *(each.tolist() for each in table.columns.values())) for table in tables],
+            [mirror.users, sorted(mirror.user_ids.items()), mirror.friendships.tolist(), float(mirror.latest)],
+            [column.tolist() for column in mirror.places.columns().values()],
+            mirror.places.ids.numbers([*POIS, "a-first", "p015", "z-last"]).tolist(),
+        ]
+    )
 
 
 @pytest.mark.parametrize("kind", KINDS)
 # Shrinking would take minutes, with a new store for each try.
 @settings(max_examples=15, phases=[Phase.generate], suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(filled=st.booleans(), writes=st.lists(st.tuples(st.integers(0, 1), _WRITE), min_size=4, max_size=12))
+@given(filled=st.booleans(), writes=st.lists(st.tuples(st.integers(0, 1), _WRITE), min_size=8, max_size=20))
 def test_after_any_writes_to_two_servers_both_give_the_lists_of_a_fresh_index(kind, tmp_path, filled, writes):
-    with stores.empty_store(kind, tmp_path) as store:
+    with (
+        stores.empty_store(kind, tmp_path) as store,
+        recbole_poi.load(store=store) as one,
+        recbole_poi.load(store=store) as other,
+    ):
         if filled:
-            recbole_poi.import_checkins(stores.checkins(), store=store, pois=stores.places(), friends=stores.friends())
-        with recbole_poi.load(store=store) as one, recbole_poi.load(store=store) as other:
-            for side, (method, sent) in writes:
-                getattr((one, other)[side], method)(sent)
-                (one, other)[side].recommend(k=3)
-            with recbole_poi.load(store=store) as fresh:
-                for live in (one, other):
-                    live.live.catch_up()
-                    assert all(visited(live, user) == visited(fresh, user) for user in fresh.users)
-                    live.refresh()
-                    pd.testing.assert_frame_equal(all_lists(live), all_lists(fresh), check_exact=True)
+            apply(one, store, "import_again", None)
+        rarely = stores.content(store)  # which reads many writes at once
+        for number, (side, write) in enumerate(writes):
+            apply((one, other)[side], store, *write)
+            (one, other)[side].recommend(k=3)
+            if number % 7 == 0:
+                rarely.follow(one.live.database)
+        with recbole_poi.load(store=store) as fresh:
+            assert all_of(rarely.follow(one.live.database)) == all_of(fresh.index.mirror)
+            for live in (one, other):
+                live.live.catch_up()
+                assert all_of(live.index.mirror) == all_of(fresh.index.mirror)
+                assert all(visited(live, user) == visited(fresh, user) for user in fresh.users)
+                live.refresh()
+                pd.testing.assert_frame_equal(all_lists(live), all_lists(fresh), check_exact=True)
 
 
 def test_a_write_that_began_first_and_commits_last_reaches_every_server(city, live):

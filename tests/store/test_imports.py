@@ -107,3 +107,13 @@ def test_an_older_stores_check_ins_can_be_replaced_once_their_file_is_known(stor
     assert feedback_of(store, "ann")[0] == ["cafe"]
     recbole_poi.import_checkins(file, store=store, timezone="Asia/Tokyo", replace=True)
     assert [time for poi, time in visits_of(store, "ann") if poi == "cafe"] == [START - 7 * 3600]
+
+
+def test_friendships_can_come_alone_but_not_for_somebody_who_was_forgotten(city, app, tmp_path, capsys):
+    app.forget(USERS[9])
+    app.add_checkins({"user": USERS[9], "poi": "p01", "time": stores.SOON})
+    file = tmp_path / "friends.csv"
+    file.write_text("user,friend\n" + "".join(f"{USERS[7]},{other}\n" for other in (USERS[8], USERS[9], "unknown")))
+    assert main(["import", f"--store={city}", f"--friends={file}"]) == 0
+    assert "1 new friendships" in capsys.readouterr().out
+    assert app.export(USERS[7])["friends"] == [USERS[8]]

@@ -8,8 +8,10 @@ import pytest
 
 import recbole_poi
 from recbole_poi import UserError
+from recbole_poi.cli import main
 from recbole_poi.sources.tags import tags_in
 from recbole_poi.store import adding_places
+from recbole_poi.training.folder import SavedFolder
 from tests.store import stores
 from tests.store.stores import CENTRE, START, content, place
 
@@ -100,3 +102,27 @@ def test_adding_places_says_which_are_hidden_and_why(live):
     assert result["hidden"] == ["new", "flat"]
     private, unvouched = result["notes"]
     assert ("private" in private, "'flat'" in private, "`public`" in unvouched, "'new'" in unvouched) == (True,) * 4
+
+
+def test_a_catalogue_alone_brings_its_tags(store):
+    recbole_poi.import_checkins(store=store, pois=stores.places().assign(price=2), keep="price")
+    assert set(stores.places_in(store)["tags"][1:]) == {"price:2"}
+
+
+def test_a_saved_model_has_the_tags_that_a_store_has_until_their_place_is_erased(tmp_path):
+    flat = pd.DataFrame([{"poi": "flat", "category": "Home", "name": "", "price": "", "door": "Blue"} | SPOT])
+    table = pd.concat([stores.places().assign(price=["1", "2.0", "", "3"] * 5, door=""), flat])
+    rows = pd.concat([stores.checkins(), pd.DataFrame({"user": ["user-00"], "poi": "flat", "time": START + 1})])
+    given = {"pois": table, "keep": "price,door"}
+    recbole_poi.import_checkins(rows, store=tmp_path / "a.db", **given)
+    recbole_poi.convert(rows, "city", data_path=tmp_path, **given)
+    recbole_poi.run("Visitors", "city", data_path=tmp_path, output=tmp_path / "run", split="user", report=False)
+
+    def saved():
+        places = SavedFolder(tmp_path / "run/Visitors-2020").places
+        return dict(zip(places.ids.ids, places.tags[:], strict=True))
+
+    assert saved() == stores.places_in(tmp_path / "a.db")["tags"].to_dict()
+    assert (saved()["p01"], saved()["flat"]) == ("price:2", "door:blue")
+    assert main(["forget", "--user=user-00", str(tmp_path / "run")]) == 0
+    assert "door:blue" not in saved().values()
