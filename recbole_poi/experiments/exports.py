@@ -80,7 +80,6 @@ def write_split(folder: Path, corpus: Corpus, settings: RunSettings) -> None:
         | {"part": np.array(PARTS)[part.numpy()]}
     )
     pois = corpus.pois.iloc[1 : corpus.n_pois].rename(columns={"id": "poi"}).replace("", None).dropna(axis=1, how="all")
-    pois = pois.rename(columns={"tags": "tags:token"})
     pois = pois.assign(**{header: values[1:] for header, values in _further(corpus, "item", settings).items()})
     of_users = _further(corpus, "user", settings)
     users = pd.DataFrame({"user": corpus.user_ids[: corpus.n_users]} | of_users)[1:] if of_users else None
