@@ -12,9 +12,10 @@ def main(parser: ArgumentParser, argv: Sequence[str]) -> int:
     from recbole_poi.serving.answer import warm_up
     from recbole_poi.serving.index import Index, PrivacyChoice
     from recbole_poi.serving.model import HabitRankModel
+    from recbole_poi.serving.scenarios import read_scenarios
     from recbole_poi.store.mirror import Mirror
 
     model = HabitRankModel(None, learns_from_users=False)
-    choice = PrivacyChoice(MIN_VISITORS, None, read_groups())
+    choice = PrivacyChoice(MIN_VISITORS, None, read_groups(), read_scenarios())
     warm_up(Index.of_a_store(model, choice, Mirror(), Mirror()))
     return 0

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from typing import Any, TextIO
 
+import numpy as np
+
 from recbole_poi.core.text import spreadsheet_safe
 from recbole_poi.serving.answer import Columns, records
 
@@ -20,8 +22,13 @@ def write_csv(stream: TextIO, batches: Batches, about: Mapping[str, Any]) -> Non
             writer.writerow(batch)
         writer.writerows(
             [spreadsheet_safe(cell) if isinstance(cell, str) else cell for cell in row.values()]
-            for row in records(batch)
+            for row in records(_flat(batch))
         )
+
+
+def _flat(batch: Columns) -> Columns:
+    """A table's cell holds the `reasons` as JSON."""
+    return batch | {"reasons": np.array([json.dumps(each, ensure_ascii=False) for each in batch["reasons"]], object)}
 
 
 class _UnixLines:
@@ -63,7 +70,7 @@ def write_parquet(stream: TextIO, batches: Batches, about: Mapping[str, Any]) ->
         for number, batch in enumerate(batches):
             columns = {
                 name: pa.array(values, pa.string() if values.dtype == object else None, from_pandas=True)
-                for name, values in batch.items()
+                for name, values in _flat(batch).items()
             }
             if number == 0:
                 writer = stack.enter_context(ParquetWriter(stream.buffer, pa.table(columns).schema))

@@ -20,7 +20,7 @@ from recbole_poi.core.text import printable, printable_lines
 
 _FORMATS = ("csv", "json", "geojson", "parquet")
 _TABLE_ENDINGS = (".txt", ".csv", ".tsv", ".xlsx", ".parquet")  # a mistyped file must not pass for an id
-_LOADING = ("store", "model_class", "min_visitors", "private_categories", "categories")
+_LOADING = ("store", "model_class", "min_visitors", "private_categories", "categories", "scenarios")
 _READING = ("columns", "time_format", "timezone", "encoding")
 
 
@@ -32,7 +32,8 @@ def main(parser: ArgumentParser, argv: Sequence[str]) -> int:
     from recbole_poi.serving.request import Options, split_at_commas
 
     options = {name: getattr(arguments, name) for name in Options.model_fields}
-    checked(Options, **options)  # before the wait for the model
+    given = {name: value for name, value in options.items() if value is not None}
+    checked(Options, **given)  # before the wait for the model
     format = arguments.format or _format_of(arguments.output)
     if format == "parquet" and arguments.output is None and sys.stdout.isatty():
         raise UserError("Parquet isn't text. Name a file with --output.")
@@ -98,6 +99,7 @@ def add_model_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("folder", nargs="?", metavar="MODEL_DIR", help="such as runs/NAME/HabitRank-2020-all")
     parser.add_argument("--store", metavar="FILE_OR_URL", help="check-ins and places; then MODEL_DIR is optional")
     parser.add_argument("--model_class", metavar="MODULE:CLASS", help="for a model trained with your own class")
+    parser.add_argument("--scenarios", metavar="FILE", help="your own scenarios, or changes to ours")
     add = parser.add_argument_group("places that are shown only to those who have been there").add_argument
     add("--min_visitors", type=int, default=MIN_VISITORS, metavar="N", help="under N visitors (default: %(default)s)")
     add(
@@ -122,16 +124,20 @@ def _add_arguments(parser: ArgumentParser) -> None:
     add("--at", metavar="TIME", help="the time of the request: only earlier check-ins count")
 
     add = parser.add_argument_group("what").add_argument
-    add("--k", type=int, default=10, help="the longest list wanted (default: %(default)s)")
+    add("--scenario", metavar="NAME", help="discover, nearby or again: a list to show (default: the task's prediction)")
+    add("--interests", action="append", metavar="NAME", help="categories, groups or words of them; each gets a share")
+    add("--k", type=int, help="the longest list wanted (default: 10)")
+    add("--offset", type=int, metavar="N", help="for a later page: how many entries to skip")
     add("--task", help=f"one of {', '.join(TASKS)} (default: the first that the model was trained for)")
-    add("--near", metavar="LAT,LON", help="only POIs around this point")
-    add("--within_km", type=float, metavar="KM", help="the radius around --near (default: 2)")
+    add("--near", metavar="LAT,LON", help="where the user is: only POIs around it, the nearer the better")
+    add("--within_km", type=float, metavar="KM", help="the radius around --near (default: 2, or the scenario's)")
     add("--category", action="append", metavar="NAME", help="only POIs of these categories or groups")
     add("--exclude_category", action="append", metavar="NAME", help="no POIs of these categories")
+    add("--tags", action="append", metavar="TAG", help="only POIs with all of these, such as vegan or price:2")
     add("--open_at", metavar="TIME", help="a time, or now: no POIs that are shut then by their opening hours")
     add("--max_per_category", type=int, metavar="N", help="at most N POIs of any one category")
     add("--max_per_name", type=int, metavar="N", help="at most N POIs of one name (default: 1 for discoveries)")
-    add("--new_only", nargs="?", const=True, default=False, type=true_or_false, help="only POIs not yet visited")
+    add("--new_only", nargs="?", const=True, type=true_or_false, help="only POIs not yet visited")
     add("--candidates", action="append", metavar="ID", help="only these POIs")
     add("--exclude", action="append", metavar="ID", help="never these POIs")
 

@@ -49,7 +49,7 @@ class Lists(NamedTuple):
 
     poi: np.ndarray  # 0 where fewer than k are eligible
     score: np.ndarray
-    reason: np.ndarray  # objects whose `str` is a few words; a scorer may so leave the wording until it is needed
+    reason: np.ndarray  # a few words, where the scorer knows something that the history doesn't tell
 
     @classmethod
     def empty(cls, n_queries: int, k: int) -> "Lists":
@@ -66,6 +66,8 @@ class Scorer(ABC):
 
     name: str  # which its lists go under
     ranks_by_near: bool = False  # its scores heed `Queries.near`. Any other's lists are reranked by distance.
+    # Up to this k, a list is the start of any longer one. Past it, a scorer that draws a shortlist draws another.
+    steady_k: float = 100
 
     def can_answer(self, queries: Queries) -> np.ndarray:
         """By query. The next scorer of the chain is asked about the others."""

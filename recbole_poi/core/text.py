@@ -1,6 +1,7 @@
 """Users' text: lists of categories in it, and its way into files and terminals that would interpret it."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 TOKEN_SEPARATOR = " | "
@@ -25,10 +26,16 @@ def printable_lines(text: str) -> str:
     return "\n".join(map(printable, text.split("\n")))
 
 
+def plain_words(text: str) -> list[str]:
+    """In lower case, and without accents or punctuation."""
+    plain = re.sub("[\u0300-\u036f'’]", "", unicodedata.normalize("NFKD", text.casefold()))
+    return re.findall(r"[^\W_]+", plain)
+
+
 def category_pattern(names: Iterable[str]) -> re.Pattern[str]:
     """Finds any of these categories, whole, in a list or path: `bars, food > cafe`. Search in `casefold()` text.
 
     A name with a comma of its own is found as it is written.
     """
-    spelt = ["(?: | \\| )".join(map(re.escape, name.casefold().split())) for name in names if name.strip()]
+    spelt = [r"(?: \| |\s+)".join(map(re.escape, name.casefold().split())) for name in names if name.strip()]
     return re.compile(rf"(?:^|[,;|>])\s*(?:{'|'.join(spelt) or '(?!)'})\s*(?:$|[,;|>])")

@@ -1,15 +1,17 @@
-"""From the features of HabitRank's candidates to their reasons."""
+"""What HabitRank's features tell of other people's visits to a place. Serving adds all other reasons."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from recbole_poi.core.crowd_reasons import PHRASES
+from recbole_poi.core.privacy import MIN_VISITORS
 from recbole_poi.habitrank.arrays import CandidateRules, QueryArrays
 from recbole_poi.habitrank.city import City
 from recbole_poi.habitrank.features import NAMES
-from recbole_poi.habitrank.reasons import FEATURES_TOLD, Reason
 
-_COLUMNS_TOLD = [NAMES.index(name) for name in FEATURES_TOLD]
+_COLUMNS_TOLD = [NAMES.index(name) for name in ("followed", "followed_share", "friends", "alike")]
+_PHRASES = np.array(PHRASES, object)
 
 
 class Explainer(NamedTuple):
@@ -20,18 +22,11 @@ class Explainer(NamedTuple):
 
     def reasons(
         self, queries: QueryArrays, row: np.ndarray, poi: np.ndarray, features: np.ndarray, task: str
-    ) -> list[Reason]:
+    ) -> np.ndarray:
         """For each of these candidates."""
-        exact = self.surveyed[queries.poi]
-        guessed = np.append(0, np.cumsum(~exact))
-        facts = np.column_stack([features[:, _COLUMNS_TOLD], self.visitors[poi]])
-        for name, known in (
-            ("km_from_last", exact[queries.stop - 1]),
-            ("km_from_nearest", guessed[queries.stop] == guessed[queries.start]),
-        ):
-            facts[~(known[row] & self.surveyed[poi]), FEATURES_TOLD.index(name)] = np.inf
-        timed = bool(queries.timed[0])
-        return [Reason(each, task, timed) for each in facts]
+        followed, followed_share, friends, alike = features[:, _COLUMNS_TOLD].T
+        often_next = (followed >= 2) & (followed_share >= 0.05) & (task == "next")
+        return _PHRASES[often_next + 2 * (friends >= MIN_VISITORS) + 4 * (alike >= 0.15)]
 
     def of_lists(self, city: City, queries: QueryArrays, pois: np.ndarray, task: str) -> np.ndarray:
         """For each of `pois`, which is [queries, k], whether it was a candidate or not; "" where it is 0."""

@@ -53,7 +53,8 @@ class Workers:
 class Batcher:
     """One thread, which leaves the event loop free for /health and for writes."""
 
-    def __init__(self, current_index: Callable[[], Index]) -> None:
+    def __init__(self, current_index: Callable[[], Index], count_list: Callable[[Answer, int], None]) -> None:
+        self._count_list = count_list
         self._current_index = current_index
         self._waiting: SimpleQueue[tuple[Job, Future[dict[str, Any]]]] = SimpleQueue()
         self._groups: dict[Hashable, dict[Future[dict[str, Any]], Answer]] = defaultdict(dict)
@@ -75,7 +76,7 @@ class Batcher:
 
     def _answer_group(self, key: Hashable) -> None:
         del self._due[key]
-        _answer(self._groups.pop(key))
+        self._answer(self._groups.pop(key))
 
     def _check(self, job: Job, future: Future[dict[str, Any]]) -> None:
         if not future.set_running_or_notify_cancel():
@@ -98,17 +99,17 @@ class Batcher:
         elif len(self._groups) > _MOST_TOGETHER:  # each may hold a mask of the catalogue's size
             self._answer_group(next(iter(self._groups)))
 
-
-def _answer(group: dict[Future[dict[str, Any]], Answer]) -> None:
-    try:
-        batch, ends = Answer.together(list(group.values()))
-    except Exception as error:
-        for future, answer in group.items():  # one request's fault mustn't fail the others
-            if len(group) == 1:
-                future.set_exception(error)
-            else:
-                _answer({future: answer})
-        return
-    rows = records(batch)
-    for (future, answer), start, stop in zip(group.items(), ends, ends[1:], strict=False):
-        future.set_result({"recommendations": rows[start:stop]} | answer.about())
+    def _answer(self, group: dict[Future[dict[str, Any]], Answer]) -> None:
+        try:
+            batch, ends = Answer.together(list(group.values()))
+        except Exception as error:
+            for future, answer in group.items():  # one request's fault mustn't fail the others
+                if len(group) == 1:
+                    future.set_exception(error)
+                else:
+                    self._answer({future: answer})
+            return
+        rows = records(batch)
+        for (future, answer), start, stop in zip(group.items(), ends, ends[1:], strict=False):
+            self._count_list(answer, stop - start)
+            future.set_result({"recommendations": rows[start:stop]} | answer.about())

@@ -9,11 +9,13 @@ from fastapi.responses import JSONResponse, Response
 from recbole_poi.core.fields import checked
 from recbole_poi.server import schemas
 from recbole_poi.server.batching import Batcher
-from recbole_poi.serving.answer import ANONYMOUS, Answer, SimilarPlaces, records, split_lists
+from recbole_poi.serving.answer import ANONYMOUS, Answer, records, split_lists
 from recbole_poi.serving.history import from_records
 from recbole_poi.serving.index import Index
+from recbole_poi.serving.request import LISTS
+from recbole_poi.serving.similar import SimilarPlaces
 
-_LISTS = ("near", "category", "exclude_category", "candidates", "exclude")
+_LISTS = ("near", *LISTS)
 
 
 def add_list_routes(app: FastAPI, router: APIRouter, batcher: Batcher) -> None:
@@ -46,7 +48,7 @@ def add_list_routes(app: FastAPI, router: APIRouter, batcher: Batcher) -> None:
 
     @router.get("/similar", response_model=schemas.SimilarPlaces)
     async def similar(request: Annotated[schemas.Like, Query()]) -> Response:
-        """Places like one, by their visitors, category and distance. It may be one that has closed."""
+        """Places like one, by their group, category, visitors and distance. It may be one that has closed."""
 
         def job(index: Index) -> dict[str, Any]:
             similar = SimilarPlaces(index, _with_split_lists(request, index))

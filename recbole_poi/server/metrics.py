@@ -7,6 +7,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, generate_la
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 
+from recbole_poi.serving.answer import Answer
 from recbole_poi.serving.recommender import Recommender
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
@@ -26,6 +27,9 @@ class Metrics:
             "recbole_poi_request_seconds", "Time to answer.", labels[:2], buckets=_SECONDS, registry=own
         )
         self.swaps = Counter("recbole_poi_model_swaps", "New models found.", ["result"], registry=own)
+        by_kind = ["scenario", "answered_by"]
+        self._lists = Counter("recbole_poi_lists", "Lists of recommendations made.", by_kind, registry=own)
+        self._empty = Counter("recbole_poi_empty_lists", "Those without an entry.", by_kind, registry=own)
         if shared:
             MultiProcessCollector(self._registry)
         self._registry.register(self)
@@ -33,6 +37,12 @@ class Metrics:
     def observe(self, method: str, path: str, status: int, seconds: float) -> None:
         self._requests.labels(method, path, status).inc()
         self._seconds.labels(method, path).observe(seconds)
+
+    def count_list(self, answer: Answer, length: int) -> None:
+        """An answer's scenario is one that exists."""
+        labels = answer.options.scenario or "none", answer.answered_by
+        self._lists.labels(*labels).inc()
+        self._empty.labels(*labels).inc(length == 0)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         index, live = self._recommender.index, self._recommender.live

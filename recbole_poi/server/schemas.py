@@ -6,9 +6,10 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from recbole_poi.core.fields import Count, Id, Strict
 from recbole_poi.core.tasks import TaskName
-from recbole_poi.serving.request import CheckIn, Options, Similar
+from recbole_poi.serving.request import CheckIn, Offset, Options, Similar
 
 MAX_K = 1000
+MAX_OFFSET = 2000
 MAX_LIST = 10_000  # check-ins, places, or values of a filter
 MAX_PLACES = 6000
 
@@ -31,6 +32,7 @@ class Limited(Strict):
 class ForUser(Options, Limited):
     user: Id | None = Field(None, min_length=1, description="Without one, or for an unknown one: popular POIs.")
     k: Count = Field(10, le=MAX_K, description="The longest list wanted.")
+    offset: Offset = Field(0, le=MAX_OFFSET, description="For a later page: how many entries to skip.")
 
 
 class ForHistory(ForUser):
@@ -42,6 +44,7 @@ class ForHistory(ForUser):
 class Like(Similar, Limited):
     poi: Id = Field(description="The place that the others should be like.", json_schema_extra={"example": "17"})
     k: Count = Field(10, le=MAX_K, description="The longest list wanted.")
+    offset: Offset = Field(0, le=MAX_OFFSET, description="For a later page: how many entries to skip.")
 
 
 class Whose(Strict):
@@ -59,6 +62,13 @@ class Box(Strict):
     limit: int = Field(MAX_PLACES, ge=1, le=MAX_PLACES)
 
 
+class Reason(BaseModel):
+    """Something true of the place. Its further fields depend on the code."""
+
+    model_config = ConfigDict(extra="allow", json_schema_extra={"examples": [{"code": "visited", "times": 12}]})
+    code: str
+
+
 class Listed(BaseModel):
     rank: int
     poi: str
@@ -68,14 +78,15 @@ class Listed(BaseModel):
     latitude: float | None
     longitude: float | None
     distance_km: float | None = Field(description="From `near`, or else from the last check-in or the given place.")
-    reason: str
+    reason: str = Field(description="The first two `reasons`, in English.")
+    reasons: list[Reason]
 
 
 class Recommendation(Listed):
     user: str
     visited: bool
     answered_by: str = Field(
-        description="The model, or OwnVisits, Popularity or Visitors where it can't serve this user."
+        description="The model, or OwnVisits, Popularity or Visitors where it can't serve this user, or Favourites."
     )
 
 
@@ -90,6 +101,7 @@ class Recommendations(BaseModel):
     recommendations: list[Recommendation]
     model: str
     task: TaskName
+    scenario: str | None
     simulated: bool
     unknown_users: list[str]
     unknown_pois: list[str]

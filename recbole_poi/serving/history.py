@@ -17,7 +17,7 @@ from recbole_poi.core.places import Places
 from recbole_poi.core.times import DAY, HOUR, UNIX_SECONDS, parse_time
 from recbole_poi.core.zones import instant, named_zone, offset_at, zones_at
 from recbole_poi.serving.request import Options, SentRecords
-from recbole_poi.store.mirror import Mirror
+from recbole_poi.store.mirror import Feedback, Mirror
 
 _LARGEST_COUNT = 1e19
 _LIVE_FOR = 30 * DAY  # after its latest check-in
@@ -147,6 +147,32 @@ def _all_or_none(values: list[Any], field: str) -> list[Any] | None:
     if None in values:
         raise BadRequest(f"history.{values.index(None)}.{field}", f"give every check-in a {field}, or none.")
     return values
+
+
+class Situation(NamedTuple):
+    """Where some users of a request stand: a row for each."""
+
+    users: list[str]  # by the ids that they have now, which a merge may have changed
+    history: Checkins
+    at: np.ndarray | None  # UTC seconds of the request, if they are known
+    near: tuple[float, float] | None
+    feedback: Feedback | None  # None if none of them has any
+
+    @property
+    def liked(self) -> Checkins:
+        """The history, without the disliked places."""
+        history = self.history
+        if self.feedback is None:
+            return history
+        return history.where(~self.feedback.disliked.holds(history.row, history.poi))
+
+    def zones(self, clock: Clock) -> list[dt.tzinfo]:
+        return clock.zones_of_askers(self.near, self.history.last("poi", 0))
+
+    def local_time(self, clock: Clock) -> np.ndarray:
+        """By row: `at` on the clock that the check-ins are on."""
+        assert self.at is not None
+        return self.at + 60 * np.array(list(map(clock.offset, self.at.tolist(), self.zones(clock))))
 
 
 def served_histories(

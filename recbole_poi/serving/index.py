@@ -14,18 +14,21 @@ from recbole_poi.core.privacy import HOMES, Attendance, PrivacyRule, attendance
 from recbole_poi.core.scoring import HistoryLimit, Scorer
 from recbole_poi.serving.eligibility import Askers, Catalogue
 from recbole_poi.serving.history import Clock
+from recbole_poi.serving.kinds import PlaceKinds
 from recbole_poi.serving.model import ServedModel
+from recbole_poi.serving.scenarios import Scenarios
 from recbole_poi.serving.scorers import CrowdCounts, OwnVisits, Popularity, Visitors
-from recbole_poi.store.mirror import Mirror
+from recbole_poi.store.mirror import Feedback, Mirror
 from recbole_poi.training.folder import SavedFolder
 
 
 class PrivacyChoice(NamedTuple):
-    """The operator's say in the privacy rule."""
+    """The operator's say in the privacy rule, and in the lists."""
 
     min_visitors: int
     private_categories: list[str] | None
     groups: Groups
+    scenarios: Scenarios
 
     def rule_for(self, model: ServedModel) -> PrivacyRule:
         """By default, homes are private, and so are the categories that the model's run named."""
@@ -51,11 +54,11 @@ class Index:
         self.model, self.choice, self.mirror, self.crowd, self.visits = model, choice, mirror, crowd, visits
         self._privacy = choice.rule_for(model)
         self._attendance = attendance(visits.visits.poi, visits.visits.times, len(rows))
-        self._counts = CrowdCounts(crowd)
+        self.counts = CrowdCounts(crowd)
         self._limit = HistoryLimit(model.settings.history, crowd)
         self.catalogue: Catalogue
         self._set_places(places, rows, earlier=None)
-        self._scoring = model.on(self._counts, self.catalogue)
+        self._scoring = model.on(self.counts, self.catalogue)
         self._set_chain()
 
     @classmethod
@@ -103,14 +106,18 @@ class Index:
 
     def _set_chain(self) -> None:
         """Popularity takes only users without a history. It goes first, or a served Visitors would take them."""
-        counting = self._counts, len(self.places), self._limit
+        counting = self.counts, len(self.places), self._limit
         self.model_scorer = self._scoring(self.catalogue)
-        popularity = Popularity(self._counts, self.catalogue)
+        popularity = Popularity(self.counts, self.catalogue)
         self.chain: list[Scorer] = [popularity, self.model_scorer, OwnVisits(*counting), Visitors(*counting)]
 
     @property
     def places(self) -> Places:
         return self.catalogue.places
+
+    @property
+    def scenarios(self) -> Scenarios:
+        return self.choice.scenarios
 
     @property
     def simulated(self) -> bool:
@@ -130,6 +137,15 @@ class Index:
             checkins.offsets, checkins.columns | {"utc_offset": np.zeros_like(checkins.columns["utc_offset"])}
         )
 
+    def knows(self, user: str) -> bool:
+        return self.mirror.current_id(user) in self.mirror.histories or self.mirror.has_feedback([user])
+
+    def feedback(self, users: list[str]) -> Feedback | None:
+        """None if none of them has any."""
+        if not self.mirror.has_feedback(users):
+            return None
+        return Feedback(*(each.renumbered(self._numbers) for each in self.mirror.feedback(users)))
+
     def askers(self, users: list[str]) -> Askers:
         return Askers(self.catalogue, lambda: self.stored(users))
 
@@ -139,6 +155,13 @@ class Index:
         shown = np.flatnonzero(self.catalogue.shown)
         return shown[np.argsort(-padded(self.visits.checkins, len(self.places))[shown], kind="stable")]
 
+    @cached_property
+    def kinds(self) -> PlaceKinds:
+        return PlaceKinds(self.catalogue, self.counts)
+
     def prepare(self) -> None:
         """Before it takes another's place: work out now what a request would wait for."""
-        _ = self._counts.by_hour, self.catalogue.inhabited, "" in self.places.ids, "" in self.crowd.users
+        _ = self.counts.busy_hours, self.kinds, self.catalogue.inhabited
+        _ = "" in self.places.ids, "" in self.crowd.users
+        for scenario in self.scenarios.values():
+            self.catalogue.categories.weights(*scenario.weights.items())

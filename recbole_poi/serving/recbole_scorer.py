@@ -3,6 +3,7 @@
 Only this module asks a model for `adopt_places`, `explain` and `reads_query_time`.
 """
 
+import math
 from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
@@ -51,6 +52,10 @@ class RecBoleModel(ServedModel):
         self.is_portable = self.adopts_places and not (self.hooks.learns_pois or self.hooks.needs_trained_user)
         # A matrix product rounds by its size, so in a batch the others' scores would depend on who else is asking.
         self.scores_alike_in_a_batch = traits_of(self._class).scoring == "shortlist"
+        self.steady_k = math.inf
+        if self.scores_alike_in_a_batch:
+            drawn = (self._saved.config()[key] for key in ("visited_candidates", "new_candidates"))
+            self.steady_k = min(size or Scorer.steady_k for size in drawn)
         self._crowd, self._places = folder.crowd, folder.places
 
     def on(self, counts: CrowdCounts, catalogue: Catalogue) -> Scoring:
@@ -92,12 +97,14 @@ class RecBoleScorer(Scorer):
         self, model: RecBoleModel, of_task: Callable[[str], tuple[Any, POIDataset]], own: _OwnData, catalogue: Catalogue
     ) -> None:
         self.name = model.name
+        self.steady_k = model.steady_k
         self._model = model
         self._of_task = of_task
         self._own = own
         self._catalogue = catalogue
         # By the model's number, the catalogue's. It is 0 for a place that the catalogue lacks.
         self._served = catalogue.places.ids.numbers(own.place_ids)
+        self._served[catalogue.places.ids.ids[self._served] != own.place_ids] = 0  # merged into another
         if model.adopts_places:
             self._served = np.append(self._served, np.setdiff1d(np.arange(1, len(catalogue.places)), self._served))
         self._models_own = inverse(self._served, len(catalogue.places))

@@ -18,13 +18,15 @@ from recbole_poi.core.privacy import MIN_VISITORS
 from recbole_poi.core.progress import working
 from recbole_poi.core.tasks import TaskName
 from recbole_poi.serving import REFRESH_SECONDS
-from recbole_poi.serving.answer import BEFORE_IDS, Answer, Columns, SimilarPlaces, warm_up
+from recbole_poi.serving.answer import BEFORE_IDS, Answer, Columns, warm_up
 from recbole_poi.serving.history import read_sent
 from recbole_poi.serving.index import Index, PrivacyChoice
 from recbole_poi.serving.live import LiveIndex
 from recbole_poi.serving.model import CountingModel, HabitRankModel, ServedModel
 from recbole_poi.serving.request import Options, Similar
+from recbole_poi.serving.scenarios import read_scenarios
 from recbole_poi.serving.scorers import OwnVisits, Visitors
+from recbole_poi.serving.similar import SimilarPlaces
 from recbole_poi.serving.writes import Writes
 from recbole_poi.settings.schema import Categories, Checked
 from recbole_poi.store.database import Database, Location
@@ -63,6 +65,7 @@ def load(
     min_visitors: int = MIN_VISITORS,
     private_categories: str | Iterable[str] | None = None,
     categories: str | os.PathLike[str] | None = None,
+    scenarios: str | os.PathLike[str] | None = None,
     rating_scale: str | Sequence[float] | None = None,
 ) -> "Recommender":
     """Open a saved model, a store, or both, on the CPU. A model trained with your own class needs that `model_class`.
@@ -73,14 +76,15 @@ def load(
 
     A place with under `min_visitors` visitors, or of one of the `private_categories` (by default homes), is shown only
     to those whose stored history holds it. One whose category is in no group needs more visitors. `categories` is a
-    file that puts your own categories into the groups.
+    file that puts your own categories into the groups, and `scenarios` one that adds your own scenarios.
 
     `rating_scale` is the lowest and the highest rating that a check-in may have, by default (1, 5).
     """
     given = checked(
         _Loading, min_visitors=min_visitors, private_categories=private_categories, refresh_seconds=refresh_seconds
     )
-    choice = PrivacyChoice(given.min_visitors, given.private_categories, read_groups(categories))
+    groups = read_groups(categories)
+    choice = PrivacyChoice(given.min_visitors, given.private_categories, groups, read_scenarios(scenarios))
     scale = RatingScale.of(rating_scale)
     if folder is None and store is None:
         raise UserError("Name a saved model's folder, a --store, or both.")
@@ -178,14 +182,18 @@ class Recommender(Writes):
         self,
         users: OneOrMoreIds | None = None,
         history: Any = None,
-        k: int = 10,
+        k: int | None = None,
         *,
+        scenario: str | None = None,
+        interests: str | Iterable[str] | None = None,
+        offset: int | None = None,
         task: TaskName | None = None,
         near: Sequence[float] | None = None,
         within_km: float | None = None,
         category: str | Iterable[str] | None = None,
         exclude_category: str | Iterable[str] | None = None,
-        new_only: bool = False,
+        tags: str | Iterable[str] | None = None,
+        new_only: bool | None = None,
         candidates: OneOrMoreIds | None = None,
         exclude: OneOrMoreIds | None = None,
         at: Moment | None = None,
@@ -197,7 +205,10 @@ class Recommender(Writes):
         timezone: str | None = None,
         encoding: str | None = None,
     ) -> "pd.DataFrame":
-        """Up to `k` rows for each user, best first; without `users` or `history`, for everybody.
+        """Up to `k` rows (10) for each user, best first, after the first `offset`; by default for everybody.
+
+        A `scenario` (`discover`, `nearby`, `again`) gives a list that an app can show, and defaults for the other
+        arguments. Without one, the list is the prediction for the `task`. Each of the `interests` gets a share.
 
         `history` is a DataFrame or a file of check-ins, read with `columns`, `time_format`, `timezone` and `encoding`
         as `convert` reads one; or a list of POI ids, or of `{"poi": ..., "time": ...}`. It extends a known user's
@@ -215,7 +226,7 @@ class Recommender(Writes):
 
     def ask(self, users: Any, history: Any, reading: Mapping[str, Any], **options: Any) -> Answer:
         """`recommend`, with the lists left in batches."""
-        request = checked(_ForUsers, users=users, **options)
+        request = checked(_ForUsers, users=users, **{name: each for name, each in options.items() if each is not None})
         index = self.index
         reading = {name: value for name, value in reading.items() if value is not None}
         if reading and history is None:
@@ -224,7 +235,7 @@ class Recommender(Writes):
         return Answer(index, request.users, sent, request)
 
     def similar(self, poi: str | int, k: int = 10, **filters: Any) -> "pd.DataFrame":
-        """Places like this one, by visitors, category and distance. It takes the filters of `recommend`."""
+        """Places like this one, by group, category, visitors and distance. It takes the filters of `recommend`."""
         similar = SimilarPlaces(self.index, checked(Similar, poi=poi, k=k, **filters))
         return _frame(similar.columns, similar.about())
 

@@ -11,10 +11,12 @@ from pydantic import (
     model_validator,
 )
 
-from recbole_poi.core.fields import Count, Id, Ids, Strict, Time, one_or_more, time_by_either_name
+from recbole_poi.core.fields import Count, Id, Ids, Number, Strict, Time, one_or_more, time_by_either_name
 from recbole_poi.core.tasks import TaskName
 
 DEFAULT_KM = 2.0
+MOST_INTERESTS = 30  # each takes a ranking of its own
+LISTS = ("category", "exclude_category", "candidates", "exclude", "tags", "interests")
 
 
 def _point(value: Any) -> Any:
@@ -31,6 +33,7 @@ def _point(value: Any) -> Any:
 
 
 Point = Annotated[tuple[float, float], BeforeValidator(_point)]
+Offset = Annotated[int, Field(ge=0), Number]
 
 
 class CheckIn(Strict):
@@ -55,10 +58,12 @@ class SentRecords(Strict):
 
 class Filters(Strict):
     k: Count = Field(10, description="The longest list wanted.")
-    near: Point | None = Field(None, description="Latitude and longitude: only POIs around this point.")
+    offset: Offset = Field(0, description="For a later page: how many entries to skip.")
+    near: Point | None = Field(None, description="Latitude and longitude: only POIs around it, the nearer the better.")
     within_km: float | None = Field(None, gt=0, description=f"The radius around `near`; {DEFAULT_KM:g} by default.")
     category: Ids | None = Field(None, description="Only POIs of these categories.")
     exclude_category: Ids | None = Field(None, description="No POIs of these categories.")
+    tags: Ids | None = Field(None, description="Only POIs with all of these, such as `vegan` or `price:2`.")
     candidates: Ids | None = Field(None, description="Only these POIs.")
     exclude: Ids | None = Field(None, description="Never these POIs.")
     open_at: Time | None = Field(None, description="A time, or `now`: no POIs that are shut then by their hours.")
@@ -68,12 +73,19 @@ class Filters(Strict):
     @field_validator("within_km")
     @classmethod
     def _radius_has_a_centre(cls, km: float | None, info: ValidationInfo) -> float | None:
-        if km is not None and info.data.get("near") is None:
+        if km is not None and info.data.get("near") is None and info.data.get("scenario") is None:
             raise ValueError("a radius needs `near`, the point at its centre")
         return km
 
 
-class Options(Filters):
+class _InAScenario(Strict):
+    """A base of its own, so that its field is checked before those of `Filters`."""
+
+    scenario: Id | None = Field(None, description="`discover`, `nearby`, `again`, or one of the operator's.")
+
+
+class Options(Filters, _InAScenario):
+    interests: Ids | None = Field(None, description="Categories, groups or words of them. Each gets a share.")
     task: TaskName | None = Field(None, description="By default the first task that the model was trained for.")
     new_only: bool = Field(False, description="Only POIs that aren't in the history. The task `new` implies it.")
     at: Time | None = Field(None, description="The time of the request: only earlier check-ins count.")

@@ -1,11 +1,12 @@
 """Who answers: the model's scorer, then the ones that only count. The first that can answer a query does."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 
-from recbole_poi.core.checkins import Crowd, VisitCounts, expand_ranges, padded, pair_keys
+from recbole_poi.core.checkins import Checkins, Crowd, distinct, expand_ranges, padded, pair_keys
 from recbole_poi.core.places import haversine_km
 from recbole_poi.core.privacy import MIN_VISITORS
 from recbole_poi.core.scoring import (
@@ -24,8 +25,7 @@ from recbole_poi.serving.eligibility import Catalogue
 _ANY_HOUR = 0.1  # what a visitor at another hour counts for
 _HALF_AT_KM = 0.5
 _CHECKINS_AT_ONCE = 500_000
-_SAME_CATEGORY, _NEXT_DOOR = 1.0, 0.1  # in a likeness, beside the cosine of the visitors, which is at most 1
-_NEXT_DOOR_KM, _ELSEWHERE_KM = 1.0, 25.0
+_BUSY_SHARE = 0.2  # of a place's day, in three hours of it, where an even spread would give an eighth
 
 
 def in_turn(chain: Sequence[Scorer], queries: Queries) -> Iterator[tuple[Scorer, np.ndarray]]:
@@ -54,13 +54,35 @@ class CrowdCounts:
             return np.zeros(pois.shape, int)
         return self.by_hour[int(local_time % DAY // HOUR), self._hours_row.take(pois, mode="clip")]
 
+    def is_busy(self, pois: np.ndarray, local_time: np.ndarray) -> np.ndarray:
+        """For each pair of a place and a time: whether much of its day's business is done around then."""
+        return self.busy_hours[(local_time % DAY // HOUR).astype(int), self._hours_row.take(pois, mode="clip")]
+
+    @cached_property
+    def busy_hours(self) -> np.ndarray:
+        """[24, rows]. It must hold of the check-ins, and also of the visitors, so that no regular decides it."""
+        n_rows = self.by_hour.shape[1]
+        checkins = np.zeros((24, n_rows), np.int32)
+        for some in self.pieces():
+            hours = (some.local_time // HOUR % 24).astype(np.int64)
+            cells, counts = distinct(hours * n_rows + self._hours_row[some.poi])
+            checkins.ravel()[cells] += counts.astype(np.int32)
+        fewest_checkins = _BUSY_SHARE * checkins.sum(axis=0)
+        fewest_visitors = _BUSY_SHARE * np.append(1, self.visitors[self.visitors >= MIN_VISITORS])
+        around = (checkins[hour - 1] + checkins[hour] + checkins[(hour + 1) % 24] for hour in range(24))
+        by_checkins = np.array([counts >= fewest_checkins for counts in around])
+        return by_checkins & (self.by_hour >= fewest_visitors)
+
+    def pieces(self) -> Iterator[Checkins]:
+        """The crowd's check-ins, some users at a time, so that counting them takes little memory."""
+        checkins = self.crowd.checkins
+        return map(checkins.take, np.array_split(np.arange(checkins.n_rows), 1 + len(checkins) // _CHECKINS_AT_ONCE))
+
     @cached_property
     def by_hour(self) -> np.ndarray:
         """[24, rows]: distinct visitors in that hour, the one before and the one after; 0 where they are too few."""
-        checkins = self.crowd.checkins
         visitors = np.zeros((24, self._hours_row.max() + 1), np.int32)
-        for users in np.array_split(np.arange(checkins.n_rows), 1 + len(checkins) // _CHECKINS_AT_ONCE):
-            some = checkins.take(users)
+        for some in self.pieces():
             hour = (some.local_time // HOUR % 24).astype(np.int64)
             keys = np.sort(pair_keys(some.row, self._hours_row[some.poi]) * 32 + hour)
             first = np.flatnonzero(np.diff(keys // 32, prepend=-1))
@@ -76,6 +98,8 @@ class CrowdCounts:
 
 class Visitors(Scorer):
     """Places by their distinct visitors. It answers anybody, and gives the lists of the model of that name."""
+
+    steady_k = math.inf
 
     def __init__(self, counts: CrowdCounts, n_places: int, limit: HistoryLimit, name: str = "") -> None:
         self.name = name or type(self).__name__
@@ -119,6 +143,7 @@ class Popularity(Scorer):
 
     name = "Popularity"
     ranks_by_near = True
+    steady_k = math.inf
 
     def __init__(self, counts: CrowdCounts, catalogue: Catalogue) -> None:
         self._counts = counts
@@ -135,36 +160,4 @@ class Popularity(Scorer):
         if queries.near is not None:
             scores /= 1 + haversine_km(self._coordinates[pois], np.array(queries.near)) / _HALF_AT_KM
         best = best_places(pois, scores, k)
-        best.reason[self._counts.at_hour(best.poi, queries.local_time) > 0] = "popular at this hour"
         return Lists(*(values.repeat(len(queries), axis=0) for values in best))
-
-
-class Likeness:
-    """How like one place the others are: by their visitors, category and distance. No model has a part in it."""
-
-    _REASONS = np.array(["", "visited by the same people", "the same kind of place"], object)
-    _REASONS = np.append(_REASONS, f"{_REASONS[2]}, {_REASONS[1]}")
-
-    def __init__(self, poi: int, others: np.ndarray, visits: VisitCounts, catalogue: Catalogue) -> None:
-        """`others` are in order."""
-        places, visitors = catalogue.places, catalogue.visitors
-        shared = padded(visits.shared_visitors(poi), len(places))[others]
-        shared *= shared >= MIN_VISITORS  # fewer would tell of them
-        cosine = shared / np.sqrt((1.0 + visitors[poi]) * (1.0 + visitors[others]))
-        own = catalogue.categories.listed_in(places.category.codes[poi])
-        alike = np.zeros(len(others))
-        for name in own:
-            alike += catalogue.of_categories([name], or_groups=False)[others] / len(own)
-        km = np.nan_to_num(haversine_km(places.coordinates[others], places.coordinates[poi]), nan=_ELSEWHERE_KM)
-        # A café in another town is no alternative to this one, unless its visitors go there.
-        of_its_kind = _SAME_CATEGORY * alike / (1 + km / _ELSEWHERE_KM)
-        self._others = others
-        self._scores = cosine + of_its_kind + _NEXT_DOOR / (1 + km / _NEXT_DOOR_KM)
-        self._reason = (shared > 0) + 2 * (alike > 0)
-
-    def top_k(self, k: int, eligible: EligiblePlaces) -> Lists:
-        left = eligible.if_unvisited[self._others]
-        best = best_places(self._others[left], self._scores[left], k)
-        listed = best.poi > 0
-        best.reason[listed] = self._REASONS[self._reason[self._others.searchsorted(best.poi[listed])]]
-        return best

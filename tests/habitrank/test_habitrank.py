@@ -328,19 +328,10 @@ def test_reasons_state_what_is_so(tmp_path):
     people = walk("bob", [1, 4, 1, 5]), walk("cy", [1, 4, 8]), walk("dee", [1, 4])
     fit = untrained("HabitRank", **street(tmp_path, *people, friends=[("bob", "cy")]), query_time=True)
     history = [2, 1, 2, 3, 1, 2, 1]
-    assert reasons(fit, one_query("next", history, at=MONDAY + 9 * DAY + 10 * HOUR), [2, 3, 4, 0, 6]) == [
-        "visited 3 times, usually at this hour",
-        "visited once, 4 check-ins ago",
-        "others often go there next, popular with people of similar taste",
-        "",
-        "about 560 m from the latest place, a favourite kind of place",
-    ]
-    evening = one_query("next", history, at=MONDAY + 9 * DAY + 20 * HOUR)
-    assert reasons(fit, evening, [2, 1]) == [
-        "visited 3 times, twice straight from the latest place",
-        "visited 3 times, including the latest check-in",
-    ]
-    assert reasons(fit, one_query("new", [1], user=1), [8]) == ["not tried yet"]  # and not "by a friend"
+    told = reasons(fit, one_query("next", history, at=MONDAY + 9 * DAY + 10 * HOUR), [4, 0, 6])
+    assert told == ["others often go there next, visited by people of similar taste", "", ""]
+    assert reasons(fit, one_query("new", history), [4]) == ["visited by people of similar taste"]
+    assert reasons(fit, one_query("new", [1], user=1), [8]) == [""]  # and not "by a friend"
 
 
 def test_a_category_is_described_by_what_three_other_people_do_there(tmp_path):

@@ -42,11 +42,17 @@ def test_writes_take_effect_before_they_are_answered(live):
     assert client.post("/checkins", json=CHECKINS).json() == {
         "added": 1,
         "repeated": 0,
+        "corrected": 0,
         "dropped": 0,
         "unknown_pois": [],
     }
     assert visited("a") == ["p01"]
-    assert client.post("/places", json=WRITES["/places"]).json() == {"added": 0, "changed": 1, "notes": []}
+    assert client.post("/places", json=WRITES["/places"]).json() == {
+        "added": 0,
+        "changed": 1,
+        "hidden": [],
+        "notes": [],
+    }
     assert visited("a") == []
     (place,) = client.post("/history", json={"user": "a"}).json()["places"]
     assert (place["name"], place["closed"], place["last_visit"]) == ("Place 1", True, "2023-07-01T12:00:00+02:00")
@@ -132,7 +138,7 @@ def test_requests_that_wait_are_answered_together_and_as_they_would_be_alone(ser
 
         return answer
 
-    batcher, gate, sizes = batching.Batcher(lambda: served.index), Future(), []
+    batcher, gate, sizes = batching.Batcher(lambda: served.index, lambda *_: None), Future(), []
     alone = [batcher.submit(job(*each)).result() for each in asked]
     monkeypatch.setattr(Answer, "together", lambda some, both=Answer.together: sizes.append(len(some)) or both(some))
     batcher.submit(lambda index: gate.result())

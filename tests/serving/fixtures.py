@@ -4,7 +4,7 @@ import pytest
 
 import recbole_poi
 from tests.building import LIFTED, MODELS, quick
-from tests.serving import residents, town
+from tests.serving import guide_city, residents, town
 
 
 @pytest.fixture(scope="session")
@@ -61,3 +61,31 @@ def demo(tmp_path_factory):
     settings = {"data_path": str(folder), "demo_users": 20, "tasks": "next", "report": False}
     recbole_poi.run("OwnVisits", "demo", output=folder / "run", **settings)
     return folder / "run" / "OwnVisits-2020"
+
+
+@pytest.fixture(scope="session")
+def guide_files(tmp_path_factory):
+    """A store of the city of guide_city.py, and a run of other models on it. Tests change only copies of the store."""
+    root = tmp_path_factory.mktemp("guide")
+    recbole_poi.import_checkins(guide_city.checkins(), store=root / "city.db", pois=guide_city.places())
+    recbole_poi.convert(store=root / "city.db", name="city", data_path=root)
+    settings = {"data_path": root, "split": "user", "refit": "all", "report": False, "min_poi_users": 1}
+    recbole_poi.run("BPR", "city", output=root / "run", epochs=1, **settings)
+    return root
+
+
+@pytest.fixture
+def guide_store(guide_files, tmp_path):
+    return shutil.copy(guide_files / "city.db", tmp_path)
+
+
+@pytest.fixture
+def guide(guide_store):
+    with recbole_poi.load(store=guide_store) as recommender:
+        yield recommender
+
+
+@pytest.fixture(params=[None, "BPR-2020-all", "OwnVisits-2020-all"])
+def any_guide(request, guide_files, guide_store):
+    with recbole_poi.load(request.param and guide_files / "run" / request.param, store=guide_store) as recommender:
+        yield recommender

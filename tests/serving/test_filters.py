@@ -10,7 +10,7 @@ from recbole_poi import UserError
 from recbole_poi.cli import main
 from recbole_poi.core.opening_hours import Schedules, read_open_at
 from recbole_poi.core.places import Places
-from recbole_poi.serving import eligibility, rerank
+from recbole_poi.serving import categories, rerank
 from tests.docs import code_blocks
 from tests.store import stores
 from tests.store.stores import CENTRE, START, USERS
@@ -146,8 +146,11 @@ def test_similar_places_share_visitors_or_a_category_and_none_is_hidden(served):
     served.add_checkins([{"user": u, "poi": poi, "time": START} for poi, users in visits.items() for u in users])
     served.refresh()
     like_the_gym = served.similar("gym", k=99).set_index("poi")
-    assert (like_the_gym.index[0], like_the_gym["reason"]["pool"]) == ("pool", "visited by the same people")
-    assert like_the_gym["reason"]["clinic"] == ""  # two people's visits stay theirs
+    assert (like_the_gym.index[0], like_the_gym["reason"]["pool"]) == (
+        "pool",
+        "also for sport, visited by the same people",
+    )
+    assert like_the_gym["reason"]["clinic"] == "about 10 m from it"  # two people's visits stay theirs
     assert not {"gym", "den"} & set(like_the_gym.index)
     assert set(served.similar("p02", k=3)["category"]) == {"Park"}
     assert set(served.similar("p02", category="Club")["category"]) == {"Bar, Club"}
@@ -157,8 +160,8 @@ def test_similar_places_share_visitors_or_a_category_and_none_is_hidden(served):
 
 
 def test_no_pattern_is_made_of_a_category_that_no_place_could_have(served, monkeypatch):
-    patterns, make = [], eligibility.category_pattern
-    monkeypatch.setattr(eligibility, "category_pattern", lambda names: patterns.extend(names) or make(names))
+    patterns, make = [], categories.category_pattern
+    monkeypatch.setattr(categories, "category_pattern", lambda names: patterns.extend(names) or make(names))
     served.recommend(USERS[0], exclude_category=["bar " * 100_000, "park café", " BAR", "bar  "])
     assert patterns == ["bar"]
 

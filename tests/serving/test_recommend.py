@@ -33,7 +33,8 @@ def test_a_list_has_the_datas_own_ids_and_facts(mtpr):
     assert table[["name", "category"]].values.tolist() == facts[["name", "category"]].values.tolist()
     np.testing.assert_allclose(table[["latitude", "longitude"]], facts[["latitude", "longitude"]])
     assert set(table["poi"][table["visited"]]) == set(town.checkins().query("user == '007'")["poi"]) - {"rare"}
-    assert set(zip(table["user"], table["answered_by"], table["reason"], strict=True)) == {("007", "MTPR", "")}
+    assert set(zip(table["user"], table["answered_by"], strict=True)) == {("007", "MTPR")}
+    assert table["reason"].str.match(r"visited (once|twice|\d+ times)").tolist() == table["visited"].tolist()
 
 
 def test_distance_is_from_the_pin_or_else_the_very_last_checkin(mtpr):
@@ -72,10 +73,14 @@ def test_integers_stand_for_their_digits(mtpr):
 )
 def test_filters_apply_before_the_list_is_cut(request, model, filters, passes):
     loaded, users = request.getfixturevalue(model), ["007", "u3", "brief", "nobody"]
-    # For somebody without a history, `near` also orders the list.
-    unbounded = {"near": filters["near"], "within_km": 1e9} if "near" in filters else {}
-    everything = loaded.recommend(users, k=ALL, **unbounded)
-    expected = everything[passes(everything)].groupby("user").head(4)
+    everything = loaded.recommend(users, k=ALL)
+    passing = everything[passes(everything)]
+    if "near" in filters:  # which also reorders them
+        in_the_circle, passing = passing, loaded.recommend(users, k=ALL, **filters)
+        assert sorted(passing[["user", "poi"]].values.tolist()) == sorted(
+            in_the_circle[["user", "poi"]].values.tolist()
+        )
+    expected = passing.groupby("user").head(4)
     filtered = loaded.recommend(users, k=4, **filters)
     assert filtered[["user", "poi", "score"]].values.tolist() == expected[["user", "poi", "score"]].values.tolist()
 

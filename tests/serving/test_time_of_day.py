@@ -75,7 +75,8 @@ def test_a_stranger_gets_what_is_popular_near_there_at_that_hour(run, model):
     assert first(loaded, "stranger", at=NIGHT, near=north) == "bar2"
     assert first(loaded, "stranger", at="2023-09-01T21:00Z", exclude=["bar0", "bar2"]) == "bar1"
     reasons = loaded.recommend("stranger", at=MORNING).set_index("poi")["reason"]
-    assert (reasons["cafe0"], reasons["museum"]) == ("popular at this hour", "")  # two people's hours stay theirs
+    assert reasons["cafe0"].startswith("popular at this hour")
+    assert reasons["museum"] == "visited by 5 people"  # two people's hours stay theirs
 
 
 def test_reasons_count_every_stored_visitor_and_give_no_distance_to_an_estimated_spot(run):
