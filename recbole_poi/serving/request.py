@@ -99,4 +99,5 @@ def split_at_commas(values: list[str] | None, known: Container[str]) -> list[str
     """A flag's or a URL's `a,b` is two ids, unless it is itself a known one."""
     if values is None:
         return None
-    return [part for value in values for part in ([value] if value in known else value.split(",")) if part]
+    parts = (part for value in values for part in ([value] if value in known else map(str.strip, value.split(","))))
+    return list(filter(None, parts))
