@@ -17,12 +17,13 @@ from recbole_poi.sources.kept import ROLE_PREFIX
 from recbole_poi.sources.layouts import Layout
 from recbole_poi.sources.marks import CLOSED, FINE, MARK_ROLES, PLACE_RULES, PRIVATE_VISIT, VOID, Mark, Rule, find_marks
 from recbole_poi.sources.missing import PANDAS_WORDS, WORDS, Missing
-from recbole_poi.sources.roles import COORDINATES, LISTING_NAMES, Columns, Names, assign_roles, tag_name
-from recbole_poi.sources.suggestions import holds_shapes
+from recbole_poi.sources.roles import COORDINATES, LISTING_NAMES, Columns, Names, assign_roles, named_like, tag_name
+from recbole_poi.sources.suggestions import holds_shapes, mostly
 from recbole_poi.sources.tables import InputTable
 
 _ID_ROLES = ["user", "poi", "source", "target"]
 _TEXT_ROLES = ["category", "name", "opening_hours", "session", "count"]
+_KIND_OF_PLACE = r"(?i)(?!(node|way|relation|feature|place|poi|(multi)?(point|polygon|linestring))$)\D.*"
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,7 @@ class AssignedTable:
         if "poi" in said and (renamed := said["poi"] != cells["poi"]).any():
             remarks.append(f"Places that share a number got ids such as {said['poi'][renamed].iloc[0]}.")
             cells["poi"] = said["poi"]
-        if "category" not in self.chosen:
+        if "category" in said and "category" not in self.chosen:
             own = cells.get("category", said["category"])
             cells["category"] = own.mask(own == "", said["category"])
         if "closed" in said and "closed" not in self.chosen and (count := (said["closed"] == "true").sum()):
@@ -170,10 +171,17 @@ def assign_listing(table: InputTable, usual: Columns, chosen: Columns, required:
         # A building may have an outline, and no point.
         fallbacks += [("lon_lat", at) for at in holds_shapes(table)[:1]]
     if catalogue is None:
-        return replace(assigned, fallbacks=fallbacks)
+        kind = {} if "category" in (*assigned.roles, *chosen) else _column_of_kinds(table, assigned.roles.values())
+        return replace(assigned, roles={**assigned.roles, **kind}, fallbacks=fallbacks)
     names = list(map(tag_name, table.header or []))
-    tags = {name: names.index(name) for name in names if re.fullmatch(catalogue.tags, name)}
+    tags = {name: names.index(name) for name in names if name and re.fullmatch(catalogue.tags, name)}
     marks = assigned.marks
     if catalogue.free_form:
         marks = [replace(mark, rule=replace(mark.rule, lenient=True)) for mark in marks]
     return replace(assigned, marks=marks, fallbacks=fallbacks, catalogue=catalogue, tags=tags, chosen=set(chosen))
+
+
+def _column_of_kinds(table: InputTable, taken: Collection[int]) -> dict[str, int]:
+    """An app's `type` is the category. A map's is the kind of geometry."""
+    found = named_like(table.header or [], ["type", "kind"], taken)
+    return {"category": found[0]} if len(found) == 1 and mostly(table.column(found[0]), _KIND_OF_PLACE) else {}

@@ -9,6 +9,7 @@ import pandas as pd
 from recbole_poi.sources.cells import TEXT, as_truth, is_missing
 from recbole_poi.sources.literals import unpack_lists
 from recbole_poi.sources.roles import PLACE, tag_name
+from recbole_poi.sources.suggestions import mostly
 from recbole_poi.sources.tables import InputTable
 
 Tags = Mapping[str, pd.Series]
@@ -21,9 +22,9 @@ class Catalogue:
     """A pattern for a column's name, as written, that marks it."""
     columns: Mapping[str, tuple[str, ...]]
     """For each role, patterns for `tag_name`. A later column fills the gaps of those before it."""
-    tags: str
+    tags: str = ""
     """A pattern for the `tag_name` of the columns that `describe` reads."""
-    describe: Callable[[Tags], dict[str, pd.Series]]
+    describe: Callable[[Tags], dict[str, pd.Series]] = lambda tags: {}
     """Gives any of `poi`, `category` and `closed`."""
     free_form: bool = False
     """Anybody may add a key, so one that looks like an app's flag may mean something else."""
@@ -94,8 +95,10 @@ def _joined(columns: list[pd.Series], text: pd.Series) -> pd.Series:
 
 _TAG = r"((\w+\.)?(other_|all_)?tags\.)"
 CATALOGUES = (
+    # Nominatim's `category` is only the tag's key.
+    Catalogue(signature="place_rank|addresstype", columns={"category": ("type",)}),
     Catalogue(
-        signature=rf"@lat|osm_?(way_)?id|{_TAG}?(amenity|tourism|leisure)|{_TAG}(shop|name|building)",
+        signature=rf"(@|::)lat|osm_?(way_)?id|{_TAG}?(amenity|tourism|leisure)|{_TAG}(shop|name|building)",
         columns={
             "poi": (f"poi|{PLACE}id", "id", "osmid", "osmwayid"),
             "latitude": ("lat(itude)?", "centerlat", "y"),
@@ -109,17 +112,25 @@ CATALOGUES = (
         free_form=True,
     ),
     Catalogue(
-        signature=r"displayName\.text|display_name\.text|primaryType|primary_type|types",
+        signature=r"displayName\.text|display_name\.text|primaryType|primary_type",
         # In the new API, `name` is `places/ID`.
         columns={"name": ("displayname(text)?",)},
         tags="primarytype|types",
         describe=_describe_google,
     ),
+    Catalogue(signature="types", columns={}, tags="types", describe=_describe_google),
 )
 
 
 def catalogue_of(table: InputTable) -> Catalogue | None:
-    header = table.header or []
-    # Overpass's CSV has `@id`, but so has JSON-LD.
-    names = [*header, *(["amenity"] if {"@id", "shop"} <= set(header) else [])]
+    names = list(table.header or [])
+
+    def holds(name: str, pattern: str) -> bool:
+        return name in names and mostly(table.column(names.index(name)), pattern)
+
+    # Two common names, which mark a catalogue only by their values.
+    if holds("shop", "[a-z_;]+") and "id" in map(tag_name, names):
+        names.append("amenity")
+    if holds("name", "places/.+"):
+        names.append("primaryType")
     return next((each for each in CATALOGUES if any(re.fullmatch(each.signature, name) for name in names)), None)

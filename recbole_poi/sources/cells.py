@@ -117,6 +117,8 @@ def cell_as_text(value: object) -> str:
 
 def name_of(value: object) -> str:
     """As `cell_as_text`, but an object stands for its name, as do the categories of Foursquare, Yelp and Gowalla."""
+    if isinstance(value, dict) and {"x", "y"} <= value.keys():  # GeoArrow's corner, which mustn't pass for nothing
+        return f"{value['x']} {value['y']}"
     if isinstance(value, dict):
         return next((name_of(value[key]) for key in _NAME_KEYS if key in value), "")
     return cell_as_text(value)

@@ -24,6 +24,12 @@ def read_listings(contents: Contents) -> list[pd.DataFrame]:
             f"{table.label_of(row)}, line {row['line']}: the row doesn't have "
             f"{table.width} cells. Put quotes round a cell that holds the separator."
         )
+    described = "category" in (*pois, *contents.roles[0]) or "categories" in contents.companions
+    if not described and contents.listing.table.header and contents.listing.use().unused:
+        contents.remarks.append(
+            "The POI table has no column for categories, so homes aren't told from other places. If an unused one "
+            "holds them, name it with --poi_columns=category:COLUMN."
+        )
     listings = [pois]
     if "categories" in contents.companions:
         pairs = _pairs(contents.companions["categories"], contents, "poi", "category")

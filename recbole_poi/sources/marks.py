@@ -21,6 +21,7 @@ Words = Mapping[str, str]
 """For each verdict, a pattern for the cells that give it, in lower case and without punctuation."""
 
 _GONE = "(soft)?deleted|removed|trash(ed)?|blocked|banned|spam|rejected|declined|denied|cancell?ed|duplicated?|invalid"
+_CANCELLED = "cancell?edby[a-z]+|[a-z]+cancell?ed|noshow"
 _WAITING = "pending([a-z]+)?|draft|unapproved|(under|in)review"
 _SOUND = "ok|active|approved|verified|valid|confirmed|accepted|published"
 _SHUT = "(permanently|temporarily|temp|verylikely|likely)?closed(permanently|temporarily|down|forgood)?"
@@ -34,17 +35,21 @@ PLACE_WORDS: Words = {
     "|unverified|unsure|unknown|businessstatusunspecified",
 }
 _VISIT_WORDS: Words = {
-    VOID: f"{_GONE}|{_WAITING}|cancell?edby[a-z]+|[a-z]+cancell?ed|noshow|failed|void(ed)?|fraud(ulent)?|refunded"
+    VOID: f"{_GONE}|{_WAITING}|{_CANCELLED}|failed|void(ed)?|fraud(ulent)?|refunded"
     "|aborted|abandoned|missed|undone|requested|planned|scheduled|upcoming",
     FINE: f"{_SOUND}|completed?|done|finished|success(ful)?|succeeded|visited|checked(in|out)|arrived|attended|seated"
-    "|paid|fulfilled|redeemed",
+    "|paid|fulfilled|redeemed|public",
+    PRIVATE_VISIT: _HIDDEN,
 }
 _FRIEND_WORDS: Words = {
     VOID: f"{_GONE}|{_WAITING}|requested|invited|sent|ignored|refused|unfriended|unfollowed|ended|expired|inactive",
     FINE: f"{_SOUND}|friends?|mutual|following|connected",
 }
 
-_DATE = r"(?i)^(?:\d{4}-?\d\d|\d{1,2}[-/. ]\w+[-/. ]\d\d|\d{9}|[a-z]{3}.*\d{4}|(?:19|20)\d\d$)"
+# Any spelling will do, as only its presence matters. Five digits are a spreadsheet's day, and eight or more a time.
+_DATE = (
+    r"(?i)^(?:\d{4}[-/.年]\d|\d{1,2}\w{0,2}[-/. ]+\w+[-/., ]+\d\d|\d{8}|[2-6]\d{4}\b|[a-z]{3}.*\d{4}|(?:19|20)\d\d$)"
+)
 _NEVER = r"(?i)^(?:000[01]-|1970-01-01|1900-01-01|1899-12-3|-?infinity$)"  # what a column without nulls holds instead
 _MOST_STATUSES = 20  # a column with more is text that people wrote
 
@@ -67,7 +72,9 @@ def _flag(words: str) -> str:
     return f"(is|was)?({words})(flag|yn|at|on|date|time)?|date({words})"
 
 
-_DELETED = _flag("(soft)?deleted|removed|discarded|trashed|blocked|banned|spam|rejected|declined")
+# Tools that copy a database add columns such as `_fivetran_deleted`.
+_DELETED = "(row|record|fivetran|sdc|abcdc)?" + f"({_flag('(soft)?del(ete|eted)?|removed|discarded|trashed')})"
+_DELETED += f"|{_flag('blocked|banned|spam|rejected|declined')}|istest"
 _CLOSED_FLAG = "(is)?(permanently|temporarily)?closed(permanently|temporarily)?|dateclosed"
 _CLOSED_STATUS = "(business|operating|operational)status|closedbucket"
 _PRIVATE_FLAG = _flag("private|hidden|unlisted|secret|personal|residential") + "|is(home|residence)"
@@ -75,7 +82,7 @@ _PUBLIC_FLAG = "(is)?(public|visible|listed|searchable|discoverable)"
 _FLAGGED: Words = {CLOSED: ".*(closed|delete|doesntexist).*", PRIVATE: ".*privatevenue.*"}
 _AN_ADDRESS: Words = {FINE: ".*(establishment|pointofinterest).*", PRIVATE: ".*(streetaddress|premise).*"}
 
-PLACE_RULES = (
+_OF_A_PLACE = (
     Rule("closed", _CLOSED_FLAG, CLOSED, FINE, words=PLACE_WORDS),
     Rule("closed", "closed(at|on|date|since)|clos(ure|ing)date", CLOSED, FINE, lenient=True),
     Rule("closed", _CLOSED_STATUS, words=PLACE_WORDS),
@@ -92,8 +99,13 @@ PLACE_RULES = (
     Rule("status", "state", words=PLACE_WORDS, lenient=True),
     Rule("status", "unresolvedflags", words=_FLAGGED, lenient=True),  # Foursquare's
 )
+PLACE_RULES = (
+    *(replace(rule, names=f"{PLACE}?({rule.names})") for rule in _OF_A_PLACE),
+    Rule("status", ".+(status|state)", words={CLOSED: f"{_SHUT}|deleted|removed", PRIVATE: PRIVATE}, lenient=True),
+)
 _ROW_RULES = (
     Rule("deleted", f"{_DELETED}|{_flag('cancell?ed|voided|noshow|refunded')}", VOID, FINE),
+    Rule("deleted", f"(user|account|checkin|visit|booking)({_flag('deleted|banned|blocked|cancell?ed')})", VOID, FINE),
     Rule("status", "(is)?(valid|approved|accepted|confirmed|completed|attended)", FINE, VOID, lenient=True),
 )
 VISIT_RULES = (
@@ -102,7 +114,7 @@ VISIT_RULES = (
     Rule("status", "(check(ed)?in|visit|booking|reservation|order|aasm)?state", words=_VISIT_WORDS, lenient=True),
     Rule("status", "(is)?active", FINE),  # false may mean deleted, or only that the visit is over
     # Of the place, where the name says so.
-    *(replace(rule, names=f"{PLACE}({rule.names})") for rule in PLACE_RULES),
+    *(replace(rule, names=f"{PLACE}({rule.names})") for rule in _OF_A_PLACE),
     Rule("closed", _CLOSED_FLAG, CLOSED, FINE, words=PLACE_WORDS),
     Rule("closed", _CLOSED_STATUS, words=PLACE_WORDS),
     Rule("open", "isopen", FINE, CLOSED, words=PLACE_WORDS),
@@ -110,6 +122,7 @@ VISIT_RULES = (
     Rule("private", _PRIVATE_FLAG, PRIVATE_VISIT, FINE),
     Rule("private", "privacy(level|setting)?|access", words={PRIVATE_VISIT: _HIDDEN}, lenient=True),
     Rule("public", _PUBLIC_FLAG, FINE, PRIVATE_VISIT),
+    Rule("status", ".+(status|state)|outcome|result", words={VOID: f"{_GONE}|{_CANCELLED}"}, lenient=True),
 )
 FRIEND_RULES = (
     Rule("status", "(is)?(accepted|confirmed|approved)(at|on|date)?", FINE, VOID, if_empty=VOID),

@@ -152,7 +152,8 @@ def assign_roles(
     for first, second in combinations(("user", "poi", "time", *COORDINATES), 2):
         if first in positions and positions[first] == positions.get(second):
             raise UserError(f"{flag} gives the column {columns[first]} to both {first} and {second}.")
-    named = {role: named_like(header, names[role], positions.values()) for role in names if role not in columns}
+    taken = {*positions.values(), *_absent_objects(table)}
+    named = {role: named_like(header, names[role], taken) for role in names if role not in columns}
     candidates = {role: found for role, found in named.items() if found}
     _settle_date_and_time(table, positions, candidates)
     if set(COORDINATES) <= {*positions, *candidates} or has_coordinates(positions):
@@ -172,6 +173,13 @@ def assign_roles(
     if missing := [role for role in required if role not in present]:
         raise UserError(_missing(table, positions, missing, flag))
     return positions
+
+
+def _absent_objects(table: InputTable) -> list[int]:
+    """JSON's `"user": null` gives an empty column `user`, beside the `user.id` of the other rows."""
+    header = table.header or []
+    objects = {name.rpartition(".")[0] for name in header} - {""}
+    return [at for at, name in enumerate(header) if name in objects and not any(table.column(at))]
 
 
 def has_coordinates(roles: Collection[str]) -> bool:

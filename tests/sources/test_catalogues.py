@@ -41,6 +41,8 @@ def words(place):
     [
         ("date_closed", "", "2023-02-01", "closed"),
         ("closed_at", "2999-01-01", "03/02/2023 10:00", "closed"),
+        ("date_closed", "NaT", "2023/02/21", "closed"),
+        ("closed", "False", "44978", "closed"),
         ("is_open", "1", "0", "closed"),
         ("isActive", "t", "f", "closed"),
         ("active", "Y", "N", "closed"),
@@ -54,6 +56,9 @@ def words(place):
         ("state", "Open ⋅ Closes 5PM", "Permanently closed", "closed"),
         ("unresolved_flags", "[]", "['duplicate', 'doesnt_exist']", "closed"),
         ("unresolved_flags", "[duplicate]", "[privatevenue]", "private"),
+        ("venue_closed", "no", "yes", "closed"),
+        ("lifecycle_state", "pending", "DELETED", "closed"),
+        ("place_visibility", "", "private", "private"),
         ("is_private", "f", "t", "private"),
         ("private", "NULL", "TRUE", "private"),
         ("is_public", "true", "false", "private"),
@@ -179,6 +184,27 @@ def test_a_bare_address_of_googles_is_private(described):
     assert described(table, visibility="public") == {"1": "premise/public", "2": "street_address/private"}
 
 
+def test_a_place_without_the_object_does_not_hide_the_others(described):
+    places = [{"id": 1, **SPOT, "categories": {"primary": "bar"}}, {"id": 2, **SPOT, "categories": None}]
+    assert described(json.dumps(places)) == {"1": "bar", "2": ""}
+
+
+@pytest.mark.parametrize(
+    ("columns", "right"),
+    [
+        ({"type": "home"}, "home"),
+        ({"type": "Point"}, ""),
+        ({"type": "cafe", "category": "amenity", "place_rank": 30, "osm_id": 7}, "cafe"),
+        ({"shop": "bakery"}, "bakery"),
+        ({"shop": "Corner Loaf"}, ""),
+        ({"name": "places/1", "displayName": "A"}, "A"),
+        ({"name": "A", "displayName": "A (Lyon)"}, "A"),
+    ],
+)
+def test_a_common_name_is_judged_by_its_values(described, columns, right):
+    assert described(pd.DataFrame([{"id": 1, **SPOT, **columns}])) == {"1": right}
+
+
 def test_foursquares_open_places(described):
     labels = [["Dining and Drinking > Bar"], ["Retail > Bookstore", "Dining and Drinking > Café"]]
     table = pd.DataFrame({"fsq_place_id": ["1", "2"], **AT, "date_closed": [None, dt.date(2023, 2, 1)]})
@@ -274,13 +300,13 @@ def test_a_faulty_place_is_listed_with_the_rejected_rows(converted, write):
 
 
 def test_the_summary_shows_every_tables_used_and_unused_columns(converted, write):
-    pois = write("id,title,lat,lon,kind,is_open\n1,A,45,4,Bar,1\n", "places.csv")
+    pois = write("id,title,lat,lon,art,is_open\n1,A,45,4,Bar,1\n", "places.csv")
     summary = converted(f"user,poi,time,note\nu,1,{NOON},\nv,1,{NOON},\n", pois=pois, friends=write("u v 3\n", "f.txt"))
     assert str(summary).splitlines()[1:7] == [
         "  columns   user:user,poi:poi,time:time of checkins.csv",
         "  unused    note",
         "  columns   poi:id,latitude:lat,longitude:lon,name:title,open:is_open of places.csv",
-        "  unused    kind",
+        "  unused    art",
         "  columns   source:1,target:2 of f.txt",
         "  unused    3",
     ]

@@ -151,6 +151,11 @@ def test_backslashes_escape_where_the_file_shows_that_they_do(converted, monkeyp
     assert pd.read_csv(summary.rejected_file)["line"].tolist() == [text.count("\n")]
 
 
+def test_a_quote_in_a_databases_dump_is_only_a_character(converted):
+    lines = [f"u\tp{n}\t{NOON}\t1\t2\t{name}\n" for n, name in enumerate(['"Nino bar', "\\N", "B", "C"])]
+    assert rows(converted(HEADER.replace(",", "\t")[:-1] + "\tname\n" + "".join(lines)), "item")[0][3] == '"Nino bar'
+
+
 def test_json_in_a_cell_does_not_pass_for_backslash_quoting(converted):
     frame = FRAME.assign(name="C:\\new\\\\", note=json.dumps({"said": 'a "b"'}))
     assert rows(converted(frame.to_csv(index=False, quoting=csv.QUOTE_ALL)), "item")[0][3] == "C:\\new\\\\"

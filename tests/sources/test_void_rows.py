@@ -27,6 +27,9 @@ def users_of(summary):
         ("deleted_at", ["NULL", "2024-05-01 10:00", "", "2024-05-02T10:00:00Z"]),
         ("cancelledAt", [None, 1715595546000, None, 1715595546000]),
         ("is_deleted", [False, True, None, True]),
+        ("_fivetran_deleted", ["false", "true", "false", "true"]),
+        ("user_deleted_at", ["", "2024-05-01", "", "2024-05-01"]),
+        ("account_status", ["gold", "banned", "pending", "deleted"]),
         ("is_valid", ["t", "f", "t", "f"]),
     ],
 )

@@ -63,9 +63,13 @@ def text_table(file: RawFile, start: bytes, reading: FileOptions, header_score: 
     def blocks(positions: Positions, layout: Layout) -> Iterator[pa.Table]:
         # A spreadsheet that saves a published file again adds a byte-order mark, or quotes, of its own.
         encoding = reading.encoding or ("utf-8" if start.startswith(codecs.BOM_UTF8) else layout.encoding)
-        quoted = layout.quoted or delimiter != "\t" or '"\t"' in head or head.count('\t"') > len(table.sample) // 2
+        # In a database's dump, as in the published files, a quote is only a character, unless most rows have some.
+        is_dump = "\\N" in head and is_escaped()
+        rows_seen = head.count("\n") if is_dump else len(table.sample)
+        is_requoted = '"\t"' in head or head.count('\t"') > rows_seen // 2
+        quoted = (layout.quoted and not is_dump) or delimiter != "\t" or is_requoted
         options = replace(reading, encoding=encoding)
-        for line, content in whole_rows(file, options, delimiter, quoted, is_escaped if quoted else None):
+        for line, content in whole_rows(file, options, delimiter, quoted, is_escaped if layout.quoted else None):
             rows = _parse(content, line, table.width, span, delimiter, quoted)
             if quoted and content.count(b"\n", 0, -1) >= len(rows):
                 _refuse_swallowed_rows(file, rows, positions, delimiter, table.width)
