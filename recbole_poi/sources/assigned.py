@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -46,6 +47,8 @@ class AssignedTable:
     tags: Mapping[str, int] = field(default_factory=dict)  # the catalogue's
     chosen: Collection[str] = ()  # the roles that the user has settled, and on which tags have no say
     missing: Missing = field(default_factory=Missing)
+    idle: set[int] = field(default_factory=set)
+    """The columns that turned out, once read, not to be what their names suggest."""
 
     def read(self, layout: Layout, remarks: list[str]) -> pd.DataFrame:
         """A column for each role, and `line` and `ragged`. Coordinates have two columns, however they came.
@@ -73,14 +76,14 @@ class AssignedTable:
     def use(self) -> ColumnUse:
         table = self.table
         names = [(table.header and table.header[at]) or str(at + 1) for at in range(table.width)]
-        used = [(role.replace(ROLE_PREFIX, "keep ").split()[0], at) for role, at in self.roles.items()]
-        used += [*self.fallbacks, *((mark.rule.role, mark.position) for mark in self.marks)]
-        used += [("tag", at) for at in self.tags.values()]
-        role_of = {at: role for role, at in reversed(used)}
-        first_seen = dict.fromkeys(at for _, at in used)
+        guessed = [*self.roles.items(), *((mark.rule.role, mark.position) for mark in self.marks)]
+        used = [(role, at) for role, at in guessed if at not in self.idle or role.startswith(ROLE_PREFIX)]
+        role_of: dict[int, str] = {}
+        for role, at in [*used, *self.fallbacks, *(("tag", at) for at in self.tags.values())]:
+            role_of.setdefault(at, "keep" if role.startswith(ROLE_PREFIX) else role)
         unused = tuple(name for at, name in enumerate(names) if at not in role_of)
-        label = table.label if not table.files else re.split(r"[/\\]", table.label)[-1]
-        return ColumnUse(label, tuple((role_of[at], names[at]) for at in first_seen), unused)
+        label = Path(table.label).name
+        return ColumnUse(label, tuple((role, names[at]) for at, role in role_of.items()), unused)
 
     def _fill_gaps(self, cells: pd.DataFrame) -> None:
         for role, at in self.fallbacks:
@@ -124,6 +127,9 @@ class AssignedTable:
     def _read_mark(self, mark: Mark, cells: pd.DataFrame, remarks: list[str]) -> None:
         """Of several marks, the one that hides a place wins."""
         verdicts = mark.verdicts(cells, self.table)
+        says_nothing = verdicts.isin([""] if mark.rule.if_true else ["", FINE]).all()
+        if mark.rule.lenient and says_nothing and mark.position not in self.roles.values():
+            self.idle.add(mark.position)
 
         def put(role: str, value: str | pd.Series, verdict: str, only_gaps: bool = False) -> None:
             if (chosen := verdicts == verdict).any():

@@ -79,5 +79,5 @@ def _pairs(source: Source, contents: Contents, first: str, second: str) -> pd.Da
     if table.width < 2:
         raise UserError(f"{table.label} needs two columns: {first} and {second}.")
     assigned = AssignedTable(table, {first: 0, second: 1}, missing=contents.choices.missing)
-    contents.uses.append(assigned.use())
+    contents.read_tables.append(assigned)
     return assigned.read(TABLE, contents.remarks)[[first, second]]

@@ -110,9 +110,9 @@ class Contents:
         found = self.roles[0]
         self.column_names = {role: header[found[role]] for role in names if header and role in found}
         self.column_names |= {mark.rule.role: mark.column for mark in self.assigned[0].marks if header}
-        self.uses = [each.use() for each in self.assigned]
+        self.read_tables = list(self.assigned)  # for the summary; the others join as they are read
         if self.listing and not inputs.pois_are_stored:
-            self.uses.append(self.listing.use())
+            self.read_tables.append(self.listing)
         self.poi_rows = 0  # of the POI table, once it is read
         if "user" in required and "user" not in columns:
             _refuse_row_numbers(self.assigned)

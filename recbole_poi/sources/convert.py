@@ -54,7 +54,7 @@ def convert(
     data, rows = reading.read(contents, listing, DATASETS[source].max_rejected if source in DATASETS else MAX_REJECTED)
     if source in DATASETS and DATASETS[source].parts:
         contents.notes += unpublished_parts(name, contents.files[:3], data.checkins["part"].value_counts().to_dict())
-    has_own_column = any(role == "closed" for use in contents.uses for role, _ in use.used)
+    has_own_column = any(mark.rule.role == "closed" for table in contents.read_tables for mark in table.marks)
     if "closed" in data.pois and not (has_own_column or (data.pois["closed"] == "true").any()):
         del data.pois["closed"]  # That no place is deleted or inactive matters only to a store, which may reopen one.
     manifest = Manifest(

@@ -27,7 +27,7 @@ def read_friends(contents: Contents, users: pd.Index) -> pd.DataFrame | None:
     if "friends" not in contents.companions:
         return None
     assigned = _assign(contents, users)
-    contents.uses.append(assigned.use())
+    contents.read_tables.append(assigned)
     header = assigned.table.header
     pairs = assigned.read(TABLE, contents.remarks)
     if "void" in pairs:

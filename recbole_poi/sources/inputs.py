@@ -15,7 +15,7 @@ from recbole_poi.sources.archives import RawFile, expand
 from recbole_poi.sources.layouts import LAYOUTS, PAIRS, Layout
 from recbole_poi.sources.public.catalogue import DATASETS, pick_upstream
 from recbole_poi.sources.tables import Source
-from recbole_poi.sources.tables.parts import Parts, as_parts, is_marker
+from recbole_poi.sources.tables.parts import Parts, as_parts, is_marker, is_part
 
 Given: TypeAlias = str | os.PathLike[str] | Source
 
@@ -59,11 +59,8 @@ def sort_inputs(
     parts = {part: one_source(given) for part, given in split.items() if given is not None}
     if parts and not {"train", "test"} <= set(parts):
         raise UserError("A published split needs --train and --test. To pool files, list them without a flag.")
-    # `convert export/*` lists the markers of a folder of parts too.
-    markers = [given for given in files if isinstance(given, str | os.PathLike) and is_marker(Path(given).name)]
-    sources = [one_source(given, name) for given in files if not any(given is marker for marker in markers)]
-    if markers and all(isinstance(source, RawFile) for source in sources) and sources:
-        sources = [Parts(Path(markers[0]).parent, tuple(sources))]  # type: ignore[arg-type]
+    # `convert export/*` lists the markers and the empty parts of an export too.
+    sources = [one_source(given, name) for given in files if len(files) == 1 or not _holds_no_rows(given)]
     if not sources and not parts:
         raise UserError("Name a file of check-ins, or give --train and --test.")
 
@@ -87,6 +84,13 @@ def files_of(source: Source) -> tuple[RawFile, ...]:
     return (source,) if isinstance(source, RawFile) else ()
 
 
+def _holds_no_rows(given: Given) -> bool:
+    if not isinstance(given, str | os.PathLike):
+        return False
+    path = Path(given)
+    return is_marker(path.name) or (is_part(path.name) and path.is_file() and not path.stat().st_size)
+
+
 def _is_about(file: RawFile, others: Sequence[RawFile]) -> bool:
     """A readme or the like. Among files of another kind, JSON describes them."""
     tables = [other for other in others if not _ABOUT.fullmatch(other.name)]
@@ -100,7 +104,7 @@ def one_source(given: Given, name: str = "") -> Source:
     if not isinstance(given, str | os.PathLike):
         raise UserError(f"Expected a path or a pandas DataFrame, not a {type(given).__name__}.")
     files = expand(os.fspath(given))
-    if parts := as_parts(Path(given).expanduser(), files):
+    if parts := as_parts(Path(given).expanduser(), [file for file in files if not _ABOUT.fullmatch(file.name)]):
         return parts
     if len(files) == 1:
         return files[0]

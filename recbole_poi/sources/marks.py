@@ -48,7 +48,8 @@ _FRIEND_WORDS: Words = {
 
 # Any spelling will do, as only its presence matters. Five digits are a spreadsheet's day, and eight or more a time.
 _DATE = (
-    r"(?i)^(?:\d{4}[-/.年]\d|\d{1,2}\w{0,2}[-/. ]+\w+[-/., ]+\d\d|\d{8}|[2-6]\d{4}\b|[a-z]{3}.*\d{4}|(?:19|20)\d\d$)"
+    r"(?i)^(?:\d{4}[-/.年]\d|\d{1,2}(?:/\w+/|-\w+-|\. ?\d+\. ?|\S{0,2} \S+ )\d\d|[a-z]{3}.*\d{4}"
+    r"|(?:19|20)\d\d$|[2-6]\d{4}\b|\d{8})"
 )
 _NEVER = r"(?i)^(?:000[01]-|1970-01-01|1900-01-01|1899-12-3|-?infinity$)"  # what a column without nulls holds instead
 _MOST_STATUSES = 20  # a column with more is text that people wrote
@@ -73,11 +74,11 @@ def _flag(words: str) -> str:
 
 
 # Tools that copy a database add columns such as `_fivetran_deleted`.
-_DELETED = "(row|record|fivetran|sdc|abcdc)?" + f"({_flag('(soft)?del(ete|eted)?|removed|discarded|trashed')})"
-_DELETED += f"|{_flag('blocked|banned|spam|rejected|declined')}|istest"
+_DELETED = "(row|record|fivetran|sdc|abcdc)?" + f"({_flag('(soft)?deleted?|removed|discarded|trashed')})"
+_DELETED += f"|{_flag('blocked|banned|spam|rejected|declined')}|istest|isdel|delflag"
 _CLOSED_FLAG = "(is)?(permanently|temporarily)?closed(permanently|temporarily)?|dateclosed"
 _CLOSED_STATUS = "(business|operating|operational)status|closedbucket"
-_PRIVATE_FLAG = _flag("private|hidden|unlisted|secret|personal|residential") + "|is(home|residence)"
+_PRIVATE_FLAG = _flag("private|hidden|unlisted") + "|is(home|residence|residential|personal|secret)"
 _PUBLIC_FLAG = "(is)?(public|visible|listed|searchable|discoverable)"
 _FLAGGED: Words = {CLOSED: ".*(closed|delete|doesntexist).*", PRIVATE: ".*privatevenue.*"}
 _AN_ADDRESS: Words = {FINE: ".*(establishment|pointofinterest).*", PRIVATE: ".*(streetaddress|premise).*"}
@@ -167,6 +168,8 @@ class Mark:
             row = cells.iloc[int(unread[codes].argmax())]
             where = f"{table.label_of(row)}, line {row['line']}: {self.column} {row[self.key][:40]!r}"
             raise UserError(f"{where} {self._advice(values, said)}")
+        if self.rule.lenient and self.rule.if_true == FINE and 2 * unread.sum() >= len(unread):
+            said[:] = ""  # among opening times, `open` 0 is midnight
         if self.rule.if_empty and (said == FINE).any():
             said = said.replace("", self.rule.if_empty)
         return pd.Series(said.fillna("").array.take(codes), cells.index)

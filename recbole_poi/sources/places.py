@@ -69,6 +69,8 @@ class POIListing:
         if "name" in cells and self._is_a_persons(cells["name"]):
             cells = cells.drop(columns="name")
             self._contents.column_names.pop("name", None)
+            for each in self._contents.assigned:
+                each.idle.update(at for role, at in each.roles.items() if role == "name")
             self._contents.remarks.append("The name column follows the user and not the POI, so it was left out.")
         for role in ("category", "name", "closed", "opening_hours"):
             texts = [self.commonest_listed(table, role) for table in self._listings if role in table]

@@ -161,7 +161,8 @@ class Reading:
         if has_pois and pois.empty:
             raise UserError(_no_usable_place(rows))
         check_swapped(pois, contents)
-        contents.column_names, contents.uses = {}, contents.uses[1:]
+        contents.column_names = {}
+        del contents.read_tables[0]
         nobody = pd.Categorical([], pd.Index([], TEXT))
         checkins = pd.DataFrame({"user": nobody, "poi": nobody, "timestamp": 0.0})
         friends = read_friends(contents, pd.Index(known_users, TEXT))

@@ -17,7 +17,8 @@ from recbole_poi.sources.tables import InputTable
 MOST_VISITS = 100_000  # of one user to one POI
 _CAUSES = {
     RAGGED: "Does a cell hold the separator, or a decimal comma, without quotes round it?",
-    "no user id": "Remove any row of units or totals, or choose another user column with --columns.",
+    "no user id": "The cell is empty, or a word such as \\N or NULL. Remove any row of units or totals, or choose "
+    "another user column with --columns.",
     "no POI id": "Remove any row of units or totals, or choose another POI column with --columns.",
     "no time": "Is the time column the right one? Use --columns.",
     "unreadable time": "One spelling holds for the column. Name it with --time_format, or another with --columns.",

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -31,15 +32,16 @@ def points_inside(cells: Sequence[str]) -> list[str]:
     import shapely
 
     shapes = np.full(len(cells), None, object)
-    readers = {
-        _WKT: (shapely.from_wkt, lambda cell: cell.rpartition(";")[2]),
-        _WKB: (shapely.from_wkb, lambda cell: cell.rpartition("x")[2]),
-        _GEOJSON: (shapely.from_geojson, lambda cell: cell.translate(_PYTHON_TO_JSON).replace(",]", "]")),
-    }
+    first = np.array([cell[0] for cell in cells])
+    is_geojson, is_wkb = first == "{", np.isin(first, ["0", "\\"])
+    readers = [
+        (is_geojson, shapely.from_geojson, lambda cell: cell.translate(_PYTHON_TO_JSON).replace(",]", "]")),
+        (is_wkb, shapely.from_wkb, lambda cell: cell.rpartition("x")[2]),
+        (~is_geojson & ~is_wkb, shapely.from_wkt, lambda cell: cell.rpartition(";")[2]),
+    ]
     with np.errstate(invalid="ignore"):  # of coordinates that are NaN
-        for form, (read, tidy) in readers.items():
-            if own := [at for at, cell in enumerate(cells) if re.match(form, cell)]:
-                shapes[own] = read(np.array([tidy(cells[at]) for at in own], object), on_invalid="ignore")
+        for own, read, tidy in readers:
+            shapes[own] = read(np.array(list(map(tidy, compress(cells, own))), object), on_invalid="ignore")
         # The centroid of a building round a yard would lie outside it.
         points = shapely.point_on_surface(shapes)
     spots, found = shapely.get_coordinates(points, return_index=True)

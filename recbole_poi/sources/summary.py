@@ -73,7 +73,8 @@ class Summary:
         self.format, self.columns, self.rejected = contents.layout.name, contents.column_names, rows.rejected()
         self.rejected_file = listing if self.rejected else None
         self.rows_read, self.rows_rejected = len(rows), sum(rows.rejected_checkins().values())
-        self.tables, self.left_out = contents.uses, rows.left_out
+        self.tables = [table.use() for table in contents.read_tables]
+        self.left_out = rows.left_out
         self.poi_rows_read = 0 if contents.inputs.pois_are_stored else contents.poi_rows
         self.poi_rows_rejected = sum(self.rejected.values()) - self.rows_rejected
         self.dropped = dropped + rows.dropped

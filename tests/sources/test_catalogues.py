@@ -76,7 +76,13 @@ def test_a_place_is_closed_or_private_in_its_tables_own_words(described, column,
 
 @pytest.mark.parametrize(
     ("column", "cells"),
-    [("state", ["OK", "NY"]), ("open", ["09:00", "10:00"]), ("closed_on", ["Monday", "Sun"]), ("status", ["x", "x"])],
+    [
+        ("state", ["OK", "NY"]),
+        ("open", ["09:00", "10:00"]),
+        ("open", ["9", "0"]),
+        ("closed_on", ["Monday", "Sun"]),
+        ("status", ["x", "x"]),
+    ],
 )
 def test_a_column_that_only_has_such_a_name_marks_nothing(described, column, cells):
     assert described(pd.DataFrame({"id": [1, 2], **SPOT, column: cells})) == {"1": "", "2": ""}
@@ -300,13 +306,13 @@ def test_a_faulty_place_is_listed_with_the_rejected_rows(converted, write):
 
 
 def test_the_summary_shows_every_tables_used_and_unused_columns(converted, write):
-    pois = write("id,title,lat,lon,art,is_open\n1,A,45,4,Bar,1\n", "places.csv")
+    pois = write("id,title,lat,lon,state,is_open\n1,A,45,4,OK,1\n", "places.csv")
     summary = converted(f"user,poi,time,note\nu,1,{NOON},\nv,1,{NOON},\n", pois=pois, friends=write("u v 3\n", "f.txt"))
     assert str(summary).splitlines()[1:7] == [
         "  columns   user:user,poi:poi,time:time of checkins.csv",
         "  unused    note",
         "  columns   poi:id,latitude:lat,longitude:lon,name:title,open:is_open of places.csv",
-        "  unused    art",
+        "  unused    state",
         "  columns   source:1,target:2 of f.txt",
         "  unused    3",
     ]

@@ -85,9 +85,10 @@ def test_a_folder_of_parts_is_one_table(converted, write, name):
         saved = {"parquet": part.to_parquet(), "csv": part.to_csv(), "json": part.to_json(orient="records")}
         write(saved[name.rpartition(".")[2]], f"export/{name.format(number)}")
     write("", f"export/{name.format(2)}")
+    write("About this export", "export/README.md")
     folder = write("", "export/_SUCCESS").parent
     clean = atomic_bytes(converted(FRAME))
-    assert atomic_bytes(converted(folder)) == atomic_bytes(converted(sorted(folder.iterdir()))) == clean
+    assert atomic_bytes(converted(folder)) == atomic_bytes(converted(sorted(folder.glob("[!R]*")))) == clean
 
 
 def test_the_names_of_partitions_are_a_column(converted, tmp_path):

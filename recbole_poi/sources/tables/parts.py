@@ -45,19 +45,23 @@ def is_marker(name: str) -> bool:
     return bool(_MARKER.fullmatch(name))
 
 
+def is_part(name: str) -> bool:
+    return bool(_PART_NAME.search(name))
+
+
 def as_parts(folder: Path, files: Sequence[RawFile]) -> Parts | None:
     """If these, the folder's files, are named as a program names parts. `v1.csv` and `v2.csv` may be versions."""
     if any(_LOGS[0] in Path(str(file)).parts for file in files):
         raise UserError(f"{folder} is a Delta table, whose files also hold its deleted rows. Export it as Parquet.")
     data = [file for file in files if not is_marker(file.name) and _LOGS[1] not in Path(str(file)).parts]
     parts = Parts(folder, tuple(data))
-    is_partitioned = bool(data) and all(map(parts.partition_of, data)) and not folder.is_file()
+    is_partitioned = bool(data) and all(map(parts.partition_of, data))
     tables = {tuple(name for name in Path(str(file)).parent.parts if "=" not in name) for file in data}
     if len(tables) != 1 or (len(data) == 1 and not is_partitioned):
         return None
     alike = len({_NUMBERING.sub("", file.name) for file in data}) == 1
     is_marked = any(file.name == "_SUCCESS" for file in files)
-    numbered = all(_PART_NAME.search(file.name) for file in data)
+    numbered = all(is_part(file.name) for file in data)
     return parts if (alike and (numbered or is_partitioned)) or (is_marked and numbered) else None
 
 
