@@ -7,6 +7,8 @@ from collections.abc import Iterable
 TOKEN_SEPARATOR = " | "
 """Between the tokens of a category from a token_seq column, where a space may part two names or lie within one."""
 
+# In a list, or in a path such as `food/bar` or `catering.bar`. The full stop of `St. Paul` parts nothing.
+_BETWEEN_NAMES = r"(?:[,;|>›»→/:=]|\.(?=\w))"
 _FORMULA_START = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 _PLAIN_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -38,4 +40,4 @@ def category_pattern(names: Iterable[str]) -> re.Pattern[str]:
     A name with a comma of its own is found as it is written.
     """
     spelt = [r"(?: \| |\s+)".join(map(re.escape, name.casefold().split())) for name in names if name.strip()]
-    return re.compile(rf"(?:^|[,;|>])\s*(?:{'|'.join(spelt) or '(?!)'})\s*(?:$|[,;|>])")
+    return re.compile(rf"(?:^|{_BETWEEN_NAMES})\s*(?:{'|'.join(spelt) or '(?!)'})\s*(?:$|{_BETWEEN_NAMES})")

@@ -32,7 +32,7 @@ _BY_MISTAKE = {"int": 10, "float": 0.1, "bool": True}
 def example_of(key: str, field: FieldInfo | None, mistake: str) -> Any:
     """A value that the key takes, or None."""
     default = None if field is None or field.is_required() else field.get_default(call_default_factory=True)
-    by_mistake = _BY_MISTAKE.get(mistake.partition("_")[0])
+    by_mistake: Any = _BY_MISTAKE.get(mistake.partition("_")[0])
     if by_mistake is not None and field is not None and "list" in str(field.annotation):
         by_mistake = [by_mistake, by_mistake]
     options = (EXAMPLES.get(key), default, read_properties(PROPERTIES / "overall.yaml").get(key), by_mistake)

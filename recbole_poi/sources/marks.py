@@ -2,6 +2,7 @@
 
 import datetime as dt
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -224,7 +225,7 @@ def _chosen_rule(rules: Sequence[Rule], role: str, column: str, sound: str | Non
 
 def _plain(word: str) -> str:
     """`CLOSED_PERMANENTLY` is `closedpermanently`. A number keeps its sign, and loses a float's `.0`."""
-    word = word.strip().lower()
+    word = unicodedata.normalize("NFKC", word).strip().lower()
     return word.removesuffix(".0") if re.fullmatch(r"-?\d+(\.0)?", word) else re.sub(r"[\W_]", "", word)
 
 

@@ -10,6 +10,7 @@ import pytest
 import shapely
 
 from recbole_poi.core.errors import UserError
+from recbole_poi.core.text import category_pattern
 from tests.sources.samples import NOON, rows
 
 SPOT = {"lat": 45.75, "lon": 4.83}
@@ -209,6 +210,12 @@ def test_a_place_without_the_object_does_not_hide_the_others(described):
 )
 def test_a_common_name_is_judged_by_its_values(described, columns, right):
     assert described(pd.DataFrame([{"id": 1, **SPOT, **columns}])) == {"1": right}
+
+
+@pytest.mark.parametrize("path", ["Food > Bar", "Food/Bar/Irish", "Food › Bar", "food.bar", "Food::Bar", "amenity=bar"])
+def test_a_category_is_found_on_a_path_however_its_steps_are_parted(path):
+    assert category_pattern(["Bar"]).search(path.casefold())
+    assert not category_pattern(["Ba", "Food Bar"]).search(path.casefold())
 
 
 def test_foursquares_open_places(described):
