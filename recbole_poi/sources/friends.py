@@ -18,7 +18,7 @@ from recbole_poi.sources.tables import InputTable, open_table
 _FLAG = "--friend_columns"
 _ENDS = ["source", "target"]
 _LISTS = "friends|friendids|following"  # all of a user's in one cell, as Yelp has them
-_NO_USER = r"|id|pk|key|index|n|no|(row|rel|edge|friendship|relationship|request)(id|num|number)?|unnamed\d+|column0"
+_NO_USER = r"|id|pk|key|index|n|no|nr|(row|rel|edge|friendship|relationship|request)(id|num|number)?|unnamed\d+|column0"
 _BETWEEN_USERS = Rule("status", "type", words={FINE: "usr", VOID: ".*"})  # LibCity's .rel also links places
 
 
@@ -69,14 +69,13 @@ def _assign(contents: Contents, users: pd.Index) -> AssignedTable:
 
 def _columns_of_users(table: InputTable, free: list[int], wanted: int, users: pd.Index) -> list[int]:
     """Of the `free` columns. Where users have numbers, so has a column that only numbers the rows."""
-    if len(free) == wanted:
-        return free
-    if table.header:
-        named = [at for at in free if not re.fullmatch(_NO_USER, plain_name(table.header[at]))]
-        has_lists = any(re.fullmatch(_LISTS, plain_name(name)) for name in table.header)
-        free = free if has_lists else named
     cells = table.read({str(at): at for at in range(table.width)})
     ids = {at: cells[str(at)].str.removesuffix(".0") for at in free}
+    header = list(map(plain_name, table.header or []))
+    if header and not any(re.fullmatch(_LISTS, name) for name in header):
+        free = [at for at in free if not (re.fullmatch(_NO_USER, header[at]) and ids[at].is_unique)]
+    if len(free) == wanted:
+        return free
     # A column of weights that are all 1 names no second user.
     fitting = [at for at in free if ids[at].isin(users).any() and (len(cells) == 1 or ids[at].nunique() > 1)]
     if len(fitting) == wanted:
@@ -84,8 +83,6 @@ def _columns_of_users(table: InputTable, free: list[int], wanted: int, users: pd
     # A list of edges has its weights and times after the users, who recur. A row's id doesn't.
     if not table.header and wanted == 2 and (not ids[0].is_unique or not set(fitting) - {0, 1}):
         return [0, 1]
-    if table.header and not fitting and len(free) == wanted:
-        return free
     raise UserError(_which_columns(table, fitting))
 
 

@@ -68,6 +68,14 @@ class Rule:
     words: Words | None = None
     lenient: bool = False
     """Other values say nothing, as the name has other uses: `state` may be Oregon, and `open` 09:00."""
+    if_holding: Words | None = None
+    """It is for a column only if the first rows hold these words and no others."""
+
+    def fits(self, name: str, sample: Sequence[str]) -> bool:
+        if not re.fullmatch(self.names, name):
+            return False
+        known = "|".join((self.if_holding or {}).values())
+        return not known or (any(sample) and all(re.fullmatch(known, _plain(cell)) for cell in sample if cell))
 
 
 def _flag(words: str) -> str:
@@ -125,6 +133,7 @@ VISIT_RULES = (
     Rule("private", "privacy(level|setting)?|access", words={PRIVATE_VISIT: _HIDDEN}, lenient=True),
     Rule("public", _PUBLIC_FLAG, FINE, PRIVATE_VISIT),
     Rule("status", ".+(status|state)|outcome|result", words={VOID: f"{_GONE}|{_CANCELLED}"}, lenient=True),
+    Rule("status", ".*", words={VOID: f"{_GONE}|{_CANCELLED}"}, lenient=True, if_holding=_VISIT_WORDS),
 )
 FRIEND_RULES = (
     Rule("status", "(is)?(accepted|confirmed|approved)(at|on|date)?", FINE, VOID, if_empty=VOID),
@@ -132,6 +141,7 @@ FRIEND_RULES = (
     Rule("status", "(friend(ship)?|request|relation(ship)?)?status", words=_FRIEND_WORDS),
     Rule("status", "(aasm)?state|type|kind|relation(ship)?(type)?", words=_FRIEND_WORDS, lenient=True),
     Rule("status", "(is)?active", FINE, VOID),
+    Rule("status", ".*", words=_FRIEND_WORDS, lenient=True, if_holding=_FRIEND_WORDS),
 )
 MARK_ROLES = tuple(dict.fromkeys(rule.role for rule in PLACE_RULES))
 
@@ -203,8 +213,10 @@ def find_marks(
         at = chosen_column(table, role, column, flag)
         marks[at] = Mark(at, header[at], _chosen_rule(rules, role, header[at], sound), flag)
     for at, name in enumerate(map(tag_name, header)):
-        rule = next((rule for rule in rules if re.fullmatch(rule.names, name)), None)
-        if rule and rule.role not in columns and at not in marks and (at not in taken or rule.lenient):
+        sample = table.column(at)
+        rule = next((rule for rule in rules if rule.fits(name, sample)), None)
+        # Google's `types` may be the category as well.
+        if rule and rule.role not in columns and at not in marks and (at not in taken or rule.words is _AN_ADDRESS):
             marks[at] = Mark(at, header[at], rule, flag)
     return sorted(marks.values(), key=lambda mark: mark.position)
 
@@ -217,7 +229,7 @@ def _chosen_rule(rules: Sequence[Rule], role: str, column: str, sound: str | Non
         other = next(effect for effect in effects if effect in (CLOSED, PRIVATE, VOID))
         return Rule(role, "", words={FINE: "|".join(map(_plain, sound.split("/"))), other: ".*"})
     # A flag with a usual name keeps its sense, so that `closed:is_open` isn't read the wrong way round.
-    by_name = [rule for rule in rules if rule.if_false and re.fullmatch(rule.names, tag_name(column))]
+    by_name = [rule for rule in rules if rule.if_false and rule.fits(tag_name(column), ())]
     if by_name:
         return replace(by_name[0], role=role, lenient=False)
     return replace(own[0], words=next((rule.words for rule in own if rule.words), None), if_empty="", lenient=False)
@@ -236,7 +248,7 @@ def _verdicts(values: pd.Series, rule: Rule) -> pd.Series:
     is_date = matches(values, _DATE) & ~is_never
     is_ahead = matches(values, r"^\d{4}-\d\d") & (values.str[:10] > dt.date.today().isoformat()).to_numpy(bool)
     # MySQL's bits come as bytes, and Access writes -1 for true.
-    truth = as_truth(values.replace({"01": "1", "-1": "1", "00": "0", "\x01": "1", "\x00": "0"}))
+    truth = as_truth(values.replace({"01": "1", "-1": "1", "00": "0", "\x01": "1", "\x00": "0", "\\0": "0"}))
     said[((truth == "true").fillna(False).to_numpy(bool) | is_date) & ~is_ahead] = rule.if_true
     said[(truth == "false").fillna(False).to_numpy(bool) | is_never | is_ahead] = rule.if_false
     worded = values if rule.if_true is None else values[~is_date]

@@ -49,6 +49,7 @@ LISTING_NAMES: Names = {
 CHECKIN_NAMES: Names = {
     "user": (f"(user|customer|visitor|member|person){_ID}?|uid", "username"),
     **POI_NAMES,
+    "category": (*POI_NAMES["category"], "amenity|primarytype"),  # of a catalogue that was joined on
     "time": (
         f"(utc|local|unix|epoch|{_EVENT})?(time|timestamp|datetime|ts)(utc|local|s|ms)?|{_EVENT}at(utc)?"
         "|(unix|epoch)(s|ms|seconds)?",

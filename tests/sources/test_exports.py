@@ -46,6 +46,7 @@ AS_JSON = {
     "lists by column": json.dumps(FRAME.to_dict("list")),
     "MongoDB": json.dumps(list(map(mongo, RECORDS))),
     "Elasticsearch": json.dumps({"hits": {"hits": [{"_id": 1, "_source": record} for record in RECORDS]}}),
+    "JSON:API": json.dumps({"data": [{"type": "visits", "id": 1, "attributes": record} for record in RECORDS]}),
     "Django": json.dumps([{"model": "app.visit", "pk": 1, "fields": record} for record in RECORDS]),
     **{f"pandas' {orient}": FRAME.to_json(orient=orient) for orient in ("columns", "index", "split", "table")},
 }
@@ -155,6 +156,12 @@ def test_backslashes_escape_where_the_file_shows_that_they_do(converted, monkeyp
 def test_a_quote_in_a_databases_dump_is_only_a_character(converted):
     lines = [f"u\tp{n}\t{NOON}\t1\t2\t{name}\n" for n, name in enumerate(['"Nino bar', "\\N", "B", "C"])]
     assert rows(converted(HEADER.replace(",", "\t")[:-1] + "\tname\n" + "".join(lines)), "item")[0][3] == '"Nino bar'
+
+
+def test_escaped_quotes_are_found_without_a_header(converted):
+    line = f'u,p,"Joe\\\'s \\"Pit\\", Soho",{NOON},{NEW_YORK}\n'
+    summary = converted(line, columns="user:1,poi:2,name:3,time:4,lat:5,lon:6")
+    assert rows(summary, "item")[0][3] == 'Joe\'s "Pit", Soho'
 
 
 def test_json_in_a_cell_does_not_pass_for_backslash_quoting(converted):

@@ -30,6 +30,7 @@ def users_of(summary):
         ("_fivetran_deleted", ["false", "true", "false", "true"]),
         ("user_deleted_at", ["", "2024-05-01", "", "2024-05-01"]),
         ("account_status", ["gold", "banned", "pending", "deleted"]),
+        ("stage", ["done", "cancelled", "paid", "no-show"]),
         ("is_valid", ["t", "f", "t", "f"]),
     ],
 )
@@ -92,6 +93,7 @@ def test_a_place_is_private_if_all_its_checkins_are(converted):
         "followee_id,follower_id\n3,2\n1,4\n",
         "f1a,2,3\nf2b,4,1\n",
         "2 3 1\n4 1 1\n",
+        "2,3,accepted\n1,2,declined\n4,1,accepted\n",
         "2 3 4\n4 1 2\n2 3 1\n",
         'id,name,friends\n2,Ann,"[3, 9]"\n4,Bob,{1}\n',
         "user_id,friend_id,status\n2,3,accepted\n1,2,pending\n1,3,DECLINED\n4,1,accepted\n",
@@ -104,7 +106,12 @@ def test_friendships_are_those_that_the_table_means(converted, write, text):
     assert rows(converted(visits(), friends=write(text, "friends")), "net") == [("2", "3"), ("4", "1")]
 
 
-@pytest.mark.parametrize("header", ["", "nr,wer,wen\n"])
+def test_a_rows_id_does_not_stand_in_for_a_missing_user(converted, write):
+    with pytest.raises(UserError, match="which two columns"):
+        converted(visits(), friends=write("id,user_id\n1,2\n2,4\n", "friends"))
+
+
+@pytest.mark.parametrize("header", ["", "lfd,wer,wen\n"])
 def test_where_a_row_number_may_be_a_user_the_conversion_asks(converted, write, header):
     friends = write(header + "1,2,3\n2,4,1\n", "friends")
     with pytest.raises(UserError, match=r"--friend_columns=source:(2|wer),target:(3|wen)"):

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from recbole_poi.sources.archives import RawFile
 
-_MASKS = {character: chr(0xFDD0 + at) for at, character in enumerate('\n\\"\t,;| ')}
+_MASKS = {character: chr(0xFDD0 + at) for at, character in enumerate("\n\\\"'\t,;| ")}
 _LETTERS = {"n": "\ufddd", "r": "\ufdde", "t": _MASKS["\t"]}  # only in PostgreSQL's text, which has tabs
 _MEANINGS = {mask: character for character, mask in _MASKS.items()} | {_LETTERS["n"]: "\n", _LETTERS["r"]: "\r"}
 LINE_BREAK = _MASKS["\n"]
@@ -25,14 +25,17 @@ def are_escapes(file: RawFile, codec: str, delimiter: str, width: int) -> bool:
     mark = re.escape(delimiter)
     cell = rf'(?: *"(?:[^"]|"")*+" *|[^"{mark}]*+)'
     sound = re.compile(rf"{cell}(?:{mark}{cell}){{{width - 1}}}")
+    well_quoted = re.compile(rf"{cell}(?:{mark}{cell})*")
     escaping = literal = 0
     has_nulls = False
     with file.open() as stream, io.TextIOWrapper(stream, codec, errors="replace") as text:
         for line in (line for line in text if "\\" in line):
             first = line.removesuffix("\n")
             whole = line + text.readline() if first.endswith("\\") else line
-            as_written = bool(sound.fullmatch(first))
-            as_escaped = bool(sound.fullmatch(masked(whole, delimiter).removesuffix("\n")))
+            # Without a header, `width` may itself come of a wrong reading, so quotes that are amiss settle it.
+            judge = sound if well_quoted.fullmatch(first) else well_quoted
+            as_written = bool(judge.fullmatch(first))
+            as_escaped = bool(judge.fullmatch(masked(whole, delimiter).removesuffix("\n")))
             escaping += as_escaped and not as_written
             literal += as_written and not as_escaped
             has_nulls = has_nulls or (delimiter == "\t" and "\\N" in first.split("\t"))
@@ -42,7 +45,7 @@ def are_escapes(file: RawFile, codec: str, delimiter: str, width: int) -> bool:
 
 
 def masked(text: str, delimiter: str) -> str:
-    masks = {character: _MASKS[character] for character in ("\n", "\\", '"', delimiter) if character in _MASKS}
+    masks = {character: _MASKS[character] for character in ("\n", "\\", '"', "'", delimiter) if character in _MASKS}
     masks |= _LETTERS if delimiter == "\t" else {}
     return re.sub(rf"\\([{re.escape(''.join(masks))}])", lambda escape: masks[escape[1]], text)
 

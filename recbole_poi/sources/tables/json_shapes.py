@@ -13,8 +13,8 @@ Unwrap = Callable[[Any], Iterable[Record]]
 
 # In a file of many values, only these keys hold rows. Another list is a row's own, such as its categories.
 _PAGE_KEYS = ("data", "results", "items", "rows", "records", "places", "businesses", "features", "elements", "hits")
-# Google's details, Elasticsearch, GraphQL, and Airtable and Django put each row under a key.
-_ENVELOPES = frozenset({"result", "_source", "node", "fields"})
+# Google's details, Elasticsearch, GraphQL, Airtable, Django and JSON:API put each row under a key.
+_ENVELOPES = frozenset({"result", "_source", "node", "fields", "attributes"})
 _DEEPEST = 4  # levels of objects round the rows
 
 
