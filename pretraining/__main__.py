@@ -31,7 +31,8 @@ def main() -> None:
     torch.set_num_threads(1)
     convert_all(arguments.raw, arguments.work / "data")
     if arguments.step == "measure":
-        table = pd.concat([measure(name, arguments.work, arguments.skip_test) for name in arguments.only or SETS])
+        weights = {name: weights_without(SETS[name].source, arguments.work) for name in arguments.only or SETS}
+        table = pd.concat([measure(name, file, arguments.work, arguments.skip_test) for name, file in weights.items()])
         print(table.round(4).to_string(na_rep=""))
         print(table["ratio"].groupby("model").mean().round(3).to_string())
     elif arguments.without:

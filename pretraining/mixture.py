@@ -3,9 +3,10 @@
 import random
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from functools import lru_cache
 from itertools import accumulate
 from pathlib import Path
+from typing import Any, NamedTuple
 from zlib import crc32
 
 import numpy as np
@@ -13,6 +14,7 @@ import torch
 from recbole.utils import init_seed
 from torch import Tensor
 
+from pretraining.sets import SETS
 from recbole_poi import Config, create_dataset
 from recbole_poi.core.times import DAY, HOUR
 from recbole_poi.data.dataset import POIDataset
@@ -21,26 +23,34 @@ from recbole_poi.models.habitrank import HabitRank
 from recbole_poi.models.habitrank.training import TrainingBatch, TrainingPairs
 
 BATCH_SIZE = 32  # a step takes several batches, so that it mixes sets
-COPIES, QUERIES_PER_COPY, QUERIES_OF_THE_WHOLE = 40, 768, 6_000
+COPIES, QUERIES_PER_COPY, QUERIES_OF_THE_WHOLE = 40, 640, 8_000
 _FILTERS = [(1, 0), (1, 0), (1, 10), (4, 0), (8, 0)]  # a POI's fewest users and fewest check-ins
 
 
-@cache
-def batches_of(name: str, data_path: Path) -> list[TrainingBatch]:
-    batches = []
-    parts = {limits: _training_part(name, data_path, *limits) for limits in set(_FILTERS)}
-    for number in range(COPIES + 1):
-        init_seed(crc32(f"{name} {number}".encode()), reproducibility=True)
-        dataset = _altered(parts[random.choice(_FILTERS)]) if number else parts[_FILTERS[0]]
-        n_queries = QUERIES_PER_COPY if number else QUERIES_OF_THE_WHOLE
-        batches += HabitRank(dataset.config, dataset).training_batches(dataset, n_queries)
-    return batches
+class Lessons(NamedTuple):
+    """For each of the two networks."""
+
+    usual: list[TrainingBatch]
+    near: list[TrainingBatch]
 
 
+def lessons_of(name: str, number: int, data_path: Path) -> Lessons:
+    """From one copy of a set. Copy 0 is the set as it is."""
+    init_seed(crc32(f"{name} {number}".encode()), reproducibility=True)
+    limits = random.choice(_FILTERS) if number else _FILTERS[0]
+    dataset = _training_part(name, data_path, *limits)
+    dataset = _altered(dataset) if number else dataset
+    n_queries = QUERIES_PER_COPY if number else QUERIES_OF_THE_WHOLE
+    model = HabitRank(dataset.config, dataset)
+    usual = model.training_batches(dataset, n_queries)
+    return Lessons(usual, model.training_batches(dataset, n_queries // 3, near=True))
+
+
+@lru_cache(len(_FILTERS))
 def _training_part(name: str, data_path: Path, min_poi_users: int, min_poi_checkins: int) -> POIDataset:
     properties = {
         "data_path": str(data_path),
-        "split": "user",
+        "split": SETS[name].split,
         "min_poi_users": min_poi_users,
         "item_inter_num_interval": f"[{min_poi_checkins},inf)",
         "min_user_checkins": 3,
@@ -51,7 +61,7 @@ def _training_part(name: str, data_path: Path, min_poi_users: int, min_poi_check
 
 
 def _altered(dataset: POIDataset) -> POIDataset:
-    """Four sources are too few to show how cities and services differ, so each copy is changed at random."""
+    """Five sources are too few to show how cities and services differ, so each copy is changed at random."""
     timelines, places = dataset.timelines, dataset.places
     for chance, kept in _THINNINGS:
         if random.random() < chance:
@@ -62,6 +72,8 @@ def _altered(dataset: POIDataset) -> POIDataset:
         local, offset = timelines.time + 60 * timelines.fields["utc_offset"], timelines.fields["utc_offset"]
         dates = {"time": (local / DAY).floor() * DAY, "utc_offset": torch.zeros_like(offset)}
         timelines = Timelines(timelines.offsets, timelines.fields | dates)
+    elif random.random() < 0.1:
+        timelines = _without_times(timelines)
     if random.random() < 0.15:
         places = replace(places, category=torch.zeros_like(places.category), n_categories=1)
     altered = dataset.part(timelines)
@@ -75,6 +87,14 @@ def _slowed(timelines: Timelines, factor: int) -> Timelines:
     day = ((timelines.time + 60 * timelines.fields["utc_offset"] - 4 * HOUR) / DAY).floor()
     time = timelines.time + (factor - 1) * DAY * (day - day.max() if len(day) else day)
     return Timelines(timelines.offsets, timelines.fields | {"time": time})
+
+
+def _without_times(timelines: Timelines) -> Timelines:
+    """As a split of (user, POI) pairs is read: in no order, but with a pair's visits side by side."""
+    pairs, pair = pair_keys(timelines.user, timelines.poi).unique(return_inverse=True)
+    order = pair_keys(timelines.user, torch.randperm(len(pairs))[pair]).argsort()
+    blank = {name: torch.zeros_like(timelines.fields[name]) for name in ("time", "utc_offset")}
+    return Timelines(timelines.offsets, {name: values[order] for name, values in timelines.fields.items()} | blank)
 
 
 def _few_users(timelines: Timelines) -> Tensor:
@@ -117,9 +137,19 @@ _THINNINGS = [
 ]
 
 
-def mixed(batches: list[TrainingBatch], together: int) -> list[TrainingBatch]:
-    """In random order, and joined into larger ones."""
-    return [_joined([batches[i] for i in some]) for some in torch.randperm(len(batches)).split(together)]
+class Mixed(Sequence[TrainingBatch]):
+    """In random order, and joined into larger ones as they are read, so that no second copy is held."""
+
+    def __init__(self, batches: list[TrainingBatch], together: int) -> None:
+        self.n_queries = sum(len(batch.weight) for batch in batches)
+        self._groups = [[batches[index] for index in some] for some in torch.randperm(len(batches)).split(together)]
+
+    def __len__(self) -> int:
+        return len(self._groups)
+
+    def __getitem__(self, index: Any) -> Any:
+        groups = self._groups[index]
+        return list(map(_joined, groups)) if isinstance(index, slice) else _joined(groups)
 
 
 def _joined(batches: list[TrainingBatch]) -> TrainingBatch:

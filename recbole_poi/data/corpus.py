@@ -25,9 +25,6 @@ class PlaceTensors:
     category: Tensor  # [N], numbered from 1; 0 where unknown
     n_categories: int  # with the 0
     private: Tensor  # [N]
-    # In serving only, so that reasons are true. No score may read them.
-    visitors: Tensor | None = None  # [N], distinct users in all parts
-    estimated: Tensor | None = None  # [N]; True where the coordinates aren't the POI's own
 
     @classmethod
     def of(

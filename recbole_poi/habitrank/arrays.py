@@ -81,6 +81,9 @@ class QueryArrays(NamedTuple):
     poi: np.ndarray
     time: np.ndarray
     clock: np.ndarray  # local seconds
+    # Of queries from a position, which near.py describes. Other queries have no rows here.
+    here: np.ndarray = np.zeros((0, 3), np.float32)  # a point in space, in km
+    doors: np.ndarray = np.zeros((0, 0), np.int32)  # the nearest POIs, 0-padded
 
     @classmethod
     def of(cls, user: np.ndarray, history: Checkins, target_time: np.ndarray | None) -> "QueryArrays":
@@ -93,6 +96,10 @@ class QueryArrays(NamedTuple):
         return cls(
             user.astype(np.int64), start, stop, now, timed, history.poi.astype(np.int32), time, history.local_time
         )
+
+    @property
+    def is_near(self) -> bool:
+        return len(self.here) > 0
 
     @property
     def longest(self) -> int:
@@ -109,6 +116,8 @@ class QueryArrays(NamedTuple):
             stop=self.stop[rows],
             now=self.now[rows],
             timed=self.timed[rows],
+            here=self.here[rows],
+            doors=self.doors[rows],
         )
 
 

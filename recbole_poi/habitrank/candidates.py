@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from recbole_poi.habitrank import walks
+from recbole_poi.habitrank import near, walks
 from recbole_poi.habitrank.arrays import CandidateRules, Candidates, CrowdArrays, POIArrays, QueryArrays
 from recbole_poi.habitrank.loops import best, compiled, inner, squared_km
 from recbole_poi.habitrank.walks import SOURCES, Pool, enter
@@ -43,6 +43,9 @@ def draw(
             anchors[index] = pois[min(index + 1, n_visited) if index < 2 else favourites[index - 2]]
             for poi in catalogue.neighbours[catalogue.neighbours_row[anchors[index]]]:
                 enter(slot, pois, poi)
+        if len(queries.here):
+            for poi in queries.doors[q]:
+                enter(slot, pois, poi)
         left = rules.n_popular
         for poi in rules.popular:
             left -= enter(slot, pois, poi) > n_visited
@@ -52,13 +55,17 @@ def draw(
 
         met = walks.compare_users(crowd, catalogue, user, favourites, lately, pool)
         walks.follow_similar_users(crowd, met, pool)
-        _follow_all_moves(crowd, catalogue, user, history, favourites, pool)
+        if len(queries.here):
+            near.follow_moves(queries, q, crowd, catalogue, pool)
+        else:
+            doors = _next_door(crowd, catalogue, rules, history[-1], n_visited)
+            _follow_all_moves(crowd, catalogue, user, history, favourites, doors, pool)
         walks.follow_friends(crowd, user, pool)
         walks.drop_what_few_support(pool)
 
         for entry in range(1, n_visited + 1):
             habit[entry] *= rules.if_visited[pois[entry]] and pois[entry] > 0
-        priority = _priority(crowd, catalogue, rules, pool, n_visited, n_plain, anchors)
+        priority = _priority(crowd, catalogue, rules, pool, n_visited, n_plain, anchors, queries.here[q : q + 1])
         end = drawn.start[q]
         for chosen in (best(habit, rules.visited), best(priority, rules.unvisited)):
             for rank, entry in enumerate(chosen):
@@ -81,12 +88,32 @@ def draw(
 
 
 @inner
+def _next_door(
+    crowd: CrowdArrays, catalogue: POIArrays, rules: CandidateRules, last: int, n_visited: int
+) -> np.ndarray:
+    """The last POI's nearest neighbours, the first of which is itself."""
+    doors = np.zeros(1 + SOURCES, np.int32)
+    found = 0
+    for poi in catalogue.neighbours[catalogue.neighbours_row[last]]:
+        lies_ahead = catalogue.marked[poi] and crowd.visitors[poi] == 1 and catalogue.slot[poi] > n_visited
+        if found < len(doors) and not (rules.training and lies_ahead):
+            doors[found] = poi
+            found += 1
+    return doors[1:]
+
+
+@inner
 def _follow_all_moves(
-    crowd: CrowdArrays, catalogue: POIArrays, user: int, history: np.ndarray, favourites: np.ndarray, pool: Pool
+    crowd: CrowdArrays,
+    catalogue: POIArrays,
+    user: int,
+    history: np.ndarray,
+    favourites: np.ndarray,
+    doors: np.ndarray,
+    pool: Pool,
 ) -> None:
     last = history[-1]
-    for index in range(SOURCES):
-        door = catalogue.neighbours[catalogue.neighbours_row[last], index + 1]
+    for index, door in enumerate(doors):
         recent = history[-1 - index] if index < len(history) else np.int32(0)
         favourite = pool.poi[favourites[index]] if index < len(favourites) else np.int32(0)
         for poi, kind, importance in (
@@ -107,6 +134,7 @@ def _priority(
     n_visited: int,
     n_plain: int,
     anchors: np.ndarray,
+    here: np.ndarray,
 ) -> np.ndarray:
     """The cheap score of the pool's unvisited POIs: the crowd's interest times nearness. 0 for the ineligible."""
     priority = np.zeros(pool.poi[0] + 1, np.float32)
@@ -125,5 +153,8 @@ def _priority(
         for index in range(len(anchors)):
             km = np.sqrt(np.float32(squared_km(point, anchors[index], poi)))
             nearness += np.float32(1 if index else 3) / (np.float32(0.1) + km)
-        priority[entry] = (0.003 * np.sqrt(1.0 + visitors) + people + moves) * np.sqrt(nearness)
+        pull = np.sqrt(nearness)
+        if len(here):
+            pull = np.float32(1 / (0.2 + near.km_from(here[0], point, poi)) ** 1.5)
+        priority[entry] = (0.003 * np.sqrt(1.0 + visitors) + people + moves) * pull
     return priority

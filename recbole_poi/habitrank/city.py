@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from recbole_poi.core.checkins import RECENT_HISTORY, Checkins
 from recbole_poi.core.places import cartesian_km
 from recbole_poi.core.scoring import EligiblePlaces, MostVisited
-from recbole_poi.habitrank import candidates, city_priors, features, surroundings, walks
+from recbole_poi.habitrank import candidates, city_priors, features, near, surroundings, walks
 from recbole_poi.habitrank.arrays import CandidateRules, Candidates, POIArrays, QueryArrays
 from recbole_poi.habitrank.category_use import with_category_use
 from recbole_poi.habitrank.crowd import make_crowd
@@ -17,6 +17,11 @@ N_POPULAR = 200  # of the most visited eligible POIs join every pool...
 _N_POPULAR_IF_FILTERED = 4000  # ...and more where a filter may shut out all that the walks find
 _N_NEIGHBOURS = 32, 8  # of those that have a visitor, and of those that have none
 _NEIGHBOURS_AT_ONCE = 100_000
+
+
+def point_at(coordinates: np.ndarray) -> np.ndarray:
+    """In training, coordinates are float32, and serving must give the same."""
+    return cartesian_km(coordinates.astype(np.float32).astype(float))
 
 
 class City:
@@ -57,6 +62,7 @@ class City:
         catalogue = self.catalogue
         city.crowd = self.crowd._replace(likeness=np.zeros_like(self.crowd.likeness))
         city.catalogue = catalogue._replace(slot=np.zeros_like(catalogue.slot), marked=np.zeros_like(catalogue.marked))
+        city.surroundings = self.surroundings._replace(own=np.zeros(self.surroundings.own.shape, np.int32))
         return city
 
     def _set_places(
@@ -66,8 +72,8 @@ class City:
         n_categories = len(self.crowd.kind_tally)
         tallied = self._tallied
         point = np.full((len(category), 3), np.nan)
-        if coordinates is not None:  # in training they are float32, and serving must give the same
-            point[1:] = cartesian_km(coordinates[1:].astype(np.float32).astype(float))
+        if coordinates is not None:
+            point[1:] = point_at(coordinates[1:])
         located = np.isfinite(point).all(axis=1)
         self.neighbours = Neighbours(point, visitors, earlier)
         self.most_visited = MostVisited(visitors)
@@ -93,6 +99,10 @@ class City:
             raise ValueError(f"Every history needs a check-in, and POI numbers below {len(self)}.")
         self.neighbours.find(queries.poi)
 
+    def standing_at(self, queries: QueryArrays, here: np.ndarray) -> QueryArrays:
+        """The same queries, asked from these points in space."""
+        return queries._replace(here=here.astype(np.float32), doors=self.neighbours.around(here, near.N_DOORS))
+
     def rules(self, queries: QueryArrays, eligible: EligiblePlaces, visited: int, unvisited: int) -> CandidateRules:
         """For so many candidates of each kind."""
         n_popular = max(unvisited, _N_POPULAR_IF_FILTERED if eligible.is_filtered else N_POPULAR)
@@ -104,6 +114,7 @@ class City:
         longest = queries.longest
         n_queries = len(queries.user)
         found = longest + walks.MOST_FOUND + candidates.ANCHORS * sum(_N_NEIGHBOURS) + rules.n_popular
+        found += sum(near.N_DOORS)
         size = min(len(self), found) + 1
         pool = walks.Pool(
             slot=self.catalogue.slot,
@@ -119,9 +130,10 @@ class City:
         candidates.draw(queries, self.crowd, self.catalogue, rules, pool, np.zeros(1, walks.ROW), drawn)
         return Candidates(start, *(values[: start[-1]] for values in drawn[1:]))
 
-    def describe(self, queries: QueryArrays, drawn: Candidates) -> np.ndarray:
-        """[candidates, features], in the order of `features.NAMES`."""
-        return features.describe(queries, self.crowd, self.catalogue, self.priors, self.surroundings, drawn)
+    def describe(self, queries: QueryArrays, drawn: Candidates, counts_own_user: bool = False) -> np.ndarray:
+        """[candidates, features], in the order of `features.NAMES`. For the last argument, see `Networks`."""
+        left_out = queries.user * (not counts_own_user)
+        return features.describe(queries, self.crowd, self.catalogue, self.priors, self.surroundings, drawn, left_out)
 
 
 class Neighbours:
@@ -152,13 +164,19 @@ class Neighbours:
         pois = np.unique(pois[self._missing[pois]])
         for start in range(0, len(pois), _NEIGHBOURS_AT_ONCE):
             some = pois[start : start + _NEIGHBOURS_AT_ONCE]
-            column = 0
             rows = self._used[0] + np.arange(len(some))
             self.row[some] = rows
             self._used[0] += len(some)
-            for tree, among, count in zip(self._trees, self._among, _N_NEIGHBOURS, strict=True):
-                if len(among):
-                    found = tree.query(self._point[some], count)[1]
-                    self.table[rows, column : column + count] = among.take(found, mode="clip") * (found < len(among))
-                column += count
+            self.table[rows] = self.around(self._point[some], _N_NEIGHBOURS)
             self._missing[some] = False
+
+    def around(self, points: np.ndarray, counts: tuple[int, int]) -> np.ndarray:
+        """For each point, so many of the nearest POIs that have a visitor, and then of those that have none."""
+        columns = []
+        for tree, among, count in zip(self._trees, self._among, counts, strict=True):
+            if len(among):
+                found = tree.query(points, count)[1]
+                columns.append(among.take(found, mode="clip") * (found < len(among)))
+            else:
+                columns.append(np.zeros((len(points), count)))
+        return np.hstack(columns).astype(np.int32)

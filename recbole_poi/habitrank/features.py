@@ -8,6 +8,7 @@ from recbole_poi.habitrank import (
     city_priors,
     geography,
     habits,
+    near,
     popularity,
     routines,
     surroundings,
@@ -37,11 +38,11 @@ def describe(
     priors: city_priors.CityPriors,
     around: surroundings.Surroundings,
     drawn: Candidates,
+    left_out: np.ndarray,
 ) -> np.ndarray:
-    """[candidates, features], in the order of NAMES."""
+    """[candidates, features], in the order of NAMES. `left_out` is the user whom each query's surroundings lack."""
     blocks = {module: np.zeros(len(drawn.poi), module.ROW) for module in (*OWN, popularity)}
-    _fill(queries, crowd, catalogue, priors, around, drawn.start, drawn.poi, tuple(blocks.values()))
-    around.rows.take(drawn.poi, axis=0, out=_as_table(blocks[surroundings]))
+    _fill(queries, crowd, catalogue, priors, around, left_out, drawn.start, drawn.poi, tuple(blocks.values()))
     return np.hstack([_as_table(rows) for rows in (*blocks.values(), drawn.features)])
 
 
@@ -52,19 +53,21 @@ def _fill(
     catalogue: POIArrays,
     priors: city_priors.CityPriors,
     around: surroundings.Surroundings,
+    left_out: np.ndarray,
     start: np.ndarray,
     pois: np.ndarray,
     blocks: tuple[np.ndarray, ...],
 ) -> None:
     """In one call, since every call from Python has to unpack all the arrays of the crowd."""
-    of_habits, of_routines, of_categories, of_use, of_geography, of_priors, _, of_popularity = blocks
+    of_habits, of_routines, of_categories, of_use, of_geography, of_priors, of_surroundings, of_popularity = blocks
     habits.describe(queries, crowd, catalogue, start, pois, of_habits)
     routines.describe(queries, crowd, catalogue, start, pois, of_routines)
     categories.describe(queries, crowd, catalogue, start, pois, of_categories)
     category_use.describe(queries, crowd, catalogue, start, pois, of_use)
     geography.describe(queries, crowd, catalogue, start, pois, of_geography)
+    near.describe(queries, catalogue, start, pois, of_habits, of_geography)
     city_priors.describe(priors, of_habits, of_geography, of_priors)
-    surroundings.look_up(around, catalogue.point, catalogue.category, pois)
+    surroundings.describe(around, left_out, crowd, catalogue, start, pois, of_surroundings)
     popularity.describe(queries, crowd, catalogue, start, pois, of_popularity)
 
 

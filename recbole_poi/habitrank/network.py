@@ -7,6 +7,7 @@ no hidden layer, so the score can't fall as any of it rises.
 import json
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -23,7 +24,6 @@ GATE_OFFSET = -2.5
 
 SHIPPED = Path(__file__).with_name("pretrained.safetensors")
 PRETRAINED_HIDDEN_SIZE = 64
-IN_A_MODEL = "scorer."  # before the names of these weights, in a saved model
 
 _UNITS = np.array(UNITS, np.float32)
 
@@ -52,13 +52,33 @@ class Network:
         return (outputs[:, 0] + own @ PRIOR + (gates * crowd).sum(axis=1)).astype(np.float32)
 
 
+class Networks(NamedTuple):
+    """Those of one model."""
+
+    usual: Network
+    near: Network | None  # for queries from a position, unless the data had too few to learn from
+    counts_own_user: bool  # among the visitors of a candidate's surroundings, as the weights of saved format 2 expect
+
+    @classmethod
+    def of(cls, state: Mapping[str, np.ndarray]) -> "Networks":
+        """From a model's `state_dict`."""
+
+        def weights(owner: str) -> dict[str, np.ndarray]:
+            return {name.removeprefix(owner): values for name, values in state.items() if name.startswith(owner)}
+
+        near = weights("near_scorer.")
+        knows_near = near and near["used"].any()
+        counts_own_user = bool(state.get("counts_own_user", True))
+        return cls(Network(weights("scorer.")), Network(near) if knows_near else None, counts_own_user)
+
+
 def read_pretrained(path: Path) -> tuple[dict[str, np.ndarray], list[str]]:
-    """The weights, and every dataset that may hold check-ins which they have seen."""
+    """The model's state, and every dataset that may hold check-ins which they have seen."""
     try:
         with safe_open(path, "numpy") as file:
             about = json.loads(file.metadata()["about"])
             weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        fits = about["features"] == list(NAMES) and len(weights["first.bias"]) == PRETRAINED_HIDDEN_SIZE
+        fits = about["features"] == list(NAMES) and len(weights.get("scorer.first.bias", ())) == PRETRAINED_HIDDEN_SIZE
     except (OSError, SafetensorError, ValueError, KeyError, TypeError) as error:
         raise UserError(f"pretrained_weights: {path} can't be read as HabitRank's weights ({error}).") from error
     if not fits:

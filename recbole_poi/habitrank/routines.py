@@ -6,6 +6,7 @@ from recbole_poi.core.times import HOUR
 from recbole_poi.habitrank.arrays import CrowdArrays, POIArrays, QueryArrays
 from recbole_poi.habitrank.calendar import day_of, hours_apart, weekdays_alike
 from recbole_poi.habitrank.loops import DEPTH, bell, columns, inner, rows_of, squared_km
+from recbole_poi.habitrank.near import km_from
 
 FEATURES = {
     "own_moves": {
@@ -54,7 +55,13 @@ def describe(
         own = table[start[q] : start[q + 1]]
         votes = np.zeros((len(history), _WIDTH), np.float32)
         votes_by_name = votes.ravel().view(rows.dtype)
-        _vote(history, queries.time[span], queries.clock[span], queries.now[q], catalogue, votes_by_name)
+        nearby = np.empty(len(history))  # how near each check-in was to where the user last was
+        for step, poi in enumerate(history):
+            if len(queries.here):
+                nearby[step] = 1 / (1 + km_from(queries.here[q], catalogue.point, poi) ** 2 / 0.25)
+            else:
+                nearby[step] = 1 / (1 + squared_km(catalogue.point, poi, history[-1]) / 0.25)
+        _vote(history, queries.time[span], queries.clock[span], queries.now[q], nearby, catalogue, votes_by_name)
         totals = np.full(_WIDTH, 0.5)
         for step, row in enumerate(rows_of(history, pois[start[q] : start[q + 1]], slot)):
             fresh = 0.15 + 1 / (1 + (len(history) - step) / 30)
@@ -69,7 +76,13 @@ def describe(
 
 @inner
 def _vote(
-    history: np.ndarray, time: np.ndarray, clock: np.ndarray, now: float, catalogue: POIArrays, votes: np.ndarray
+    history: np.ndarray,
+    time: np.ndarray,
+    clock: np.ndarray,
+    now: float,
+    nearby: np.ndarray,
+    catalogue: POIArrays,
+    votes: np.ndarray,
 ) -> None:
     point = catalogue.point
     category = catalogue.category
@@ -102,7 +115,7 @@ def _vote(
         vote.after_last_at_hour = (before == last) * (0.05 + vote.after_hour)
         vote.soon_after_last = last == before or last == history[max(0, step - 2)] or last == history[max(0, step - 3)]
         vote.after_second_last = step > 1 and history[step - 2] == history[-2]
-        vote.after_nearby = 1 / (1 + squared_km(point, before, last) / 0.25)
+        vote.after_nearby = nearby[step - 1]
         vote.after_like_gap = (0.1 + vote.after_nearby) * min(gap, waited) / max(gap, waited)
         # Alike in all at once: the place and hour before, the place before that, the weekday and, if told, the hour.
         moment = (0.02 + vote.after_nearby) * (0.05 + vote.after_hour) * (1 + 5 * weekdays_alike(day_before, last_day))

@@ -6,17 +6,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recbole_poi.core.checkins import RECENT_HISTORY, Checkins
+from recbole_poi.core.checkins import RECENT_HISTORY
 from recbole_poi.core.ids import IdMap
 from recbole_poi.core.scoring import EligiblePlaces, HistoryLimit, Lists, Queries, Scorer, best_pairs
 from recbole_poi.habitrank.arrays import Candidates, QueryArrays
-from recbole_poi.habitrank.city import City
-from recbole_poi.habitrank.explainer import Explainer
-from recbole_poi.habitrank.network import Network
+from recbole_poi.habitrank.city import City, point_at
+from recbole_poi.habitrank.features import NAMES
+from recbole_poi.habitrank.network import Networks
+from recbole_poi.habitrank.reasons import reasons
 from recbole_poi.habitrank.threads import FEWEST_PIECES, city_threads, usual_threads
 
 QUERIES_AT_ONCE = 32
 _THREADS = usual_threads()
+# The network learns from wherever people happened to be. Somebody who gives `near` wants a place close by, even in a
+# city whose people roam.
+_PULL, _WALK_KM = 1.4, 1.0
+_KM_FROM_HERE = NAMES.index("km_from_last")
 
 
 class Scored(NamedTuple):
@@ -37,17 +42,21 @@ class Shortlister:
     new_candidates: int
 
     def scored(
-        self, queries: QueryArrays, k: int, eligible: EligiblePlaces, network: Network, task: str, threads: int
+        self, queries: QueryArrays, k: int, eligible: EligiblePlaces, networks: Networks, task: str, threads: int
     ) -> Iterator[Scored]:
         """QUERIES_AT_ONCE queries at a time."""
         self.city.prepare(queries)
         rules = self.city.rules(queries, eligible, max(k, self.visited_candidates), max(k, self.new_candidates))
         head = "next_at_time" if queries.timed.any() else task
+        network = networks.near if queries.is_near and networks.near else networks.usual
 
         def score(city: City, some: QueryArrays) -> Scored:
             drawn = city.draw(some, rules)
-            features = city.describe(some, drawn)
-            return Scored(some, drawn, features, network.scores(features, head))
+            features = city.describe(some, drawn, networks.counts_own_user)
+            scores = network.scores(features, head)
+            if some.is_near:
+                scores -= _PULL * np.log1p(features[:, _KM_FROM_HERE] / _WALK_KM)
+            return Scored(some, drawn, features, scores)
 
         pieces = queries.split(QUERIES_AT_ONCE)
         if len(pieces) < FEWEST_PIECES:
@@ -61,33 +70,39 @@ class Shortlister:
 class HabitRankScorer(Scorer):
     name: str
     shortlister: Shortlister
-    networks: Mapping[str, Network]  # by task
+    networks: Mapping[str, Networks]  # by task
     limit: HistoryLimit
     crowd_users: IdMap
-    explainer: Explainer
+    shown: np.ndarray  # by POI: anybody may be told of it
+
+    def __post_init__(self) -> None:
+        self.ranks_by_near = all(each.near for each in self.networks.values())
+        self.steady_k = min(self.shortlister.visited_candidates, self.shortlister.new_candidates)
 
     def top_k(self, queries: Queries, k: int, eligible: EligiblePlaces) -> Lists:
         task = queries.task.name
-        readable = self.limit.readable(queries)
-        arrays = self._arrays(queries, readable)
+        arrays = self._arrays(queries)
+        if queries.near is not None and self.ranks_by_near:
+            arrays = self._from_position(arrays, queries.near)
         pieces = self.shortlister.scored(arrays, k, eligible, self.networks[task], task, _THREADS)
         by_piece = [self._best(piece, k, task) for piece in pieces]
-        lists = Lists(*(np.concatenate(parts) for parts in zip(*by_piece, strict=True)))
-        if readable is queries.history:
-            return lists
-        # "Not tried yet" must be true of the whole history, however little of it was scored.
-        whole = self._arrays(queries, queries.history)
-        return lists._replace(reason=self.explainer.of_lists(self.shortlister.city, whole, lists.poi, task))
+        return Lists(*(np.concatenate(parts) for parts in zip(*by_piece, strict=True)))
 
-    def _arrays(self, queries: Queries, history: Checkins) -> QueryArrays:
+    def _arrays(self, queries: Queries) -> QueryArrays:
+        history = self.limit.readable(queries)
         is_next = queries.task.has_target_time
         if is_next and not queries.new_only:
             history = history.tail(RECENT_HISTORY)
         return QueryArrays.of(self.crowd_users.numbers(queries.users), history, queries.time if is_next else None)
 
+    def _from_position(self, queries: QueryArrays, near: tuple[float, float]) -> QueryArrays:
+        here = point_at(np.array([near])).repeat(len(queries.user), axis=0)
+        queries = self.shortlister.city.standing_at(queries, here)
+        # Or moving the position about would find a hidden place, by where the scores jump.
+        return queries._replace(doors=queries.doors * self.shown[queries.doors])
+
     def _best(self, scored: Scored, k: int, task: str) -> Lists:
         row, poi = scored.drawn.query, scored.drawn.poi
         lists, chosen = best_pairs(row, poi, scored.score, len(scored.queries.user), k)
-        reasons = self.explainer.reasons(scored.queries, row[chosen], poi[chosen], scored.features[chosen], task)
-        lists.reason[lists.poi > 0] = reasons
+        lists.reason[lists.poi > 0] = reasons(scored.features[chosen], task)
         return lists

@@ -1,7 +1,8 @@
 """How crowded with other places a candidate's surroundings are.
 
 A user who is often in a district spreads those visits over all that it offers, so nearness counts for less where there
-is more to choose from. The candidate's own visitors are no part of this, and nor is a private or rarely visited place.
+is more to choose from. The candidate's own visitors are no part of this. Nor is the query's user, or a private or
+rarely visited place.
 """
 
 from typing import NamedTuple
@@ -11,7 +12,7 @@ import numpy as np
 from recbole_poi.core.places import EARTH_RADIUS_KM
 from recbole_poi.core.privacy import MIN_VISITORS
 from recbole_poi.habitrank.arrays import CrowdArrays, POIArrays
-from recbole_poi.habitrank.loops import columns, compiled, inner
+from recbole_poi.habitrank.loops import columns, compiled, inner, rows_of
 
 _CELL_KM = (0.1, 0.4, 1.6, 6.4, 0.4, 1.6)  # of each grid
 _OF_ALL_KINDS = 4  # the further grids are kept by category
@@ -32,37 +33,45 @@ FEATURES = {
 ROW = columns(FEATURES)
 _WIDTH = ROW.itemsize // 4
 _CELL = np.dtype([("key", np.uint64), ("visitors", np.int32), ("places", np.int32)], align=True)
+_NEAR_CELL = np.dtype([("cell", np.int32), ("weight", np.float32)], align=True)
+_FEWEST_VISITORS = MIN_VISITORS + 1  # as one of them may be asking under another id
 
 
 class Surroundings(NamedTuple):
-    cells: np.ndarray  # of all grids, as a hash table; key 0 is free
-    counted: np.ndarray  # [POIs]: the visitors that each added to its cells
-    # A POI's row is worked out when it is first a candidate, since in a large catalogue few are.
-    rows: np.ndarray
-    known: np.ndarray
+    cells: np.ndarray  # of all grids, as a hash table; key 0 is free, and cell 0 stays so
+    home: np.ndarray  # [POIs, grids]: the cells that each was counted in, or 0
+    # A POI's cells are found when it is first a candidate, since in a large catalogue few are.
+    row: np.ndarray  # [POIs]: in `nearest`, or 0 until then; row[0] is how many are used
+    nearest: np.ndarray  # [rows, grids, 4]; used from the top, so that the rest takes no memory
+    own: np.ndarray  # [cells, 2]: the visitors and places that the query's user adds; scratch, as in POIArrays
 
     def for_places(self, n_pois: int) -> "Surroundings":
         """For a catalogue that may have grown, or whose POIs may have moved."""
-        counted = np.pad(self.counted, (0, n_pois - len(self.counted)))
-        return Surroundings(self.cells, counted, np.zeros((n_pois, _WIDTH), np.float32), np.zeros(n_pois, bool))
+        return self._replace(
+            home=np.pad(self.home, ((0, n_pois - len(self.home)), (0, 0))) if n_pois > len(self.home) else self.home,
+            row=np.zeros(n_pois, np.int32),
+            nearest=np.zeros((n_pois, len(_CELL_KM), 4), _NEAR_CELL),
+        )
 
 
 def surroundings_of(crowd: CrowdArrays, catalogue: POIArrays) -> Surroundings:
-    # One visitor more than the rule asks for, as one may be the query's own user.
-    counted = crowd.visitors * ((crowd.visitors > MIN_VISITORS) & catalogue.located & ~catalogue.private)
-    cells = np.zeros(1 + 3 * len(_CELL_KM) * np.count_nonzero(counted) // 2, _CELL)
-    _count(cells, counted, catalogue.point, catalogue.category)
-    return Surroundings(cells, counted, np.zeros(0), np.zeros(0)).for_places(len(counted))
+    counted = crowd.visitors * ((crowd.visitors >= _FEWEST_VISITORS) & catalogue.located & ~catalogue.private)
+    cells = np.zeros(2 + 3 * len(_CELL_KM) * np.count_nonzero(counted) // 2, _CELL)
+    home = np.zeros((len(counted), len(_CELL_KM)), np.int32)
+    _count(cells, home, counted, catalogue.point, catalogue.category)
+    own = np.zeros((len(cells), 2), np.int32)
+    return Surroundings(cells, home, np.zeros(0), np.zeros(0), own).for_places(len(counted))
 
 
 @compiled
-def _count(cells: np.ndarray, counted: np.ndarray, point: np.ndarray, category: np.ndarray) -> None:
+def _count(cells: np.ndarray, home: np.ndarray, counted: np.ndarray, point: np.ndarray, category: np.ndarray) -> None:
     for poi in np.flatnonzero(counted):
         north, east = _angles(point, poi)
         for grid in range(len(_CELL_KM) if category[poi] else _OF_ALL_KINDS):
             row = np.rint(north * EARTH_RADIUS_KM / _CELL_KM[grid])
             key = _key(grid, category[poi], row, np.rint(_column(grid, row, east)))
-            cell = cells[_find(cells, key)]
+            home[poi, grid] = _find(cells, key)
+            cell = cells[home[poi, grid]]
             cell.key = key
             cell.visitors += counted[poi]
             cell.places += 1
@@ -70,25 +79,68 @@ def _count(cells: np.ndarray, counted: np.ndarray, point: np.ndarray, category: 
 
 @compiled
 def look_up(around: Surroundings, point: np.ndarray, category: np.ndarray, pois: np.ndarray) -> None:
-    """Fill in the rows of these POIs. Each figure is a blend of the four nearest cells."""
-    cells, counted, rows, known = around
+    """Find the four nearest cells of these POIs in each grid."""
+    cells, _, row_of, nearest, _ = around
     for poi in pois:
-        done = known[poi] or point[poi, 3] > 0
-        known[poi] = True
-        if done:
+        if row_of[poi] or point[poi, 3] > 0:
             continue
+        row_of[0] += 1
+        row_of[poi] = row_of[0]
         north, east = _angles(point, poi)
         for grid in range(len(_CELL_KM) if category[poi] else _OF_ALL_KINDS):
             y = north * EARTH_RADIUS_KM / _CELL_KM[grid]
+            corner = 0
             for row in (np.floor(y), np.floor(y) + 1):
                 x = _column(grid, row, east)
                 for column in (np.floor(x), np.floor(x) + 1):
-                    cell = cells[_find(cells, _key(grid, category[poi], row, column))]
-                    own = counted[poi] * (row == np.rint(y) and column == np.rint(x))
-                    weight = (1 - abs(y - row)) * (1 - abs(x - column))
-                    rows[poi, grid] += weight * max(0, cell.visitors - own)
+                    near = nearest[row_of[poi], grid, corner]
+                    near.cell = _find(cells, _key(grid, category[poi], row, column))
+                    near.weight = (1 - abs(y - row)) * (1 - abs(x - column))
+                    corner += 1
+
+
+@inner
+def describe(
+    around: Surroundings,
+    users: np.ndarray,
+    crowd: CrowdArrays,
+    catalogue: POIArrays,
+    start: np.ndarray,
+    pois: np.ndarray,
+    rows: np.ndarray,
+) -> None:
+    """Each figure is a blend of the four nearest cells, as they would be without the query's user."""
+    look_up(around, catalogue.point, catalogue.category, pois)
+    cells, home, row_of, nearest, own = around
+    table = rows.view(np.float32).reshape(len(rows), _WIDTH)
+    for q, user in enumerate(users):
+        visited = crowd.visited_pois[crowd.visited_start[user] : crowd.visited_start[user + 1]]
+        _add_own(around, crowd.visitors, visited, 1)
+        is_own = rows_of(pois[start[q] : start[q + 1]], visited, catalogue.slot) >= 0
+        for index in range(start[q], start[q + 1]):
+            poi = pois[index]
+            others = crowd.visitors[poi] - is_own[index - start[q]]
+            for grid in range(len(_CELL_KM)):
+                for near in nearest[row_of[poi], grid]:
+                    itself = near.cell == home[poi, grid] > 0 and others >= _FEWEST_VISITORS
+                    visitors = cells[near.cell].visitors - own[near.cell, 0] - itself * others
+                    table[index, grid] += near.weight * visitors
                     if grid < _OF_ALL_KINDS:
-                        rows[poi, len(_CELL_KM) + grid] += weight * max(0, cell.places - (own > 0))
+                        places = cells[near.cell].places - own[near.cell, 1] - itself
+                        table[index, len(_CELL_KM) + grid] += near.weight * places
+        _add_own(around, crowd.visitors, visited, -1)
+
+
+@inner
+def _add_own(around: Surroundings, visitors: np.ndarray, visited: np.ndarray, sign: int) -> None:
+    """A place that counts only with this user is all theirs."""
+    _, home, _, _, own = around
+    for poi in visited:
+        is_decisive = visitors[poi] == _FEWEST_VISITORS
+        for cell in home[poi]:
+            if cell:
+                own[cell, 0] += sign * (_FEWEST_VISITORS if is_decisive else 1)
+                own[cell, 1] += sign * is_decisive
 
 
 @inner
@@ -112,7 +164,7 @@ def _key(grid: int, kind: int, row: float, column: float) -> np.uint64:
 @inner
 def _find(cells: np.ndarray, key: np.uint64) -> int:
     """Where the key is, or else a free cell."""
-    index = int(np.int64((key * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)) % np.uint64(len(cells))))
+    index = 1 + int(np.int64((key * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)) % np.uint64(len(cells) - 1)))
     while cells[index].key and cells[index].key != key:
-        index = index + 1 if index + 1 < len(cells) else 0
+        index = index + 1 if index + 1 < len(cells) else 1
     return index

@@ -33,7 +33,7 @@ def city_threads(city: City, count: int, begin: Callable[[], None] = lambda: Non
     if count <= 1:
         yield lambda work, *items: map(partial(work, city), *items)
         return
-    unknown = np.flatnonzero(~city.surroundings.known)
+    unknown = np.flatnonzero(city.surroundings.row == 0)
     surroundings.look_up(city.surroundings, city.catalogue.point, city.catalogue.category, unknown)
     own = threading.local()
 

@@ -52,6 +52,7 @@ class POIModel:
     uses_labels = True  # if it is pointwise, it gets sampled negatives and `label`
     loss_names: Sequence[str] = ()  # in the log, of a tuple of losses
     training_keys: Collection[str] = ()  # of the gradient trainer's keys, those that `fit_epoch` obeys too
+    finetunes = False  # `fit_epoch` loads weights in epoch 1 and trains them in epoch 2, which must clearly beat it
     compiles = False  # at its first use, so `run` tries it on a few check-ins before it measures time and memory
     oldest_weights_format = 1  # a folder of an earlier format is fitted again, by `fit_epoch`, as it is loaded
     # Its constructor calls `training_data`, and its methods `training_batch` and `batch_of`.

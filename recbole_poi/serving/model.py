@@ -20,7 +20,7 @@ from recbole_poi.settings.schema import Categories, OneOrMore
 from recbole_poi.training.folder import SavedFolder, Training, Weights
 
 if TYPE_CHECKING:
-    from recbole_poi.habitrank.network import Network
+    from recbole_poi.habitrank.network import Networks
 
 WITHOUT_A_FOLDER = "HabitRank-Pretrained"
 
@@ -96,7 +96,6 @@ class HabitRankModel(ServedModel):
 
     def on(self, counts: CrowdCounts, catalogue: Catalogue) -> Scoring:
         from recbole_poi.habitrank.city import City
-        from recbole_poi.habitrank.explainer import Explainer
         from recbole_poi.habitrank.scorer import HabitRankScorer, Shortlister
 
         crowd, category = counts.crowd, catalogue.places.category
@@ -109,24 +108,19 @@ class HabitRankModel(ServedModel):
             places = catalogue.places
             city = city.with_places(places.estimates, places.category.codes, self.private_in_its_crowd(catalogue)[1])
             shortlister = Shortlister(city, self.settings.visited_candidates, self.settings.new_candidates)
-            explainer = Explainer(catalogue.visitors, surveyed=city.catalogue.located & places.located)
-            return HabitRankScorer(self.name, shortlister, self._networks, limit, crowd.users, explainer)
+            return HabitRankScorer(self.name, shortlister, self._networks, limit, crowd.users, catalogue.shown)
 
         return scorer
 
 
-def _networks_of(folder: SavedFolder | None, weights: Weights | None) -> "dict[str, Network]":
+def _networks_of(folder: SavedFolder | None, weights: Weights | None) -> "dict[str, Networks]":
     """By task."""
-    from recbole_poi.habitrank.network import IN_A_MODEL, SHIPPED, Network, read_pretrained
+    from recbole_poi.habitrank.network import SHIPPED, Networks, read_pretrained
 
     if folder is None:
-        return dict.fromkeys(TASKS, Network(read_pretrained(SHIPPED)[0]))
+        return dict.fromkeys(TASKS, Networks.of(read_pretrained(SHIPPED)[0]))
     states = weights or folder.weights()
     try:
-        by_task = {task: states[epoch] for task, epoch in folder.description.best_epoch.items()}
-        return {
-            task: Network({name.removeprefix(IN_A_MODEL): values for name, values in state.items()})
-            for task, state in by_task.items()
-        }
+        return {task: Networks.of(states[epoch]) for task, epoch in folder.description.best_epoch.items()}
     except (KeyError, ValueError, IndexError) as error:
         raise UserError(f"The weights in {folder.path} don't fit HabitRank: {error}") from error

@@ -129,10 +129,7 @@ class RecBoleScorer(Scorer):
         catalogue, served = self._catalogue, self._served
         places = catalogue.places.take(served)
         private = self._model.private_in_its_crowd(catalogue)[1][served]
-        tensors = PlaceTensors.of(places, self._own.categories, private, needs_all_coordinates=False)
-        visitors = torch.from_numpy(catalogue.visitors[served])
-        estimated = torch.from_numpy(~places.located)
-        return replace(tensors, visitors=visitors, estimated=estimated)
+        return PlaceTensors.of(places, self._own.categories, private, needs_all_coordinates=False)
 
     def has_no_training_for(self, task: Task, pois: np.ndarray) -> np.ndarray:
         numbers = self._models_own[pois]

@@ -24,7 +24,7 @@ from recbole_poi.core.tasks import TASKS, FitOn, TaskName
 from recbole_poi.core.times import UNIX_SECONDS
 from recbole_poi.settings.registry import ModelEntry, find_model, known_model
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 FILES = WEIGHTS, CHECKINS, USERS, POIS = "weights.safetensors", "checkins.safetensors", "users.parquet", "pois.parquet"
 _PARTS = {"train": "the training part", "valid": "the training and validation parts", "all": "every part"}
 

@@ -16,6 +16,7 @@ from recbole_poi.models.interface import hooks_of
 from recbole_poi.settings.config import Config
 from recbole_poi.training.adversarial import AdversarialTrainer
 from recbole_poi.training.building import entry_of, fitting_of, get_model
+from recbole_poi.training.finetuning import FinetuningTrainer
 from recbole_poi.training.trainer import DirectTrainer, POITrainer
 
 _TRAINERS = {"gradient": POITrainer, "adversarial": AdversarialTrainer, "direct": DirectTrainer}
@@ -46,7 +47,8 @@ def data_preparation(
 
 
 def get_trainer(model_type: ModelType, model_name: Any) -> type[POITrainer]:
-    return _TRAINERS[fitting_of(entry_of(model_name))]
+    entry = entry_of(model_name)
+    return FinetuningTrainer if hooks_of(entry.load_class()).finetunes else _TRAINERS[fitting_of(entry)]
 
 
 def check_against_data(config: Config, corpus: Corpus) -> None:

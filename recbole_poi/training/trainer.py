@@ -221,7 +221,7 @@ class POITrainer(Trainer):
     def _valid_epoch(self, valid_data: EvalLoader, show_progress: bool = False) -> tuple[float, dict[str, Any] | None]:
         metrics = self.config.valid_metrics
         figures = self.validate(valid_data, show_progress)
-        self.progress.record(len(self.progress.epochs), figures, metrics)
+        self._record(figures, valid_data)
         stale = self.progress.stale_validations
         schedule = self.config["lr_schedule"]
         if schedule and stale and stale % schedule["patience"] == 0:
@@ -230,6 +230,9 @@ class POITrainer(Trainer):
             f"{task} {metrics[task]}": figures[task][metrics[task]] for task in figures
         }
         return self._summary(figures)
+
+    def _record(self, figures: dict[str, dict[str, Any]], valid_data: EvalLoader) -> None:
+        self.progress.record(len(self.progress.epochs), figures, self.config.valid_metrics)
 
     def _end_epoch(self, verbose: bool) -> None:
         progress = self.progress

@@ -33,7 +33,6 @@ FEW = {"visited_candidates": 4, "new_candidates": 6}
 CITY_RATES = {"usual_chance", "usual_return", "usual_exploring", "usual_reach", "usual_trails"}
 VISITORS_AROUND = {"visitors_100m", "visitors_400m", "visitors_2km", "visitors_6km"}
 VISITORS_AROUND |= {"kind_visitors_400m", "kind_visitors_2km"}
-RIVALS_AROUND = {"rivals_100m", "rivals_400m", "rivals_2km", "rivals_6km"}
 CATEGORY_RATES = {"kind_busy_now", "kind_busy_soon", "kind_busy_today", "kind_returns", "kind_variety", "kind_draw"}
 CATEGORY_RATES |= {"kind_crowd_share", "kind_follows"}
 CROWD_RATES = {"crowd_awake_now", "crowd_awake_soon", "crowd_returns", "crowd_stays", "crowd_size"}
@@ -136,7 +135,11 @@ AROUND_ANN = (
 )
 
 
-@pytest.mark.parametrize("future", [[1, 2, 2], [5, 5, 1], [6, 2]], ids=["returns", "a rare place", "hers alone"])
+@pytest.mark.parametrize(
+    "future",
+    [[1, 2, 2], [5, 5, 1], [6, 2], [3, 3, 6, 2], [4, 4, 6, 2]],
+    ids=["returns", "a rare place", "hers alone", "a common place", "common only with her"],
+)
 def test_a_training_query_is_described_as_if_the_user_had_no_later_checkins_but_for_the_citys_rates(tmp_path, future):
     learnt, scored = with_and_without_a_future(tmp_path, [1, 2, 1], future, AROUND_ANN)
     assert sorted(learnt) == [1, 2, 3, 4, 5, 10]  # not 6, where only ann will go
@@ -153,28 +156,24 @@ def test_the_citys_rates_tell_a_training_query_nothing_of_which_place_comes_next
     assert one == other
 
 
-@pytest.mark.parametrize(("place", "visitors", "rivals"), [(3, 1, 0), (4, 4, 1)], ids=["common", "common with her"])
-def test_a_later_first_visit_leaks_only_as_a_visitor_in_the_surroundings_of_other_places(
-    tmp_path, place, visitors, rivals
-):
-    """A known leak. A place counts from its fourth visitor on, so as the fourth she brings in all four."""
-    learnt, scored = with_and_without_a_future(tmp_path, [1, 2, 1], [place, place, 6, 2], AROUND_ANN)
-    assert differing(learnt[place], scored[place]) <= CITY_RATES
-    for poi in learnt:
-        assert differing(learnt[poi], scored[poi]) <= CITY_RATES | VISITORS_AROUND | RIVALS_AROUND
-        for names, most in ((VISITORS_AROUND, visitors), (RIVALS_AROUND, rivals)):
-            assert all(0 <= learnt[poi][name] - scored[poi][name] <= most for name in names)
-    assert differing(learnt[1], scored[1]) & VISITORS_AROUND, "The leak is gone. Allow only CITY_RATES here."
-
-
-def test_a_place_that_only_the_user_will_visit_leaks_only_by_displacing_a_neighbour_of_the_last(tmp_path):
-    """A known leak. Moves are followed from the four nearest places that have a visitor, who may be she."""
+def test_a_place_that_only_the_user_will_visit_displaces_no_neighbour_of_the_last(tmp_path):
     others = [walk("bob", [2, 3, 4]), *(walk(name, [6, 8]) for name in ("cy", "dee", "eve"))]
     learnt, scored = with_and_without_a_future(tmp_path, [2, 1], [5], others)
+    assert learnt[8]["around_next_door"] > 0
     for poi in learnt:
-        assert differing(learnt[poi], scored[poi]) <= CITY_RATES | {"around_next_door"}
-        assert learnt[poi]["around_next_door"] <= scored[poi]["around_next_door"]
-    assert learnt[8]["around_next_door"] < scored[8]["around_next_door"], "The leak is gone. Allow only CITY_RATES."
+        assert differing(learnt[poi], scored[poi]) <= CITY_RATES
+
+
+def test_a_users_surroundings_are_those_of_the_city_without_them(tmp_path):
+    history = [1, 3, 4, 2]
+    with_her = untrained("HabitRank", **street(tmp_path, walk("ann", history), *AROUND_ANN))
+    without = untrained("HabitRank", **street(tmp_path, *AROUND_ANN, name="without"))
+    hers = facts(with_her, one_query("next", history, user=1))
+    a_strangers = facts(with_her, one_query("next", history))
+    expected = facts(without, one_query("next", history))
+    names = set(surroundings.ROW.names)
+    assert not any(differing(hers[poi], expected[poi]) & names for poi in expected)
+    assert differing(a_strangers[1], expected[1]) >= {"visitors_2km", "rivals_2km"}
 
 
 @pytest.mark.parametrize(
@@ -202,7 +201,7 @@ def test_epochs_and_learner_change_the_fit(city, planted, changes):
 
 def test_no_score_falls_as_any_of_the_crowds_features_rises(city):
     fit, queries = city
-    network = fit.model.scorer.in_numpy()
+    network = fit.model.in_numpy().usual
     _, features = described(fit.model, fit.model._queries(fit.ranker.fields.batch(queries["future"])))
     for head in HEADS:
         before = network.scores(features, head)
@@ -216,7 +215,7 @@ def test_the_network_scores_in_numpy_what_it_scores_in_torch(city):
     _, features = described(fit.model, fit.model._queries(fit.ranker.fields.batch(queries["next"])))
     trained_network = deepcopy(fit.model.scorer)
     compressed = trained_network.compress(torch.from_numpy(features)).double()
-    in_numpy = np.column_stack([trained_network.in_numpy().scores(features, head) for head in HEADS])
+    in_numpy = np.column_stack([fit.model.in_numpy().usual.scores(features, head) for head in HEADS])
     assert in_numpy == pytest.approx(trained_network.double()(compressed).detach().numpy(), rel=5e-7, abs=5e-6)
     assert in_numpy.std() > 0.5
 
@@ -260,7 +259,8 @@ def test_asking_again_gives_the_same_lists_and_leaves_the_scratch_clean(city):
     fit, queries = city[0], city[1]["next"]
     assert torch.equal(fit.ranker.top_k(queries, 5).score, fit.ranker.top_k(queries, 5).score)
     model = fit.model.city
-    assert not any(scratch.any() for scratch in (model.catalogue.slot, model.catalogue.marked, model.crowd.likeness))
+    scratch = model.catalogue.slot, model.catalogue.marked, model.crowd.likeness, model.surroundings.own
+    assert not any(each.any() for each in scratch)
 
 
 def test_a_query_scores_only_its_candidates_and_a_longer_list_draws_more(city):
@@ -411,7 +411,7 @@ def test_the_chance_of_a_return_is_what_counting_every_cut_gives(routines):
 def test_a_group_that_is_switched_off_changes_no_score(planted, group):
     fit = untrained("HabitRank", **planted, use_gpu=False, without_features=[group])
     _, pairs = described(fit.model, fit.model._queries(fit.ranker.fields.batch(training_queries(fit))))
-    in_group, network = np.float32([each == group for each in GROUP_OF]), fit.model.scorer.in_numpy()
+    in_group, network = np.float32([each == group for each in GROUP_OF]), fit.model.in_numpy().usual
     for head in HEADS:
         before = network.scores(pairs, head)
         assert np.array_equal(network.scores(pairs + in_group, head), before)

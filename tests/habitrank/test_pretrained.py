@@ -2,20 +2,23 @@
 
 import re
 
+import numpy as np
 import pandas as pd
 import pytest
 import torch
 from safetensors.torch import load_file
 
 import recbole_poi
-from pretraining.measure import BASELINE, beside_baseline
+from pretraining.measure import beside_reference
 from pretraining.sets import SETS
 from pretraining.soap import Soap
+from recbole_poi.core.tasks import TASKS
 from recbole_poi.core.times import DAY, HOUR
 from recbole_poi.habitrank.features import NAMES
 from recbole_poi.habitrank.network import PRETRAINED_HIDDEN_SIZE, SHIPPED
-from recbole_poi.models.habitrank.network import TrainableNetwork
+from recbole_poi.models.habitrank.network import WithNetworks
 from recbole_poi.models.habitrank.pretrained import weights_file
+from recbole_poi.training.finetuning import is_clear_gain
 from tests.building import trained, training_queries
 from tests.cities import write_dataset
 
@@ -24,21 +27,64 @@ pytestmark = pytest.mark.xdist_group("HabitRank")
 START = 1_699_833_600
 
 
-def test_the_file_is_small_and_holds_only_the_network():
+def networks(hidden_size=PRETRAINED_HIDDEN_SIZE, without=()):
+    made = WithNetworks()
+    made.add_networks(hidden_size, without)
+    return made
+
+
+def test_the_file_is_small_and_holds_only_the_networks():
     assert SHIPPED.stat().st_size < 1_000_000
     assert {name: each.shape for name, each in load_file(SHIPPED).items()} == {
-        name: each.shape for name, each in TrainableNetwork(PRETRAINED_HIDDEN_SIZE, []).state_dict().items()
+        name: each.shape for name, each in networks().state_dict().items()
     }
+
+
+def assert_is_pretrained(fit):
+    for task in TASKS:
+        fit.trainer.use(task)
+        torch.testing.assert_close(fit.model.state_dict(), load_file(SHIPPED), rtol=0, atol=0, check_device=False)
 
 
 def test_pretrained_fits_nothing_and_beats_counting_and_finetuned_moves_on_from_it(planted):
     frozen, tuned, counting = (
         trained(name, **planted) for name in ("HabitRank-Pretrained", "HabitRank-Finetuned", "OwnVisits")
     )
-    torch.testing.assert_close(frozen.model.scorer.state_dict(), load_file(SHIPPED), rtol=0, atol=0, check_device=False)
+    assert_is_pretrained(frozen)
+    tuned.trainer.use("next")
     assert torch.equal(tuned.model.scorer.mean, frozen.model.scorer.mean)
+    torch.testing.assert_close(tuned.model.near_scorer.state_dict(), frozen.model.near_scorer.state_dict())
     mrr = [fit.trainer.progress.best_figures["next"]["mrr@10"] for fit in (counting, frozen, tuned)]
     assert mrr[0] < mrr[1] < mrr[2]
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{"learning_rate": 3.0}, {"eval_step": 0}],
+    ids=["a loss", "no validation"],
+)
+def test_finetuned_keeps_the_pretrained_weights_unless_validation_shows_a_gain(planted, changes):
+    fit = trained("HabitRank-Finetuned", **planted, **changes)
+    assert_is_pretrained(fit)
+    assert_is_pretrained(fit.again("all"))
+
+
+def test_a_refit_finetunes_only_the_tasks_that_gained_in_validation(planted):
+    refit = trained("HabitRank-Finetuned", **planted, tasks="next").again("all")
+    shipped = load_file(SHIPPED)["scorer.first.weight"]
+    kept = {}
+    for task in TASKS:
+        refit.trainer.use(task)
+        kept[task] = torch.equal(refit.model.scorer.first.weight.cpu(), shipped)
+    assert kept == {"future": True, "new": True, "next": False}
+
+
+@pytest.mark.parametrize(
+    ("gains", "is_clear"),
+    [([1] * 6, True), ([1] * 5 + [0] * 50, False), ([1, -1] * 50 + [1] * 15, False), ([1, -1] * 50 + [1] * 25, True)],
+)
+def test_a_gain_is_clear_if_chance_would_seldom_give_it(gains, is_clear):
+    assert is_clear_gain(np.array(gains)) == is_clear
 
 
 @pytest.mark.parametrize("model", ["HabitRank-Pretrained", "HabitRank-Finetuned"])
@@ -59,9 +105,12 @@ def test_a_town_of_fifty_checkins_gets_its_habits_first(tmp_path, model, columns
 
 @pytest.mark.parametrize("without", [[], ["geography"]])
 def test_finetuning_brings_in_what_pretraining_never_saw_unless_it_is_switched_off(planted, tmp_path, without):
-    (tmp_path / "weights").write_bytes(weights_file(TrainableNetwork(PRETRAINED_HIDDEN_SIZE, ["geography"]), []))
+    (tmp_path / "weights").write_bytes(weights_file(networks(without=["geography"]), []))
     settings = {"pretrained_weights": str(tmp_path / "weights"), "without_features": without, "passes": 1}
-    scorer, column = trained("HabitRank-Finetuned", **planted, **settings).model.scorer, NAMES.index("km_from_last")
+    fit, column = trained("HabitRank-Finetuned", **planted, **settings), NAMES.index("km_from_last")
+    fit.trainer.use("next")
+    scorer = fit.model.scorer
+    assert fit.trainer.progress.best_epoch["next"] == 2
     assert (bool(scorer.used[column]), bool(scorer.mean[column] > 0)) == (not without, not without)
 
 
@@ -81,15 +130,15 @@ def test_soap_learns_from_the_difference_of_two_like_features_sooner_than_adamw(
 
 
 def test_a_ratio_is_the_mean_over_the_metrics_that_a_set_supports():
-    baseline = pd.read_csv(BASELINE, index_col=["set", "part"])
-    assert set(baseline.index) == {(name, part) for name in SETS for part in ("valid", "test")}
-    future, new, *_ = baseline.loc["yelp", "test"]
-    figures = {"future": {"precision@5": 2 * future}, "new": {"pooledrecall@10": new}, "next": {"queries": 0}}
-    assert beside_baseline("yelp", "test", {"mine": figures})["ratio"].tolist() == pytest.approx([1, 1.5])
+    def figures(future):
+        return {"future": {"precision@5": future}, "new": {"pooledrecall@10": 0.1}, "next": {"queries": 0}}
+
+    table = beside_reference("yelp", {"HabitRank": figures(0.2), "mine": figures(0.4)})
+    assert table["ratio"].tolist() == pytest.approx([1, 1.5])
 
 
 def test_a_table_says_when_the_weights_have_learnt_from_its_data(planted, tmp_path):
-    (tmp_path / "mine.safetensors").write_bytes(weights_file(TrainableNetwork(PRETRAINED_HIDDEN_SIZE, []), ["planted"]))
+    (tmp_path / "mine.safetensors").write_bytes(weights_file(networks(), ["planted"]))
     for name, weights in (("seen", str(tmp_path / "mine.safetensors")), ("unseen", None)):
         recbole_poi.run("HabitRank-Pretrained", **planted, output=tmp_path / name, pretrained_weights=weights)
         said = "Not a fair test of HabitRank-Pretrained" in (tmp_path / name / "results.md").read_text()
@@ -102,8 +151,8 @@ def test_a_table_says_when_the_weights_have_learnt_from_its_data(planted, tmp_pa
 
 def test_the_shipped_weights_name_all_that_they_learnt_from(planted):
     model = trained("HabitRank-Pretrained", **planted).model
-    assert all(map(model.has_learnt_from, [*SETS, "gowalla", "gowalla-snap", "foursquare-nyc"]))
-    assert not any(map(model.has_learnt_from, ["demo", "brightkite"]))
+    assert all(map(model.has_learnt_from, [*SETS, "gowalla", "gowalla-snap", "foursquare-nyc", "brightkite"]))
+    assert not any(map(model.has_learnt_from, ["demo", "foursquare-tky"]))
 
 
 @pytest.mark.parametrize(
@@ -111,7 +160,7 @@ def test_the_shipped_weights_name_all_that_they_learnt_from(planted):
     [
         (None, "can't be read"),
         (b"text", "can't be read"),
-        (weights_file(TrainableNetwork(8, []), []), "another release"),
+        (weights_file(networks(8), []), "another release"),
     ],
     ids=["missing", "text", "another size"],
 )

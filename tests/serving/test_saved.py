@@ -50,7 +50,7 @@ def test_a_cut_or_missing_file_is_named(folder, name):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda it: it.update(format_version=3, dataset=None), "format version 3.*Upgrade"),
+        (lambda it: it.update(format_version=4, dataset=None), "format version 4.*Upgrade"),
         (lambda it: it.pop("format_version"), "damaged: model.json has no format_version"),
         (lambda it: it.update(packaged_model="Oracle"), "holds a Oracle, which this recbole-poi lacks"),
         (lambda it: it.update(best_epoch={"next": 2}), "damaged: in model.json, best_epoch"),

@@ -3,6 +3,7 @@
 docs/habitrank.md says how it works.
 """
 
+import math
 from collections.abc import Collection
 from functools import partial
 from typing import Annotated, Literal
@@ -25,12 +26,12 @@ from recbole_poi.data.queries import Batch
 from recbole_poi.data.timelines import Timelines
 from recbole_poi.habitrank.arrays import CandidateRules, QueryArrays
 from recbole_poi.habitrank.city import N_POPULAR, City
-from recbole_poi.habitrank.explainer import Explainer
 from recbole_poi.habitrank.features import GROUPS
+from recbole_poi.habitrank.reasons import reasons_of_lists
 from recbole_poi.habitrank.scorer import QUERIES_AT_ONCE, Shortlister
 from recbole_poi.habitrank.threads import FEWEST_PIECES, city_threads
 from recbole_poi.models.habitrank import training
-from recbole_poi.models.habitrank.network import TrainableNetwork
+from recbole_poi.models.habitrank.network import WithNetworks
 from recbole_poi.models.interface import GeneralPOIModel
 from recbole_poi.models.layers.optimizers import build_optimizer
 from recbole_poi.settings.schema import Checked
@@ -40,6 +41,8 @@ _PASSES = 3
 _FEWEST_STEPS = 200  # little data is gone through more often, to make so many...
 _MOST_PASSES = 8  # ...up to this
 _AMPLE_STEPS = 600  # a pass of fewer decays the weights faster, up to tenfold, so as to hold them back as much
+_NEAR_SHARE = 0.2  # of `max_train_queries`, for the network of `near`
+_FEWEST_NEAR_QUERIES = 500  # with fewer, serving reranks by distance instead
 
 
 def _split(groups: object) -> object:
@@ -58,7 +61,7 @@ class FittingSettings(RankingSettings):
     epochs: PositiveInt | None  # the same, by RecBole's name
 
 
-class HabitRank(GeneralPOIModel):
+class HabitRank(GeneralPOIModel, WithNetworks):
     class Settings(FittingSettings):
         hidden_size: Annotated[int, Field(ge=2)]
 
@@ -79,13 +82,12 @@ class HabitRank(GeneralPOIModel):
         self.momentum = config["momentum"]
         self.learning_rate = config["learning_rate"]
         self.weight_decay = config["weight_decay"]
-        self.scorer = TrainableNetwork(self.hidden_size, self.settings.without_features)  # saved models name it so
+        self.add_networks(self.hidden_size, self.settings.without_features)
         places = dataset.places
         coordinates, category, private = _arrays(places)
         checkins = dataset.timelines.numpy()
         friendships = dataset.friendships.numpy()
         self.city = City(checkins, friendships, coordinates, category, places.n_categories, private)
-        self._explainer = Explainer(np.zeros(len(places), int), self.city.catalogue.located)
 
     @property
     def hidden_size(self) -> int:
@@ -98,9 +100,19 @@ class HabitRank(GeneralPOIModel):
         self.scorer.calibrate(training.sample_values(batches).to(self.device))
         passes = max(_PASSES, min(_MOST_PASSES, _FEWEST_STEPS // len(batches)))
         weight_decay = self.weight_decay * min(10, max(1, _AMPLE_STEPS / len(batches)))
-        return self.learn(batches, passes, weight_decay)
+        losses = self.learn(batches, passes, weight_decay)
+        del batches
+        self._fit_near(dataset)
+        return losses
 
-    def training_batches(self, dataset: POIDataset, most: int) -> list[training.TrainingBatch]:
+    def _fit_near(self, dataset: POIDataset) -> None:
+        """No task is scored with this network, so it changes no figure of a run."""
+        batches = self.training_batches(dataset, math.ceil(self.settings.max_train_queries * _NEAR_SHARE), near=True)
+        if sum(len(batch.weight) for batch in batches) >= _FEWEST_NEAR_QUERIES:
+            network = self.begin_near()
+            training.learn(network, batches, _PASSES, self._optimizer(network, self.weight_decay))
+
+    def training_batches(self, dataset: POIDataset, most: int, near: bool = False) -> list[training.TrainingBatch]:
         city = self.city
         known = city.crowd.visitors > 0
         rules = CandidateRules(
@@ -114,7 +126,8 @@ class HabitRank(GeneralPOIModel):
         )
         city.neighbours.find(city.crowd.poi)
         timelines = Timelines.viewing(dataset.timelines.numpy().tail(RECENT_HISTORY))  # as the crowd has them
-        queries = training.training_queries(timelines, most, by_session=dataset.config["history"] == "session")
+        choose = partial(training.near_queries, city) if near else training.training_queries
+        queries = choose(timelines, most, dataset.config["history"] == "session")
         pieces = queries.split(self.batch_size)
 
         torch_threads = torch.get_num_threads()
@@ -130,8 +143,10 @@ class HabitRank(GeneralPOIModel):
 
     def learn(self, batches: list[training.TrainingBatch], usual_passes: int, decay: float) -> dict[str, float]:
         passes = self.settings.passes or self.settings.epochs or usual_passes
-        optimizer = build_optimizer(self.scorer.parameters(), self.learner, self.learning_rate, decay, self.momentum)
-        return training.learn(self.scorer, batches, passes, optimizer, self.end_pass)
+        return training.learn(self.scorer, batches, passes, self._optimizer(self.scorer, decay), self.end_pass)
+
+    def _optimizer(self, network: torch.nn.Module, decay: float) -> torch.optim.Optimizer:
+        return build_optimizer(network.parameters(), self.learner, self.learning_rate, decay, self.momentum)
 
     def shortlist(self, batch: Batch, k: int, eligibility: Eligibility) -> Shortlist:
         shortlister = Shortlister(self.city, self.settings.visited_candidates, self.settings.new_candidates)
@@ -141,9 +156,9 @@ class HabitRank(GeneralPOIModel):
             if_visited=eligibility.if_visited(everything).cpu().numpy(),
             is_filtered=eligibility.allowed is not None,
         )
-        network = self.scorer.in_numpy()
+        networks = self.in_numpy()
         task = batch.task or "next"
-        pieces = shortlister.scored(self._queries(batch), k, eligible, network, task, torch.get_num_threads())
+        pieces = shortlister.scored(self._queries(batch), k, eligible, networks, task, torch.get_num_threads())
         rows, pois, scores = [], [], []
         for number, piece in enumerate(pieces):
             rows.append(piece.drawn.query + number * QUERIES_AT_ONCE)
@@ -164,13 +179,10 @@ class HabitRank(GeneralPOIModel):
     def adopt_places(self, places: PlaceTensors) -> None:
         self.n_items = len(places)
         self.city = self.city.with_places(*_arrays(places))
-        visitors = np.zeros(len(places), int) if places.visitors is None else places.visitors.numpy()
-        is_own = True if places.estimated is None else ~places.estimated.numpy()
-        self._explainer = Explainer(visitors, self.city.catalogue.located & is_own)
 
     def explain(self, batch: Batch, pois: Tensor) -> list[list[str]]:
         """A few words on each of `pois`, which is [queries, k]; "" where that is 0."""
-        reasons = self._explainer.of_lists(self.city, self._queries(batch), pois.cpu().numpy(), batch.task or "next")
+        reasons = reasons_of_lists(self.city, self._queries(batch), pois.cpu().numpy(), batch.task or "next")
         return reasons.astype(str).tolist()
 
     def _queries(self, batch: Batch) -> QueryArrays:

@@ -1,13 +1,14 @@
 """HabitRank's network in torch, which only trains it. habitrank/network.py explains it, and scores with it."""
 
 from collections.abc import Collection
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear, silu, softplus
 
 from recbole_poi.habitrank.features import GROUP_OF, N_OWN, NAMES, UNITS
-from recbole_poi.habitrank.network import GATE_OFFSET, HEADS, N_CROWD, PRIOR, Network
+from recbole_poi.habitrank.network import GATE_OFFSET, HEADS, N_CROWD, PRIOR, Networks
 
 _LEAST_VARIATION = 1e-4  # a feature that varies less counts as constant
 _LEAST_SPREAD = 0.2  # that a feature is divided by
@@ -32,10 +33,6 @@ class TrainableNetwork(nn.Module):
         # Per head: f, then the gates.
         self.head_weight = nn.Parameter(0.05 * torch.randn(len(HEADS), 1 + N_CROWD, hidden_size // 2))
         self.head_bias = nn.Parameter(torch.zeros(len(HEADS), 1 + N_CROWD))
-
-    def in_numpy(self) -> Network:
-        """With today's weights."""
-        return Network({name: values.cpu().numpy() for name, values in self.state_dict().items()})
 
     def compress(self, values: Tensor) -> Tensor:
         return (values / self.units).add_(1).log_()
@@ -70,3 +67,35 @@ class TrainableNetwork(nn.Module):
         gates = softplus(linear(hidden, weight[:, 1:].flatten(0, 1), bias[:, 1:].flatten() + GATE_OFFSET))
         gates = gates.view(len(hidden), len(weight), N_CROWD)  # [pairs, heads, the crowd's features]
         return plain + (gates * crowd[:, None]).sum(-1)
+
+
+class WithNetworks(nn.Module):
+    """HabitRank's weights, under the names that `Networks` reads."""
+
+    counts_own_user: Tensor
+    device: torch.device
+
+    def add_networks(self, hidden_size: int, without: Collection[str]) -> None:
+        self.scorer = TrainableNetwork(hidden_size, without)
+        # It uses no feature until it is trained, and the data may have too little to train it on.
+        self.near_scorer = TrainableNetwork(hidden_size, without=GROUP_OF).requires_grad_(False)
+        self.register_buffer("counts_own_user", torch.tensor(False))
+        self.register_load_state_dict_pre_hook(_complete_format_2)
+
+    def begin_near(self) -> TrainableNetwork:
+        """The network of `near`, ready to be trained on from the usual one."""
+        self.near_scorer.load_state_dict(self.scorer.state_dict())
+        return self.near_scorer.requires_grad_(True)
+
+    def in_numpy(self) -> Networks:
+        """With today's weights."""
+        return Networks.of({name: values.cpu().numpy() for name, values in self.state_dict().items()})
+
+
+def _complete_format_2(model: WithNetworks, state: dict[str, Tensor], *_: Any) -> None:
+    """Its saved models have one network."""
+    if "counts_own_user" not in state:
+        state["counts_own_user"] = torch.tensor(True)
+        state |= {
+            name: torch.zeros_like(each) for name, each in model.near_scorer.state_dict(prefix="near_scorer.").items()
+        }

@@ -8,18 +8,18 @@ import torch
 from safetensors.torch import save
 
 from recbole_poi.data.dataset import POIDataset
-from recbole_poi.habitrank.features import NAMES
+from recbole_poi.habitrank.features import GROUP_OF, NAMES
 from recbole_poi.habitrank.network import PRETRAINED_HIDDEN_SIZE, SHIPPED, read_pretrained
 from recbole_poi.models.habitrank.model import FittingSettings, HabitRank, RankingSettings
-from recbole_poi.models.habitrank.network import TrainableNetwork
+from recbole_poi.models.habitrank.network import WithNetworks
 from recbole_poi.models.habitrank.training import sample_values
 
 _PASSES = 3
 
 
-def weights_file(network: TrainableNetwork, learnt_from: list[str]) -> bytes:
+def weights_file(networks: WithNetworks, learnt_from: list[str]) -> bytes:
     """`learnt_from` names every dataset that may hold check-ins which the weights have seen."""
-    return save(network.state_dict(), {"about": json.dumps({"features": NAMES, "learnt_from": learnt_from})})
+    return save(networks.state_dict(), {"about": json.dumps({"features": NAMES, "learnt_from": learnt_from})})
 
 
 class HabitRankPretrained(HabitRank):
@@ -34,12 +34,17 @@ class HabitRankPretrained(HabitRank):
     def _path(self) -> Path:
         return Path(self.settings.pretrained_weights or SHIPPED).expanduser()
 
+    @property
+    def _allowed(self) -> torch.Tensor:
+        """By feature: whether `without_features` leaves it."""
+        return torch.tensor([group not in self.settings.without_features for group in GROUP_OF], device=self.device)
+
     def fit_epoch(self, dataset: POIDataset, epoch: int) -> dict[str, float]:
         """The weights join the model's state, so that a saved folder needs no other file."""
         weights, _ = read_pretrained(self._path)
-        state = {name: torch.tensor(values) for name, values in weights.items()}
-        state["used"] &= self.scorer.used.cpu()  # `without_features` still holds
-        self.scorer.load_state_dict(state)
+        self.load_state_dict({name: torch.tensor(values) for name, values in weights.items()})
+        self.scorer.used &= self._allowed
+        self.near_scorer.used &= self._allowed
         return {}
 
     def has_learnt_from(self, dataset: str) -> bool:
@@ -48,17 +53,20 @@ class HabitRankPretrained(HabitRank):
 
 
 class HabitRankFinetuned(HabitRankPretrained):
+    """The network of `near` stays as it is, since no validation would show whether training had helped it."""
+
     class Settings(HabitRankPretrained.Settings, FittingSettings):
         pass
 
     learns_from_users = True
     training_keys = HabitRank.training_keys
+    finetunes = True
 
     def fit_epoch(self, dataset: POIDataset, epoch: int) -> dict[str, float]:
-        allowed = self.scorer.used.clone()
-        super().fit_epoch(dataset, epoch)
+        if epoch == 1:
+            return super().fit_epoch(dataset, epoch)
         batches = self.training_batches(dataset, self.settings.max_train_queries)
         if not batches:
             return {}
-        self.scorer.admit(sample_values(batches).to(self.device), allowed)
+        self.scorer.admit(sample_values(batches).to(self.device), self._allowed)
         return self.learn(batches, _PASSES, self.weight_decay)

@@ -1,7 +1,7 @@
 """How HabitRank learns. A training query is the start of a training timeline, and its truth is what came after."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from recbole_poi.core.progress import tracked
+from recbole_poi.core.times import HOUR
 from recbole_poi.data.timelines import Timelines, expand_ranges, is_among, pair_keys
 from recbole_poi.habitrank.arrays import CandidateRules, Candidates, QueryArrays
 from recbole_poi.habitrank.city import City
@@ -22,6 +23,9 @@ _SHORTEST_HORIZON, _LONGEST_HORIZON = 5, 200  # ...within these numbers of check
 _ALWAYS_KEPT = 8  # wrong candidates further down the cheap order are sampled...
 _LEAST_CHANCE = 0.1  # ...with at least this chance...
 _TIMED_CHANCE = 0.5  # ...and more thinly when the query is asked again with its target's time
+_OUTING = 3 * HOUR  # a check-in so soon after another shows where people go from a position
+_EXACT_SHARE = 0.4  # of such positions are a place's own coordinates...
+_LEAST_ERROR_KM, _MOST_ERROR_KM = 0.005, 0.15  # ...and the others are as far off as a phone's
 _BATCHES_AT_ONCE = 32
 _WARM_UP_STEPS = 20
 _UNTIMED_HEADS = slice(3)  # of HEADS: future, new and next
@@ -51,7 +55,29 @@ class TrainingBatch(NamedTuple):
 def training_queries(timelines: Timelines, most: int, by_session: bool) -> QueryArrays:
     """Up to `most` queries, in random order."""
     targets = (timelines.position > 0).nonzero()[:, 0]
-    stop = targets[torch.randperm(len(targets))[:most]]
+    return _queries_before(targets[torch.randperm(len(targets))[:most]], timelines, by_session)
+
+
+def near_queries(city: City, timelines: Timelines, most: int, by_session: bool) -> QueryArrays:
+    """Up to `most`. Each stops short of a check-in, is told only where that was, and has the next as its target."""
+    gap = timelines.time.roll(-1) - timelines.time
+    moves_on = (timelines.position.roll(-1) > 1) & (timelines.poi.roll(-1) != timelines.poi)
+    located = torch.from_numpy(city.catalogue.located)[timelines.poi]
+    # Where times are only dates, or missing, the order of check-ins says nothing.
+    withheld = (moves_on & located & (gap > 0) & (gap <= _OUTING)).nonzero()[:, 0]
+    queries = _queries_before(withheld[torch.randperm(len(withheld))[:most]], timelines, by_session)
+    return city.standing_at(queries, _roughly(city.catalogue.point[queries.poi[queries.stop], :3]))
+
+
+def _roughly(points: np.ndarray) -> np.ndarray:
+    spread = _LEAST_ERROR_KM * (_MOST_ERROR_KM / _LEAST_ERROR_KM) ** torch.rand(len(points), 1)
+    spread *= torch.rand(len(points), 1) > _EXACT_SHARE
+    error = (spread * torch.randn(len(points), 3)).numpy()
+    upward = points / np.linalg.norm(points, axis=1, keepdims=True)
+    return points + error - upward * (error * upward).sum(axis=1, keepdims=True)
+
+
+def _queries_before(stop: Tensor, timelines: Timelines, by_session: bool) -> QueryArrays:
     user = timelines.user[stop]
     start = timelines.session_start[stop - 1] if by_session else timelines.offsets[user]
     return QueryArrays(
@@ -89,9 +115,18 @@ def _batch(
     query = drawn.query
     timeline_end = city.crowd.start[queries.user + 1]
     horizon = np.clip(_HORIZON * (queries.stop - queries.start), _SHORTEST_HORIZON, _LONGEST_HORIZON).astype(np.int64)
-    horizon_end = np.minimum(timeline_end, queries.stop + horizon)
-    is_ahead = _is_visited_before(horizon_end, queries, drawn)
-    is_next = drawn.poi == queries.poi[queries.stop][query]
+    target = queries.stop
+    counts = np.ones(len(query), bool)
+    if queries.is_near:
+        target = queries.stop + 1
+        horizon = np.full_like(horizon, _SHORTEST_HORIZON)
+        # Somebody who is merely beside a place may well want it, though this one has just been there.
+        withheld = queries.poi[queries.stop]
+        is_exact = (queries.here == city.catalogue.point[withheld, :3]).all(axis=1)
+        counts = is_exact[query] | (drawn.poi != withheld[query])
+    horizon_end = np.minimum(timeline_end, target + horizon)
+    is_ahead = _is_among_checkins(target, horizon_end, queries, drawn)
+    is_next = drawn.poi == queries.poi[target][query]
 
     def pairs(asked: QueryArrays, kept: np.ndarray, chance: np.ndarray) -> TrainingPairs:
         features = torch.from_numpy(city.describe(asked, drawn.only(kept))).to(network.units.device)
@@ -105,15 +140,15 @@ def _batch(
     untimed_draws, timed_draws = uniform_draws
     chance_if_wrong = np.clip(_ALWAYS_KEPT / (1.0 + drawn.rank), _LEAST_CHANCE, 1)
     untimed_chance = np.where(is_ahead, 1, chance_if_wrong)
-    untimed_kept = untimed_draws < untimed_chance
+    untimed_kept = counts & (untimed_draws < untimed_chance)
 
     timed_queries = queries._replace(now=np.maximum(queries.now, queries.time[queries.stop]), timed=~queries.timed)
     # Only `next` is learnt with the time, and a query whose target isn't a candidate teaches it nothing.
     has_target = np.bincount(query, is_next, len(queries.user)) > 0
     timed_chance = np.where(is_next, 1, chance_if_wrong * np.where(drawn.visited, 1, _TIMED_CHANCE)) * has_target[query]
-    timed_kept = timed_draws < timed_chance
+    timed_kept = counts & (timed_draws < timed_chance)
 
-    share_of_horizon = (horizon_end - queries.stop) / horizon
+    share_of_horizon = (horizon_end - target) / horizon
     weight = share_of_horizon / np.sqrt(timeline_end - queries.start)
     return TrainingBatch(
         untimed=pairs(queries, untimed_kept, untimed_chance),
@@ -124,9 +159,9 @@ def _batch(
     )
 
 
-def _is_visited_before(end: np.ndarray, queries: QueryArrays, drawn: Candidates) -> np.ndarray:
-    """For each candidate: is it among the check-ins from its query's target up to that query's `end`?"""
-    query, checkin = expand_ranges(torch.from_numpy(queries.stop), torch.from_numpy(end))
+def _is_among_checkins(first: np.ndarray, end: np.ndarray, queries: QueryArrays, drawn: Candidates) -> np.ndarray:
+    """For each candidate: is it among the check-ins `first:end` of its query?"""
+    query, checkin = expand_ranges(torch.from_numpy(first), torch.from_numpy(end))
     truth = pair_keys(query, torch.from_numpy(queries.poi)[checkin].long()).unique()
     candidates = pair_keys(torch.from_numpy(drawn.query), torch.from_numpy(drawn.poi))
     return is_among(candidates, truth).numpy()
@@ -172,7 +207,7 @@ def _log_softmax(scores: Tensor, weights: Tensor, query: Tensor, n_queries: int)
     return scores - totals.index_select(0, query).log()
 
 
-def sample_values(batches: list[TrainingBatch], most: int = 64) -> Tensor:
+def sample_values(batches: Sequence[TrainingBatch], most: int = 64) -> Tensor:
     """Compressed features, to standardise by."""
     some = batches[:: math.ceil(len(batches) / most)]
     return torch.cat([pairs.features for batch in some for pairs in (batch.untimed, batch.timed)]).float()
@@ -180,7 +215,7 @@ def sample_values(batches: list[TrainingBatch], most: int = 64) -> Tensor:
 
 def learn(
     network: TrainableNetwork,
-    batches: list[TrainingBatch],
+    batches: Sequence[TrainingBatch],
     passes: int,
     optimizer: torch.optim.Optimizer,
     end_pass: Callable[[dict[str, float]], None] = lambda losses: None,
