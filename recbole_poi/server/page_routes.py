@@ -2,13 +2,16 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable
+from itertools import compress
 from typing import Annotated, Any
 
 import numpy as np
 from fastapi import APIRouter, Query
 from fastapi.responses import JSONResponse, Response
 
+from recbole_poi.core.places import split_tags
 from recbole_poi.server import schemas
 from recbole_poi.server.tiles import Tiles
 from recbole_poi.serving.answer import records
@@ -16,6 +19,7 @@ from recbole_poi.serving.index import Index
 from recbole_poi.serving.recommender import Recommender
 
 _SAMPLE_USERS = 200
+_MOST_TAGS = 200
 _MOST_WORDS = 8
 _ACCENTS_AND_APOSTROPHES = re.compile("[\u0300-\u036f'’]")
 
@@ -41,12 +45,14 @@ def add_page_routes(
 ) -> None:
     @router.get("/model")
     def model() -> dict[str, Any]:
-        """What the model was trained on, the categories of places that anybody may be shown, and some of the users."""
+        """What the model was trained on, the scenarios, what a request may filter by, and some of the users."""
         index = current_index()
+        scenarios = [each.model_dump(include={"name", "description", "defaults"}) for each in index.scenarios.values()]
         return facts(recommender) | {
             "default_task": index.model.default_task,
+            "scenarios": scenarios,
             "located": bool(index.places.located.any()),
-            "categories": index.catalogue.categories.names(index.catalogue.shown_categories),
+            **_choices(index),
             "tiles": tiles and {"url": tiles.url, "credit": tiles.credit},
             "some_users": index.mirror.users[:_SAMPLE_USERS],
         }
@@ -63,9 +69,10 @@ def add_page_routes(
 
     @router.post("/history")
     def history(whose: schemas.Whose) -> Response:
-        """The places of one user's stored check-ins, the last visited first. It stores nothing.
+        """The `places` of one user's stored check-ins, and under `feedback` those that they saved or disliked.
 
-        `last_visit` is on the place's own clock, and `hidden` says that strangers aren't shown the place.
+        The latest come first. `last_visit` is on the place's own clock, and `hidden` says that strangers aren't shown
+        the place. It stores nothing.
         """
         index = current_index()
         checkins = index.stored([whose.user])
@@ -77,7 +84,36 @@ def add_page_routes(
             "last_visit": _local_times(index, pois, checkins.time[::-1][since[order]]),
             "hidden": ~index.catalogue.shown[pois],
         }
-        return JSONResponse({"places": records(_described(index, pois) | columns)})
+        places = records(_described(index, pois) | columns)
+        return JSONResponse({"places": places, "feedback": _opinions(index, whose.user, visited=checkins.poi)})
+
+
+def _choices(index: Index) -> dict[str, Any]:
+    """Only of places that anybody may be shown."""
+    catalogue = index.catalogue
+    categories, shown = catalogue.categories, catalogue.shown_categories
+    groups = [group for group in categories.groups.names if shown[categories.of_group(group)].any()]
+    leisure = index.scenarios["discover"].groups or groups
+    tags = Counter(tag for text in compress(catalogue.tags.texts, catalogue.shown_tags) for tag in split_tags(text))
+    return {
+        "categories": categories.names(shown),
+        "groups": groups,
+        "interests": [group for group in groups if group in leisure],
+        "tags": sorted(tag for tag, _ in tags.most_common(_MOST_TAGS)),
+        "has_hours": catalogue.has_hours,
+    }
+
+
+def _opinions(index: Index, user: str, visited: np.ndarray) -> list[dict[str, Any]]:
+    """Without hidden places that the user hasn't been to, since anybody can save a guessed id."""
+    if (feedback := index.feedback([user])) is None:
+        return []
+    shown = index.catalogue.shown
+    opinions = []
+    for kind, given in (("save", feedback.saved), ("dislike", feedback.disliked)):
+        pois = given.poi[shown[given.poi] | np.isin(given.poi, visited)][::-1][: schemas.MAX_PLACES]
+        opinions += records(_described(index, pois) | {"hidden": ~shown[pois], "kind": np.full(len(pois), kind)})
+    return opinions
 
 
 def _local_times(index: Index, pois: np.ndarray, seconds: np.ndarray) -> np.ndarray:

@@ -1,6 +1,8 @@
 """The served page in a real browser, over a real server with a store, a token and tiles of the test's own."""
 
+import json
 import math
+import re
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import combinations
@@ -27,10 +29,14 @@ PHONE = {"width": 360, "height": 740, "deviceScaleFactor": 2, "mobile": True}
 @pytest.fixture(scope="module")
 def server(trained, tmp_path_factory):
     folder = tmp_path_factory.mktemp("page")
-    arguments = trained / "OwnVisits-2020-all", f"--store={fill(str(folder / 'city.db'))}"
-    with serving(folder / "log", *arguments, token=TOKEN) as running:
+    (own := folder / "night_out.yaml").write_text(f"description: {json.dumps(MARKUP)}\ncategory: drinks\nk: 3")
+    flags = f"--store={fill(str(folder / 'city.db'))}", f"--scenarios={own}"
+    with serving(folder / "log", trained / "OwnVisits-2020-all", *flags, token=TOKEN) as running:
         spot = {"latitude": CENTRE[0] + 0.002, "longitude": CENTRE[1] + 0.01}
-        places = [{"poi": "p07", "name": MARKUP}, {"poi": "flat", "name": "Flat of Ann", "category": "Home"} | spot]
+        places = [
+            {"poi": "p07", "name": MARKUP, "tags": ["vegan"]},
+            {"poi": "flat", "name": "Flat of Ann", "category": "Home"} | spot,
+        ]
         running.client.post("/places", json={"places": places}).raise_for_status()
         checkins = [{"user": USERS[0], "poi": "flat", "time": START + 10**6}]
         running.client.post("/checkins", json={"checkins": checkins}).raise_for_status()
@@ -61,6 +67,7 @@ def page(browser, server):
 
 
 def expected(server, **body):
+    body = body if "task" in body else {"scenario": "discover"} | body
     return [row["poi"] for row in server.client.post("/recommend", json=body).json()["recommendations"]]
 
 
@@ -69,14 +76,75 @@ def stored(server, user):
     return {place["poi"]: place["visits"] for place in places}
 
 
-def test_a_check_in_is_for_the_user_in_the_field_and_names_them(page, server):
+def opinions(server, user):
+    places = server.client.post("/history", json={"user": user}).json()["feedback"]
+    return {place["poi"]: place["kind"] for place in places}
+
+
+def test_it_opens_on_discover_and_offers_every_scenario(page, server):
+    assert page.listed() == expected(server, scenario="discover") != expected(server, task="future")
+    assert page.texts("#scenarios option") == ["Discover", "Nearby", "Again", "Night out"]
+    page.pick(USERS[5])
+    for name in ("nearby", "again", "night_out"):
+        assert page.ask(f"scenario:{name}") == expected(server, user=USERS[5], scenario=name) != []
+    assert (len(page.listed()), page["#description"].text) == (3, MARKUP)
+
+
+def test_interests_and_tags_are_asked_for(page, server):
+    page["#interests [value=outdoors]"].click()
+    assert page.listed() == expected(server, interests=["outdoors"]) != expected(server)
+    page.type("#tags", "vegan")
+    assert page.listed() == ["p07"]
+    assert page["#in-use"].text == "outdoors, vegan"
+
+
+def test_a_card_saves_a_place_or_turns_it_down_and_each_can_be_taken_back(page, server):
+    page.pick("hana")
+    poi = page.listed()[0]
+    page["#list button"].click()
+    page.press("Save")
+    eventually(lambda: page["#save summary"].text == "Saved: 1")
+    assert (opinions(server, "hana"), page.ask("scenario:again")) == ({poi: "save"}, [poi])
+    page["#list button"].click()
+    page.press("Not interested")
+    eventually(lambda: page.listed() == [])
+    assert opinions(server, "hana") == {poi: "dislike"}
+    page.press("Undo", within="#notices")
+    eventually(lambda: page.listed() == [poi])
+    page.press("✓ Saved")
+    eventually(lambda: page.listed() == [])
+    assert opinions(server, "hana") == {}
+
+
+def test_saving_a_guessed_id_reveals_no_home(server):
+    saves = [{"user": user, "poi": "flat", "kind": "save"} for user in (USERS[0], "ivan")]
+    server.client.post("/feedback", json={"feedback": saves}).raise_for_status()
+    assert (opinions(server, USERS[0]), opinions(server, "ivan")) == ({"flat": "save"}, {})
+
+
+def test_a_write_that_is_confirmed_late_leaves_the_next_user_alone(page, server):
+    page.pick("jane")
+    page.find("p09")
+    page.hold("path === 'feedback'")
+    page.press("Save")
+    page.pick("karl")
+    page.release()
+    assert page["#notices .done span"].text == "Saved a place for jane."
+    assert page.texts("#card [name=save]") == ["Save"]
+    assert (opinions(server, "jane"), opinions(server, "karl")) == ({"p09": "save"}, {})
+
+
+def test_a_check_in_is_for_the_user_in_the_field_names_them_and_can_be_undone(page, server):
     page.pick(USERS[0])
-    before, poi = stored(server, USERS[0]), next(poi for poi in page.listed() if poi != "flat")
+    before, poi = stored(server, USERS[0]), page.listed()[0]
     page[f"#list [data-poi={poi}] button"].click()
     page.type("#user", "carol", then="")  # the field keeps the focus
     page.press("Record a check-in for carol")
     eventually(lambda: "Recorded a check-in for carol" in page["#notices"].text)
     assert (stored(server, "carol"), stored(server, USERS[0])) == ({poi: 1}, before)
+    page.press("Undo", within="#notices")
+    eventually(lambda: "Removed the check-in for carol" in page["#notices"].text)
+    assert stored(server, "carol") == {}
 
 
 def test_the_card_of_a_home_goes_with_its_resident(page):
@@ -145,9 +213,17 @@ def test_the_map_fits_each_list_or_circle_and_no_number_covers_another(page):
         assert all(0 < share < 1 for spot in spots for share in spot)
         assert max(max(shares) - min(shares) for shares in zip(*spots, strict=True)) > 0.5
     page["#pin"].click()
-    page.type("#km", "50")
+    page.type("#km", "0.9")
     page.listed()
-    assert page["#map .leaflet-control-scale-line"].text in ("10 km", "20 km")
+    assert page.spots(".pin") == [pytest.approx([0.5, 0.5], abs=0.05)]
+    metres_per_pixel = 156_543 * math.cos(math.radians(CENTRE[0])) / 2 ** page.view()["zoom"]
+    assert 0.75 < 1800 / metres_per_pixel / min(page["#map"].size.values()) < 1
+    page["#unpin"].click()
+    page.listed()
+    zoom = page.view()["zoom"]
+    for step in range(1, 5):
+        page[".leaflet-control-zoom-out"].click()
+        eventually(lambda step=step: page.view()["zoom"] == zoom - step)
     centres = [(each.rect["x"], each.rect["y"]) for each in page.all("#map .rank")]
     assert min(math.dist(*pair) for pair in combinations(centres, 2)) > 22
 
@@ -178,7 +254,14 @@ def test_times_are_the_places_own_and_notes_the_pages(page):
     page.listed()
     assert page["#past"].text.endswith("Last check-in: Flat of Ann, 13 Jul 2023, 01:46 local time.")
     assert "hidden from strangers" in page["#notes"].text
-    assert "_" not in page["#notes"].text
+    said = page["#notes"].text
+    page.pick("a-stranger")
+    page.type("#tags", "halal")
+    for question in ("scenario:again", "scenario:nearby", "next"):
+        page.ask(question)
+        said += page["#notes"].text
+    assert "No place has the tag 'halal'." in said
+    assert not re.search(r"[_`=]|POI|\bk\b", said)
 
 
 def test_places_of_one_name_are_told_apart(page, server):
@@ -199,7 +282,7 @@ def test_places_of_one_name_are_told_apart(page, server):
 def test_past_visits_show_at_a_switch_and_a_home_only_for_its_resident(page):
     page.pick(USERS[0])
     page.type("#k", "99")
-    page.listed()
+    page.ask("future")
     assert not page.all("#map .visit")
     page["#show-past"].click()
     page.listed()
@@ -267,9 +350,9 @@ def test_the_keyboard_alone_moves_the_map_and_sets_a_pin(page, server):
     before = page.view()
     page["#map"].send_keys(Keys.RIGHT)
     eventually(lambda: page.view()["longitude"] > before["longitude"])
+    near = [page.view()[axis] for axis in ("latitude", "longitude")]
     page["#pin"].send_keys(Keys.ENTER)
     page.type("#km", "0.6")
-    near = [page.view()[axis] for axis in ("latitude", "longitude")]
     assert page.listed() == expected(server, near=near, within_km=0.6) != expected(server)
 
 
@@ -346,6 +429,18 @@ def test_a_place_is_closed_and_reopened(page):
     page.find(poi)
     page.press("Reopen")
     eventually(lambda: poi in page.listed())
+
+
+def test_a_saved_folder_gets_a_card_that_stores_nothing(browser, trained, tmp_path):
+    with serving(tmp_path / "log", trained / "OwnVisits-2020-all") as server:
+        browser.get(server.url)
+        page = Page(browser)
+        page.listed()
+        page.pick(USERS[0])
+        assert page.listed() == expected(server, user=USERS[0])
+        page["#list button"].click()
+        assert page.texts("#actions button") == ["Add as a visit"]
+        browser.get("about:blank")
 
 
 def test_every_example_on_the_docs_page_executes(browser, trained, city_file, tmp_path):

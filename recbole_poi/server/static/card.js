@@ -44,7 +44,8 @@ export class Card {
   }
 
   // `row` and `own` are the place's entries in the present user's list and history, if it has any.
-  draw({ user, row, own }) {
+  // `opinion` is what they have said of it: `save`, `dislike` or `clear`.
+  draw({ user, row, own, opinion }) {
     const { place } = this;
     const visits = own && [counted(own.visits, "check-in"), lastVisit(own)].filter(Boolean).join(", the last on ");
     byId("place").replaceChildren(
@@ -54,7 +55,14 @@ export class Card {
       details(visits),
     );
 
+    const toggle = (kind, label) => {
+      const isOn = opinion === kind;
+      const title = isOn ? "Click to take it back" : "";
+      return { textContent: isOn ? `✓ ${label}` : label, title, ariaPressed: String(isOn), disabled: !user };
+    };
     const looks = {
+      save: toggle("save", opinion === "save" ? "Saved" : "Save"),
+      dislike: toggle("dislike", "Not interested"),
       visit: { textContent: "Add as a visit", title: "See what it does to the list. Nothing is stored." },
       checkin: { textContent: user ? `Record a check-in for ${user}` : "Record a check-in", disabled: !user },
       closing: { textContent: place.closed ? "Reopen" : "Close for good", title: "For all users" },

@@ -16,6 +16,17 @@ export function drawUser(user, past, onPlace) {
   line.replaceChildren(`Has been to ${counted(past.length, "place")}. Last check-in: `, name, when && `, ${when}`, ".");
 }
 
+// `opinions` are the places that the user has saved or turned down, each with that `kind`.
+export function drawOpinions(opinions, onPlace) {
+  for (const [kind, heading] of Object.entries({ save: "Saved", dislike: "Not interested" })) {
+    const places = opinions.filter((place) => place.kind === kind);
+    const [summary, names] = byId(kind).children;
+    summary.textContent = `${heading}: ${places.length}`;
+    names.replaceChildren(...places.map((place) => link(() => onPlace(place), nameOf(place))));
+    byId(kind).hidden = !places.length;
+  }
+}
+
 export function drawVisits(visits, onRemove) {
   const chips = visits.map((place, position) => {
     const remove = Object.assign(button(() => onRemove(position), nameOf(place)), { title: "Remove this visit" });
@@ -25,10 +36,11 @@ export function drawVisits(visits, onRemove) {
   byId("added").hidden = !visits.length;
 }
 
-export function drawList(rows, onPlace) {
+export function drawList(rows, opinions, onPlace) {
+  const saved = new Set(opinions.filter(({ kind }) => kind === "save").map(({ poi }) => poi));
   const items = rows.map((row) => {
     const away = row.distance_km !== null && `${distance(row.distance_km)} away`;
-    const name = element("span", "title", nameOf(row), row.visited && tag("visited"));
+    const name = element("span", "title", nameOf(row), row.visited && tag("visited"), saved.has(row.poi) && tag("saved"));
     const text = element("span", "", name, details(kindOf(row), away, row.reason));
     const item = element("li", "", button(() => onPlace(row), rankOf(row), text));
     item.dataset.poi = row.poi;

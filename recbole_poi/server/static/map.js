@@ -5,6 +5,7 @@ import { Room, spread } from "./layout.js";
 import { isLocated, nameOf } from "./words.js";
 
 const REACH = 14; // pixels within which a click means a place
+const CLEARANCE = 30; // pixels between the chosen place and an edge
 const MOST_NAMES = 60;
 const LONGEST_NAME = 28;
 const MOST_SPREAD = 50; // numbers that may be moved aside
@@ -90,12 +91,16 @@ export class PlaceMap {
     this.view = { ...place, zoom: Math.max(this.#map.getZoom(), STREET_ZOOM - 1) };
   }
 
-  // Moves the map only if the place is outside it, or under `cover`, a rectangle of the window.
+  // Moves the map as little as brings the place into it, and out from under `cover`, a rectangle of the window.
   reveal(place, cover) {
-    const frame = this.#map.getContainer().getBoundingClientRect();
-    const { x, y } = this.#map.latLngToContainerPoint(spot(place)).add([frame.left, frame.top]);
-    const isIn = (box, by) => x > box.left - by && x < box.right + by && y > box.top - by && y < box.bottom + by;
-    if (!isIn(frame, -REACH) || isIn(cover, REACH)) this.#map.panTo(spot(place));
+    const map = this.#map;
+    map.panInside(spot(place), { padding: [CLEARANCE, CLEARANCE], animate: false });
+    const frame = map.getContainer().getBoundingClientRect();
+    const { x, y } = map.latLngToContainerPoint(spot(place)).add([frame.left, frame.top]);
+    const [right, up] = [cover.right + CLEARANCE - x, y - cover.top + CLEARANCE];
+    const isCovered = right > 0 && up > 0 && cover.top < frame.bottom;
+    const goesRight = right < up && cover.right + 2 * CLEARANCE < frame.right;
+    if (isCovered) map.panBy(goesRight ? [-right, 0] : [0, up]);
   }
 
   // The places under a finger at this point, nearest first.

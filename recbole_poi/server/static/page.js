@@ -4,16 +4,17 @@ import { call, findPlaces, latestOnly, pause } from "./api.js";
 import { Card } from "./card.js";
 import { byId, element } from "./elements.js";
 import { Form } from "./form.js";
-import { drawList, drawUser, drawVisits, highlight, rankOf } from "./list.js";
+import { drawList, drawOpinions, drawUser, drawVisits, highlight, rankOf } from "./list.js";
 import { PlaceMap } from "./map.js";
+import { notesOn } from "./notes.js";
 import { Outbox } from "./outbox.js";
 import { setUpSearch } from "./search.js";
 import { onRetry, showError } from "./trouble.js";
-import { isLocated, nameOf, notesOn } from "./words.js";
+import { isLocated, nameOf } from "./words.js";
 import * as writes from "./writes.js";
 
 const SETTLING_MS = 300; // after a key or a move of the map, before the server is asked
-const NOTHING = { rows: [], notes: "", past: null };
+const NOTHING = { rows: [], notes: "", past: null, opinions: [] };
 
 let form, card, map; // there is no map for data without coordinates
 let shown = NOTHING; // always the present user's
@@ -21,6 +22,7 @@ let wantsFit = false; // once the list has come
 let placesInView = [];
 
 const entryOf = (place, entries) => entries?.find(({ poi }) => poi === place.poi);
+const opinionOf = (place) => entryOf(place, shown.opinions)?.kind ?? "clear";
 
 const outbox = new Outbox({ onWritten, onFailure: (error) => error.status === 401 && showError(error) });
 const search = setUpSearch({
@@ -37,9 +39,10 @@ const fetchList = latestOnly(async (signal, wait) => {
   await pause(wait);
   const [answer, stored] = await Promise.all([
     call("recommend", request, signal),
-    request.user ? call("history", { user: request.user }, signal) : { places: [] },
+    request.user ? call("history", { user: request.user }, signal) : { places: [], feedback: [] },
   ]);
-  return { rows: answer.recommendations, notes: notesOn(answer), past: stored.places };
+  const notes = notesOn(answer, request.k);
+  return { rows: answer.recommendations, notes, past: stored.places, opinions: stored.feedback };
 });
 
 async function loadList(wait = 0) {
@@ -50,7 +53,7 @@ async function loadList(wait = 0) {
     if (lackedPast) search.draw(); // now with their hidden places
     showError(null);
   } catch (error) {
-    shown = { ...NOTHING, past: shown.past };
+    shown = { ...shown, rows: [], notes: "" };
     showError(error);
   }
   draw();
@@ -87,7 +90,8 @@ function draw() {
   const { asked } = form;
   drawUser(asked.user, shown.past, goTo);
   drawVisits(asked.visits, (position) => form.change({ visits: asked.visits.toSpliced(position, 1) }));
-  drawList(shown.rows, (row) => openCard(row));
+  drawOpinions(shown.opinions, goTo);
+  drawList(shown.rows, shown.opinions, openCard);
   byId("notes").textContent = shown.notes;
 
   const past = (asked["show-past"] && shown.past) || [];
@@ -109,13 +113,17 @@ function described(entry) {
   return { poi, name, category, latitude, longitude, opening_hours, closed, hidden };
 }
 
-function openCard(entry, { withNeighbours } = {}) {
+function openCard(entry, neighbours = []) {
   const place = described(entry);
-  const neighbours = withNeighbours ? map.near(place).filter(({ poi }) => poi !== place.poi) : [];
   wantsFit = false; // a list that comes late mustn't take the map away from this place
   card.open(place, neighbours);
   drawCard();
-  if (map && isLocated(place)) map.reveal(place, byId("card").getBoundingClientRect());
+  if (map && isLocated(place)) map.reveal(place, byId("sheet").getBoundingClientRect());
+}
+
+// The click may have meant another place at that spot.
+function openFromTheMap(place) {
+  openCard(place, map.near(place).filter(({ poi }) => poi !== place.poi));
 }
 
 function goTo(place) {
@@ -125,7 +133,10 @@ function goTo(place) {
 
 function drawCard() {
   const { place } = card;
-  if (place) card.draw({ user: form.asked.user, row: entryOf(place, shown.rows), own: entryOf(place, shown.past) });
+  if (place) {
+    const [row, own] = [shown.rows, shown.past].map((entries) => entryOf(place, entries));
+    card.draw({ user: form.asked.user, row, own, opinion: opinionOf(place) });
+  }
   highlight(place?.poi);
   map?.setChosen(place);
 }
@@ -133,7 +144,13 @@ function drawCard() {
 function cardActions(model) {
   const visit = (place) => form.change({ visits: [...form.asked.visits, place] });
   if (!model.writable) return { visit };
+  const toggle = (kind) => (place) => {
+    const earlier = opinionOf(place);
+    outbox.send(writes.feedback(form.asked.user, place, earlier === kind ? "clear" : kind, earlier));
+  };
   return {
+    save: toggle("save"),
+    dislike: toggle("dislike"),
     checkin: (place) => outbox.send(writes.checkin(form.asked.user, place)),
     visit,
     closing: (place) => {
@@ -143,11 +160,17 @@ function cardActions(model) {
   };
 }
 
+// The card shows the change at once, since its next click depends on it.
 function onWritten(write) {
+  if (write.kind && write.user === form.asked.user) {
+    const others = shown.opinions.filter(({ poi }) => poi !== write.place.poi);
+    shown = { ...shown, opinions: [{ ...write.place, kind: write.kind }, ...others] };
+  }
   if ("closed" in write) {
     if (card.place?.poi === write.place.poi) card.place.closed = write.closed;
     loadPlaces();
   }
+  drawCard();
   loadList();
 }
 
@@ -170,15 +193,18 @@ function setPlaces(places) {
 function fit() {
   const { pin, visits } = form.asked;
   wantsFit = false;
-  if (pin && form.km > 0) map?.fitCircle(pin, form.km);
-  else map?.fit([...shown.rows, ...visits]);
+  if (!pin) return map?.fit([...shown.rows, ...visits]);
+  // In a wide circle, the list may all lie near the pin.
+  const reach = Math.max(...shown.rows.map((row) => row.distance_km));
+  if (shown.rows.length && reach < form.km / 2) map.fit([...shown.rows, pin]);
+  else if (form.km > 0) map.fitCircle(pin, form.km);
 }
 
 function setUpMap(tiles, places) {
   const { view } = history.state ?? {};
   byId("chart").hidden = false;
   map = new PlaceMap(byId("map"), tiles, {
-    onPlace: (place) => openCard(place, { withNeighbours: true }),
+    onPlace: openFromTheMap,
     onNothing: () => card.close(),
     onPin: (pin) => form.change({ pin }),
     onMove: () => {
@@ -209,7 +235,7 @@ function setUp([model, places]) {
   byId("simulated").hidden = !model.simulated;
   form = new Form(model, onChange);
   outbox.user = form.asked.user;
-  card = new Card(cardActions(model), { onOther: (place) => openCard(place, { withNeighbours: true }), onClose: drawCard });
+  card = new Card(cardActions(model), { onOther: openFromTheMap, onClose: drawCard });
   if (model.located || model.writable) setUpMap(model.tiles, places);
   addEventListener("keydown", (event) => event.key === "Escape" && !event.defaultPrevented && card.close());
   loadList();

@@ -8,16 +8,45 @@
 //   undo          the write that takes it back
 
 export function checkin(user, place) {
-  const body = { checkins: [{ user, poi: place.poi, time: new Date().toISOString() }] };
+  const time = new Date().toISOString();
+  const both = { body: { checkins: [{ user, poi: place.poi, time }] }, user, place };
   return {
+    ...both,
     path: "checkins",
-    body,
-    user,
-    place,
     subject: JSON.stringify(["checkin", user, place.poi]),
     done: (name) => `Recorded a check-in for ${user} at ${name}.`,
     failed: (name) => `The check-in for ${user} at ${name} wasn't confirmed.`,
+    undo: {
+      ...both,
+      path: "checkins/delete",
+      subject: JSON.stringify(["removal", user, place.poi, time]),
+      done: (name) => `Removed the check-in for ${user} at ${name}.`,
+      failed: (name) => `Removing the check-in for ${user} at ${name} wasn't confirmed.`,
+    },
   };
+}
+
+// `kind` and `earlier` are `save`, `dislike` or `clear`.
+export function feedback(user, place, kind, earlier) {
+  const write = (kind) => ({
+    path: "feedback",
+    body: { feedback: [{ user, poi: place.poi, kind }] },
+    user,
+    place,
+    kind,
+    subject: JSON.stringify(["feedback", user, place.poi]),
+    done: (name) => ({
+      save: `Saved ${name} for ${user}.`,
+      dislike: `No list for ${user} will have ${name}.`,
+      clear: `Took back what ${user} said of ${name}.`,
+    })[kind],
+    failed: (name) => ({
+      save: `Saving ${name} for ${user} wasn't confirmed.`,
+      dislike: `Turning down ${name} for ${user} wasn't confirmed.`,
+      clear: `Taking back what ${user} said of ${name} wasn't confirmed.`,
+    })[kind],
+  });
+  return { ...write(kind), undo: write(earlier) };
 }
 
 export function closing(place, closed) {
