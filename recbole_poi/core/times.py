@@ -27,6 +27,7 @@ MOMENT = (
 # ISO 8601's short forms, 20120403T1800 and 2012-04-03T18, get the colon that marks a clock.
 SHORT_FORMS = {r"^(\d{8})T?(\d\d)(\d\d)": r"\1T\2:\3", r"(\dT\d\d)($|[Z+-])": r"\1:00\2"}
 _PLAIN_ISO = re.compile(r"20\d\d-\d\d-\d\dT\d\d:\d\d(:\d\d(\.\d{3})?)?(Z|[+-](0\d|1[0-3]):[0-5]\d)?", re.ASCII)
+_PLAIN_UNIX = re.compile(r"1\d{9}(\.\d+|\d{3})?", re.ASCII)  # seconds or milliseconds, from 2001 to 2033
 COMPACT = r"^(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d(?:[0-2]\d[0-5]\d(?:[0-5]\d)?)?$"
 DATE_AND_HOUR = r"^20[0-3]\d(?:0[1-9]|1[0-2])[0-3]\d[0-2]\d$"
 NUMBER = r"^\+?\d+(?:[.,]\d*)?(?:[eE]\+?\d+)?$"
@@ -41,6 +42,8 @@ def parse_time(text: str, order: str | None = None) -> tuple[float, float]:
         with suppress(ValueError):
             ahead = (moment := dt.datetime.fromisoformat(text)).utcoffset()
             return moment.replace(tzinfo=dt.UTC).timestamp(), math.nan if ahead is None else ahead.total_seconds() / 60
+    if _PLAIN_UNIX.fullmatch(text):
+        return float(text) / (1e3 if len(text) == 13 and "." not in text else 1), 0.0
     text = unicodedata.normalize("NFKC", text).strip()
     if re.match(COUNT, text, re.ASCII) and not re.match(f"{COMPACT}|{DATE_AND_HOUR}|{ROUNDED}", text):
         number = float(re.sub(r"\D", "", text) if re.match(GROUPED, text) else text.replace(",", "."))

@@ -19,6 +19,8 @@ _WAITING_OF = select(*waiting.c["visitor", "poi", "time", "number", "rating", "d
 _WAITING_OF = _WAITING_OF.where(waiting.c.visitor.in_(IDS))
 _STORED = select(*checkins.c["visitor", "place", "milliseconds", "number", "rating", "disliked", "source"])
 _STORED = _STORED.where(checkins.c.visitor.in_(IDS), checkins.c.milliseconds.between(bindparam("a"), bindparam("z")))
+_LOW_RATERS = select(checkins.c.visitor).distinct()
+_LOW_RATERS = _LOW_RATERS.where(checkins.c.visitor.in_(IDS), checkins.c.disliked.is_not(None), checkins.c.disliked)
 
 # A time without a zone becomes another instant once its place has another zone, but its clock reads the same.
 _OLD = checkins.alias("earlier").c
@@ -145,8 +147,10 @@ def insert_checkins(write: Write, table: Table, columns: Mapping[str, Any]) -> i
     if count and table is checkins:
         if write.met_rezoned:
             count -= write.connection.execute(_REREAD, {"after": before}).rowcount
+        # A good rating changes nobody's dislikes, unless it follows a low one.
         judged = zip(columns["visitor"], columns.get("disliked", ()), strict=False)
-        write.revise({int(visitor) for visitor, disliked in judged if disliked is not None}, FEEDBACK)
+        raters = {int(visitor) for visitor, disliked in judged if disliked is not None}
+        write.revise((visitor for (visitor,) in rows_with(write.connection, _LOW_RATERS, raters)), FEEDBACK)
     return count
 
 

@@ -30,7 +30,7 @@ def add_places(
     Without `revise` they are the app's own word, and a new place must speak of its coordinates, so that a mistyped
     id makes none. Only then are new places dated here.
     """
-    stored = write.known_places(each["poi"] for each in sent)
+    stored = write.known_places((each["poi"] for each in sent), whole=True)
     known = {place["number"]: place for place in stored.values()}
     before = {number: place.copy() for number, place in known.items()}
     unknown = {each["poi"] for each in sent} - stored.keys()

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Row, bindparam, delete, select
+from sqlalchemy import bindparam, delete, select
 
 from recbole_poi.core.times import DAY
-from recbole_poi.store.database import IDS, execute_with, rows_with
-from recbole_poi.store.schema import CHECKINS, FEEDBACK, checkins, deletions, places, waiting
+from recbole_poi.store.database import IDS, Record, execute_with, rows_with
+from recbole_poi.store.schema import CHECKINS, FEEDBACK, checkins, deletions, waiting
 from recbole_poi.store.writing import Write, read_instant
 
 _ZONES_APART = 2000 * int(DAY)  # milliseconds, at most
@@ -106,11 +106,8 @@ def strike_off(write: Write, noted: Sequence[Mapping[str, Any]]) -> None:
         write.connection.execute(_LIFT, [{f"its_{name}": row[name] for name in _KEY} for row in noted])
 
 
-def places_of_deletions(write: Write, noted: Sequence[Row[Any]]) -> list[int]:
-    """For rows of `deletions`: the number of each one's place, or 0. It has to hash the id of every place."""
-    if not noted:
-        return []
-    in_use = select(places.c.id, places.c.number).where(places.c.id.is_not(None))
-    number_of: dict[str, int] = dict(map(tuple, write.connection.execute(in_use)))
+def places_of_deletions(write: Write, noted: Sequence[Record], among: Iterable[Record]) -> list[int]:
+    """For rows of `deletions`: the number of each one's place, or 0 unless it is `among` these ids and numbers."""
+    number_of: dict[str, int] = dict(map(tuple, among))
     id_of = write.erasures.by_deletion_digest(number_of)
     return [number_of[id_of[row.digest]] if row.digest in id_of else 0 for row in noted]

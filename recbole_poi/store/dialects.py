@@ -114,8 +114,12 @@ class SQLite:
     def insert_new(
         self, connection: Connection, table: Table, columns: dict[str, list[Any]], overwrite: bool = False
     ) -> int:
-        marks = ", ".join("?" * len(columns))
-        statement = f"INSERT INTO {table.name} ({', '.join(columns)}) VALUES ({marks}) {_if_repeated(table, overwrite)}"
+        # A null takes several times as long to bind as a value does.
+        nulls = [name for name, values in columns.items() if values[0] is None and values.count(None) == len(values)]
+        columns = {name: values for name, values in columns.items() if name not in nulls}
+        marks = ", ".join(["?"] * len(columns) + ["NULL"] * len(nulls))
+        names = ", ".join([*columns, *nulls])
+        statement = f"INSERT INTO {table.name} ({names}) VALUES ({marks}) {_if_repeated(table, overwrite)}"
         return connection.exec_driver_sql(statement, list(zip(*columns.values(), strict=True))).rowcount
 
     def wipe_deleted(self, connection: Connection, table: Table) -> None:

@@ -1,13 +1,14 @@
 """Erasing a person from a store: their rows, the places that tell of them alone, and their rejected rows."""
 
 from collections.abc import Collection, Iterable
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from sqlalchemy import Row, delete, func, select
 
 from recbole_poi.core.errors import StoreBusy, UserError
-from recbole_poi.core.privacy import PrivacyRule
+from recbole_poi.core.privacy import PRIVATE, PrivacyRule
 from recbole_poi.sources.rejected import forget_rejected
 from recbole_poi.store import schema
 from recbole_poi.store.database import IDS, Database, rows_with
@@ -72,11 +73,20 @@ def erase_user(write: Write, user: str, now: int) -> Erased:
 
 
 def _ever_visited(write: Write, visitor: int) -> list[Row[Any]]:
-    """The places of their check-ins, deleted ones included."""
-    numbers = set(write.connection.scalars(select(checkins.c.place).where(checkins.c.visitor == visitor)))
-    noted = write.connection.execute(select(deletions).where(deletions.c.visitor == visitor)).all()
-    numbers.update(places_of_deletions(write, noted))
-    return list(rows_with(write.connection, select(places).where(places.c.number.in_(IDS)), numbers))
+    """The places of their check-ins; and of those that were deleted, the places that may have to go with them."""
+    connection = write.connection
+    numbers = set(connection.scalars(select(checkins.c.place).where(checkins.c.visitor == visitor)))
+    if noted := connection.execute(select(deletions).where(deletions.c.visitor == visitor)).all():
+        homes = list(
+            filter(write.privacy.is_private_category, connection.scalars(select(places.c.category).distinct()))
+        )
+        named = select(places.c.id, places.c.number).where(places.c.id.is_not(None))
+        among = chain(
+            connection.execute(named.where(~places.c.listed | (places.c.visibility == PRIVATE))),
+            rows_with(connection, named.where(places.c.category.in_(IDS)), homes),
+        )
+        numbers.update(places_of_deletions(write, noted, among))
+    return list(rows_with(connection, select(places).where(places.c.number.in_(IDS)), numbers))
 
 
 def erase_unvisited(write: Write, candidates: Iterable[Row[Any]]) -> int:

@@ -87,8 +87,10 @@ def _were_deleted(write: Write, rows: pd.DataFrame, replaced: pd.DataFrame, prov
         noted := list(rows_with(write.connection, select(deletions).where(deletions.c.visitor.in_(IDS)), visitors))
     ):
         return is_deleted
-    deleted = pd.DataFrame(noted).assign(place=places_of_deletions(write, noted))
-    theirs = rows["visitor"].isin(deleted["visitor"]).to_numpy()
+    theirs = rows["visitor"].isin({row.visitor for row in noted}).to_numpy()
+    named = select(places.c.id, places.c.number).where(places.c.number.in_(IDS))
+    among = rows_with(write.connection, named, rows["place"][theirs].unique().tolist())
+    deleted = pd.DataFrame(noted).assign(place=places_of_deletions(write, noted, among))
     if provenance.replace:
         deleted = _move_deletions(write, deleted, replaced, rows[theirs], provenance)
     is_deleted[theirs] = _is_among(rows[theirs], deleted)

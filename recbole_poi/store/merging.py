@@ -75,7 +75,7 @@ def _move_friends(write: Write, old: int, new: int) -> None:
 
 def merge_places(write: Write, poi: str, into: str) -> dict[str, Any]:
     """`into` must be known, so that a mistyped id loses no place. `checkins` counts those that moved."""
-    known = write.known_places([poi, into])
+    known = write.known_places([poi, into], whole=True)
     if (new := known.get(into)) is None:
         raise BadRequest("into", "the store has no such place. Add it first.")
     if (old := known.get(poi)) is new:

@@ -135,7 +135,8 @@ class Mirror:
         if changes.places["number"]:
             self._set_places(changes)
         lost_the_latest |= self._set_checkins(changes.checkins, changes.reread)
-        self._set_feedback(changes.feedback, changes.reacted)
+        if changes.reacted or len(changes.feedback):
+            self._set_feedback(changes.feedback, changes.reacted)
         lost_the_latest |= self._hand_over(merged)  # last, so that no request finds them without their rows
         if len(changes.friendships):
             self._add_friendships(changes.friendships)

@@ -27,8 +27,9 @@ _ROWS_AT_ONCE = 100_000
 _LAST_WRITE = select(*writes.c["number", "simulated", "last_user", "last_checkin"])
 _LAST_WRITE = _LAST_WRITE.order_by(writes.c.number.desc()).limit(1)
 _USERS = select(users.c.id, func.coalesce(users.c.merged_into, users.c.number)).where(users.c.id.in_(IDS))
-_PLACES = select(places).where(places.c.id.in_(IDS))
-_PLACES_BY_NUMBER = select(places).where(places.c.number.in_(IDS))
+_WHOLE_PLACES = select(places).where(places.c.id.in_(IDS))
+_PLACES = _WHOLE_PLACES.with_only_columns(*places.c["id", "number", "zone", "rezoned", "merged_into"])
+_TAKERS = select(places).where(places.c.number.in_(IDS))
 
 
 class Write:
@@ -58,16 +59,18 @@ class Write:
         """Users who are new get one."""
         ids = dict.fromkeys(ids)
         numbers = self.known_users(ids)
-        new = [user for user in ids if user not in numbers]
+        if not (new := [user for user in ids if user not in numbers]):
+            return numbers
         fresh = list(range(self._last_user + 1, self._last_user + 1 + len(new)))
         self._last_user += self.insert_new(users, {"number": fresh, "id": new})
         return numbers | dict(zip(new, fresh, strict=True))
 
-    def known_places(self, ids: Iterable[str]) -> dict[str, Place]:
-        """Two ids of one place give the same object."""
-        found = {row.id: row._asdict() for row in rows_with(self.connection, _PLACES, set(ids))}
+    def known_places(self, ids: Iterable[str], whole: bool = False) -> dict[str, Place]:
+        """Unless `whole`, with only what a visit needs of them. Two ids of one place give the same object."""
+        statement = _WHOLE_PLACES if whole else _PLACES
+        found = {row.id: row._asdict() for row in rows_with(self.connection, statement, set(ids))}
         if targets := {place["merged_into"] for place in found.values()} - {None}:
-            by_number = {row.number: row._asdict() for row in rows_with(self.connection, _PLACES_BY_NUMBER, targets)}
+            by_number = {row.number: row._asdict() for row in rows_with(self.connection, _TAKERS, targets)}
             by_number |= {place["number"]: place for place in found.values()}
             found = {poi: by_number[place["merged_into"] or place["number"]] for poi, place in found.items()}
         self.met_rezoned |= any(place["rezoned"] for place in found.values())
@@ -99,7 +102,7 @@ class Write:
 
     def insert_rows(self, table: Table, rows: Sequence[tuple[Any, ...]], overwrite: bool = False) -> int:
         """Each has all of the table's columns, in their order."""
-        return self.insert_new(table, as_columns(table.c.keys(), rows), overwrite)
+        return self.insert_new(table, as_columns(table.c.keys(), rows), overwrite) if rows else 0
 
     def revise(self, visitors: Iterable[int], *parts: str) -> None:
         """Have followers read these parts of these users again."""

@@ -33,6 +33,9 @@ def test_a_time_without_exactly_one_reading_has_none(text):
 
 @settings(max_examples=300, derandomize=True, deadline=None, database=None)
 @example("2012-04-03 24:00")
+@example("1750528800")
+@example("1750528800.25")
+@example("1750528800250")
 @given(
     st.builds(
         dt.datetime.strftime, st.datetimes(dt.datetime(1975, 1, 1), dt.datetime(2060, 1, 1)), st.sampled_from(PATTERNS)

@@ -90,5 +90,5 @@ def test_an_id_is_trimmed_on_every_route(served):
         plain, padded = (json.dumps(body).replace("<", blank).replace(">", blank) for blank in ("", " "))
         one, other = (client.post(path, content=each, headers=JSON).raise_for_status() for each in (plain, padded))
         assert one.json() == other.json()
-    for query in ("/recommend?user={0}user-00{0}&candidates={0}p02", "/similar?poi={0}p01{0}"):
+    for query in ("/recommend?user={0}user-00{0}&candidates=p01,{0}p02", "/similar?poi={0}p01{0}"):
         assert client.get(query.format("%20")).json() == client.get(query.format("")).raise_for_status().json()
