@@ -81,7 +81,9 @@ class AssignedTable:
         role_of: dict[int, str] = {}
         for role, at in [*used, *self.fallbacks, *(("tag", at) for at in self.tags.values())]:
             role_of.setdefault(at, "keep" if role.startswith(ROLE_PREFIX) else role)
-        unused = tuple(name for at, name in enumerate(names) if at not in role_of)
+        unused = tuple(
+            f"column {name}" if name == str(at + 1) else name for at, name in enumerate(names) if at not in role_of
+        )
         label = Path(table.label).name
         return ColumnUse(label, tuple((role, names[at]) for at, role in role_of.items()), unused)
 

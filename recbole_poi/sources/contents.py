@@ -127,7 +127,7 @@ class Contents:
         given = [*self.companions.values(), *inputs.pair_split.values()]
         others = [file for source in given for file in files_of(source)]
         self.files = [file for table in self.tables for file in table.files] + others
-        also_read = [source.name for source in given if files_of(source)]
+        also_read = [file.name for kind, file in self.companions.items() if kind not in inputs.flagged]
         self.remarks += [f"Also read: {', '.join(also_read)}."] if also_read else []
         unused = [file for file in inputs.unassigned if file not in others]
         self.remarks += [f"{file} was not used. Give it with --pois or --friends." for file in unused]

@@ -83,6 +83,11 @@ class Summary:
         self.notes = list(dict.fromkeys([*contents.notes, *contents.remarks]))
         return self
 
+    def _kept_in(self, file: str) -> str:
+        if self.name:
+            return f"{', '.join(self.kept[file])} in .{file}"
+        return f"{', '.join(header.rpartition(':')[0] for header in self.kept[file])} as tags"  # in a store
+
     def __repr__(self) -> str:
         rows = f"{self.rows_read:,} read, {self.rows_kept:,} kept, {self.rows_rejected:,} rejected"
         rows += f", {sum(self.left_out.values()):,} left out" if self.left_out else ""
@@ -93,8 +98,8 @@ class Summary:
         unvisited = f", and {self.unvisited_pois:,} not yet visited" if self.unvisited_pois else ""
         lines = [
             *_column_lines(self.tables),
-            ("kept", "; ".join(f"{', '.join(headers)} in .{file}" for file, headers in self.kept.items())),
-            ("rows", rows if self.rows_read or not self.poi_rows_read else ""),
+            ("kept", "; ".join(self._kept_in(file) for file in self.kept)),
+            ("rows", rows if self.rows_read or not self.tables else ""),
             ("POI rows", poi_rows if self.poi_rows_read else ""),
             ("left out", ", ".join(f"{count:,} {reason}" for reason, count in self.left_out.items())),
             ("rejected", causes and f"{causes}; see {self.rejected_file}"),

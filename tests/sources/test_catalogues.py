@@ -321,5 +321,5 @@ def test_the_summary_shows_every_tables_used_and_unused_columns(converted, write
         "  columns   poi:id,latitude:lat,longitude:lon,name:title,open:is_open of places.csv",
         "  unused    state",
         "  columns   source:1,target:2 of f.txt",
-        "  unused    3",
+        "  unused    column 3",
     ]
