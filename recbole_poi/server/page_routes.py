@@ -124,8 +124,9 @@ def _local_times(index: Index, pois: np.ndarray, seconds: np.ndarray) -> np.ndar
 
 def _described(index: Index, pois: np.ndarray) -> dict[str, np.ndarray]:
     places = index.places
-    availability = {"closed": places.closed[pois], "opening_hours": places.opening_hours[pois]}
-    return {"poi": places.ids.ids[pois]} | places.described(pois) | availability
+    tags = np.fromiter(map(split_tags, places.tags[pois]), object, len(pois))
+    details = {"closed": places.closed[pois], "opening_hours": places.opening_hours[pois], "tags": tags}
+    return {"poi": places.ids.ids[pois]} | places.described(pois) | details
 
 
 def _found(index: Index, pois: np.ndarray, words: str) -> np.ndarray:

@@ -96,6 +96,8 @@ def test_interests_and_tags_are_asked_for(page, server):
     page.type("#tags", "vegan")
     assert page.listed() == ["p07"]
     assert page["#in-use"].text == "outdoors, vegan"
+    page.find("p07")
+    assert "vegan" in page["#card"].text
 
 
 def test_a_card_saves_a_place_or_turns_it_down_and_each_can_be_taken_back(page, server):
@@ -448,13 +450,14 @@ def test_every_example_on_the_docs_page_executes(browser, trained, city_file, tm
         browser.get(f"{server.url}docs")
         page = Page(browser)
         page[".opblock"]
-        for block in page.all(".opblock"):
+        routes = [block.get_attribute("id") for block in page.all(".opblock")]
+        assert len(routes) > 9
+        for route in routes:
             for step in (".opblock-summary-control", ".try-out__btn", ".execute"):
-                selector = f"#{block.get_attribute('id')} {step}"
-                page.script("arguments[0].click()", page[selector])
-        statuses = ".live-responses-table tbody .response-col_status"
-        eventually(lambda: len(page.all(statuses)) == len(page.all(".opblock")) > 9)
-        assert set(page.texts(statuses)) == {"200"}
+                page.script("arguments[0].click()", page[f"#{route} {step}"])
+            status = page[f"#{route} .live-responses-table tbody .response-col_status"]
+            assert status.get_attribute("textContent") == "200", route
+            page.script("arguments[0].click()", page[f"#{route} .opblock-summary-control"])  # open ones slow it down
 
 
 def test_tiles_are_fetched_only_when_asked_for(browser, trained, tmp_path):

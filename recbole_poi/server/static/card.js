@@ -47,10 +47,10 @@ export class Card {
   // `opinion` is what they have said of it: `save`, `dislike` or `clear`.
   draw({ user, row, own, opinion }) {
     const { place } = this;
-    const visits = own && [counted(own.visits, "check-in"), lastVisit(own)].filter(Boolean).join(", the last on ");
+    const visits = own && [counted(own.visits, "check-in"), lastVisit(own)].filter(Boolean).join(", last on ");
     byId("place").replaceChildren(
       element("h2", "", nameOf(place), place.closed && tag("closed"), place.hidden && tag("hidden from others")),
-      details(place.name && place.category, place.opening_hours, `id ${place.poi}`),
+      details(place.name && place.category, place.opening_hours, place.tags?.join(", "), `id ${place.poi}`),
       details(row && `No. ${row.rank} in the list`, row?.reason),
       details(visits),
     );

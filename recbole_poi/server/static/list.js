@@ -1,7 +1,7 @@
 // The panel under the form: who the user is, their added visits, and the list.
 
 import { button, byId, details, element, link, tag } from "./elements.js";
-import { counted, distance, kindOf, lastVisit, nameOf } from "./words.js";
+import { counted, distance, lastVisit, nameOf } from "./words.js";
 
 export const rankOf = (row) => element("span", row.visited ? "rank visited" : "rank", String(row.rank));
 
@@ -39,9 +39,10 @@ export function drawVisits(visits, onRemove) {
 export function drawList(rows, opinions, onPlace) {
   const saved = new Set(opinions.filter(({ kind }) => kind === "save").map(({ poi }) => poi));
   const items = rows.map((row) => {
-    const away = row.distance_km !== null && `${distance(row.distance_km)} away`;
+    const reasonTellsDistance = row.reasons.slice(0, 2).some(({ code }) => code === "close");
+    const away = row.distance_km !== null && !reasonTellsDistance && `${distance(row.distance_km)} away`;
     const name = element("span", "title", nameOf(row), row.visited && tag("visited"), saved.has(row.poi) && tag("saved"));
-    const text = element("span", "", name, details(kindOf(row), away, row.reason));
+    const text = element("span", "", name, details(row.name && row.category, away, row.reason));
     const item = element("li", "", button(() => onPlace(row), rankOf(row), text));
     item.dataset.poi = row.poi;
     return item;

@@ -6,6 +6,7 @@ import { isLocated, nameOf } from "./words.js";
 
 const REACH = 14; // pixels within which a click means a place
 const CLEARANCE = 30; // pixels between the chosen place and an edge
+const MANY_DOTS = 1200; // which would run together at their usual size
 const MOST_NAMES = 60;
 const LONGEST_NAME = 28;
 const MOST_SPREAD = 50; // numbers that may be moved aside
@@ -113,7 +114,8 @@ export class PlaceMap {
 
   // The busiest first.
   setPlaces(places) {
-    const style = { radius: 2.5, stroke: false, fillColor: "#7f9199", fillOpacity: 0.7, interactive: false };
+    const radius = places.length > MANY_DOTS ? 1.5 : 2.5;
+    const style = { radius, stroke: false, fillColor: "#7f9199", fillOpacity: 0.6, interactive: false };
     const dots = this.#layers.dots.clearLayers();
     this.#places = places.filter(isLocated);
     for (const place of this.#places) L.circleMarker(spot(place), style).addTo(dots);

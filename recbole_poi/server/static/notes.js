@@ -19,14 +19,18 @@ const NOTES = [
   [/^Unknown users without a history/, () => ""], // the line about the user says so
   [/^Unknown or hidden POIs in history/, () => "An added visit doesn't count, since its place is no longer shown."],
   [/^`near` lies far/, () => "The pin is far from every known place."],
-  [/^A list is shorter than k\.(.*)/, (causes) => reworded(causes, CAUSES).join(" ")],
+  [/^A list is shorter than k\.(.*)/, whyShort],
   [/^Some listed places have no opening hours/, () => "Some have no clear opening hours, so they may be shut."],
   [/^Interests that no POI has: (.*)/, (names) => `No place is of the kind ${names}`],
   [/^Tags that no POI has: (.*)/, (names) => `No place has the tag ${names}`],
   [/^Nothing tells where the user is/, () => "Drop a pin or add a visit to say where the user is."],
-  [/^No favourite or saved place/, () => "This user has no favourite or saved place here yet."],
   [/^\S+ was trained with query_time/, () => "The data is old, so this is for the time of the last check-in."],
 ];
+
+function whyShort(causes) {
+  if (causes.includes("only visited and saved places")) return "It has only places that the user has saved or been to.";
+  return reworded(causes, CAUSES).join(" ");
+}
 
 function reworded(text, rules) {
   return rules.flatMap(([pattern, words]) => {

@@ -14,11 +14,13 @@ import { isLocated, nameOf } from "./words.js";
 import * as writes from "./writes.js";
 
 const SETTLING_MS = 300; // after a key or a move of the map, before the server is asked
+const OUTLIERS = 0.02; // the share of places on each side that a view of all leaves out
 const NOTHING = { rows: [], notes: "", past: null, opinions: [] };
 
 let form, card, map; // there is no map for data without coordinates
 let shown = NOTHING; // always the present user's
 let wantsFit = false; // once the list has come
+let busiest = []; // of all places
 let placesInView = [];
 
 const entryOf = (place, entries) => entries?.find(({ poi }) => poi === place.poi);
@@ -52,12 +54,12 @@ async function loadList(wait = 0) {
     shown = await fetchList(wait);
     if (lackedPast) search.draw(); // now with their hidden places
     showError(null);
+    if (wantsFit) fit();
   } catch (error) {
     shown = { ...shown, rows: [], notes: "" };
     showError(error);
   }
   draw();
-  if (wantsFit) fit();
   setLoading(false);
 }
 
@@ -107,10 +109,10 @@ function draw() {
 // Only what is true of the place whoever asks. `hidden` says that this user alone may see it.
 function described(entry) {
   const known = { ...entryOf(entry, placesInView), ...entry, ...entryOf(entry, shown.past) };
-  const { poi, name, category, latitude, longitude, opening_hours, closed } = known;
+  const { poi, name, category, latitude, longitude, opening_hours, tags, closed } = known;
   // A very long history comes cut short, so any other visited place may be a hidden one.
   const hidden = known.hidden ?? (known.visited && !entryOf(entry, form.asked.visits));
-  return { poi, name, category, latitude, longitude, opening_hours, closed, hidden };
+  return { poi, name, category, latitude, longitude, opening_hours, tags, closed, hidden };
 }
 
 function openCard(entry, neighbours = []) {
@@ -192,15 +194,22 @@ function setPlaces(places) {
 
 function fit() {
   const { pin, visits } = form.asked;
+  const { rows } = shown;
   wantsFit = false;
-  if (!pin) return map?.fit([...shown.rows, ...visits]);
-  // In a wide circle, the list may all lie near the pin.
-  const reach = Math.max(...shown.rows.map((row) => row.distance_km));
-  if (shown.rows.length && reach < form.km / 2) map.fit([...shown.rows, pin]);
-  else if (form.km > 0) map.fitCircle(pin, form.km);
+  if (!map) return;
+  if (pin) {
+    // In a wide circle, the list may all lie near the pin.
+    const fillsLittle = rows.length && rows.every((row) => row.distance_km < form.km / 2);
+    if (fillsLittle) map.fit([...rows, pin]);
+    else if (form.km > 0) map.fitCircle(pin, form.km);
+  } else if (rows.length || visits.length) {
+    map.fit([...rows, ...visits]);
+  } else {
+    map.fit(busiest, OUTLIERS); // rather than stay where the last user lives
+  }
 }
 
-function setUpMap(tiles, places) {
+function setUpMap(tiles) {
   const { view } = history.state ?? {};
   byId("chart").hidden = false;
   map = new PlaceMap(byId("map"), tiles, {
@@ -213,9 +222,9 @@ function setUpMap(tiles, places) {
     },
   });
   if (view) map.view = view;
-  else map.fit(places, 0.02);
+  else map.fit(busiest, OUTLIERS);
   wantsFit = !view;
-  setPlaces(places);
+  setPlaces(busiest);
   byId("fit").onclick = fit;
   byId("pin").onclick = () => form.change({ pin: map.centre });
   byId("unpin").onclick = () => {
@@ -236,7 +245,8 @@ function setUp([model, places]) {
   form = new Form(model, onChange);
   outbox.user = form.asked.user;
   card = new Card(cardActions(model), { onOther: openFromTheMap, onClose: drawCard });
-  if (model.located || model.writable) setUpMap(model.tiles, places);
+  busiest = places;
+  if (model.located || model.writable) setUpMap(model.tiles);
   addEventListener("keydown", (event) => event.key === "Escape" && !event.defaultPrevented && card.close());
   loadList();
 }

@@ -6,11 +6,6 @@ export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${
 export const capitalized = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const distance = (km) => (km < 0.995 ? `${10 * Math.round(100 * km)} m` : `${km.toFixed(1)} km`);
 
-// What tells a place from others, beside its name.
-export function kindOf(place) {
-  return place.name ? place.category : place.category && `id ${place.poi}`;
-}
-
 // `last_visit` is on the place's clock, and the browser's own zone mustn't move it.
 export function lastVisit(place) {
   if (!place.last_visit) return "";
