@@ -7,7 +7,7 @@ within_km: 25
 max_per_name: 1
 
 groups: [food, drinks, culture, outdoors, sport, shopping]
-half_at_km: 1
+quarter_at_km: 2
 variety: 1
 chain_weight: 0.25
 seen_sinks_by: 50

@@ -7,7 +7,7 @@ new_only: false
 within_km: 5
 open_at: now
 
-half_at_km: 0.5
+quarter_at_km: 0.5
 variety: 0.5
 chain_weight: 0.6
 seen_sinks_by: 0

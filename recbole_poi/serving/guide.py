@@ -17,7 +17,18 @@ from recbole_poi.serving.feedback import by_row
 from recbole_poi.serving.history import Situation
 from recbole_poi.serving.index import Index
 from recbole_poi.serving.request import DEFAULT_KM, Options
-from recbole_poi.serving.rerank import HALF_AT_KM, Draft, Entry, Limits, Page, Ranking, Source, entries, merit_by_rank
+from recbole_poi.serving.rerank import (
+    QUARTER_AT_KM,
+    Draft,
+    Entry,
+    Limits,
+    Page,
+    Ranking,
+    Source,
+    entries,
+    merit_by_rank,
+    nearness,
+)
 from recbole_poi.serving.scenarios import Scenario
 
 SEEN_DAYS = 30
@@ -136,8 +147,8 @@ class Guide:
         km = self._km(row, pois)
         merit = merit_by_rank(ranked)
         heeds_near = self._situation.near is None or source.ranks_by_near
-        if half_at_km := scenario.half_at_km or (None if heeds_near else HALF_AT_KM):
-            merit /= 1 + km / half_at_km
+        if quarter_at_km := scenario.quarter_at_km or (None if heeds_near else QUARTER_AT_KM):
+            merit *= nearness(km, quarter_at_km)
         if scenario.weights and self._options.category is None:
             merit *= self._catalogue.categories.weights(*scenario.weights.items())[category]
         if scenario.chain_weight != 1:

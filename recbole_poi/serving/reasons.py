@@ -222,7 +222,7 @@ _WORDS: dict[str, Callable[[Reason], str]] = {
     "unvisited": lambda _: "not tried yet",
     "model": lambda reason: reason["text"],
     "same_category": lambda _: "the same kind of place",
-    "same_group": lambda reason: f"also for {reason['group']}",
+    "same_group": lambda _: "a similar kind of place",
     "same_visitors": lambda _: "visited by the same people",
     CODES[OFTEN_NEXT]: lambda _: OFTEN_NEXT,
     CODES[FRIENDS]: lambda _: FRIENDS,

@@ -18,9 +18,9 @@ from recbole_poi.core.scoring import EligiblePlaces, Lists
 from recbole_poi.serving.eligibility import Catalogue
 from recbole_poi.serving.request import Filters
 
-HALF_AT_KM = 0.5  # where `near` halves a place's merit
+QUARTER_AT_KM = 0.3  # where `near` leaves a place a quarter of its merit
 _SPARE = 20  # further places that are ranked, to replace those that are passed over
-_POOL = 200  # places that are reordered together, at most
+_POOL = 500  # places that are reordered together, at most
 _FLATNESS = 5  # the first place of a scorer's order has twice the merit of the sixth
 _BRANCH_NUMBER = re.compile(r"\s#\s?\d+$")
 
@@ -165,11 +165,16 @@ def merit_by_rank(ranked: Lists) -> np.ndarray:
     return 1 / (_FLATNESS + np.arange(len(ranked.poi)))
 
 
+def nearness(km: np.ndarray, quarter_at_km: float) -> np.ndarray:
+    """It falls with the square of the distance, since the number of rival places grows so."""
+    return 1 / (1 + km / quarter_at_km) ** 2
+
+
 def nearest_first(rounds: Iterable[Lists], coordinates: np.ndarray, near: tuple[float, float]) -> Iterator[Entry]:
     """For a scorer that doesn't heed `near` itself."""
     for ranked in rounds:
         km = haversine_km(coordinates[ranked.poi], np.array(near))
-        merit = merit_by_rank(ranked) / (1 + km / HALF_AT_KM)
+        merit = merit_by_rank(ranked) * nearness(km, QUARTER_AT_KM)
         yield from entries(ranked, np.argsort(-merit, kind="stable"))
 
 

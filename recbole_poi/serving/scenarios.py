@@ -30,7 +30,7 @@ class Scenario(Strict):
     defaults: dict[str, Any] = {}  # fields of the request
     source: Literal["model", "favourites"] = "model"
     groups: Ids | None = None
-    half_at_km: PositiveFloat | None = None
+    quarter_at_km: PositiveFloat | None = None
     variety: NonNegativeFloat = 0
     weights: dict[str, PositiveFloat] = {}
     chain_weight: PositiveFloat = 1

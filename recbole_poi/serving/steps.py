@@ -7,14 +7,14 @@ from itertools import count, cycle, islice
 import numpy as np
 
 from recbole_poi.core.places import Places
-from recbole_poi.serving.rerank import Draft, Entry
+from recbole_poi.serving.rerank import Draft, Entry, nearness
 
 YOUNG = {"code": "young"}
 
 _OTHERS_EVERY = 4  # of so many places, one is of none of the interests
 _GROUP_VARIETY = 0.25  # a repeated group costs this share of what a repeated category does
 _YOUNG_DRAWN = 100  # of the nearest
-_YOUNG_HALF_AT_KM = 0.25
+_YOUNG_QUARTER_AT_KM = 0.25
 
 
 def varied(merit: np.ndarray, category: np.ndarray, group: np.ndarray, variety: float) -> np.ndarray:
@@ -78,7 +78,7 @@ def drawn(pois: np.ndarray, km: np.ndarray, places: Places, user: str, day: int)
     # By id, since places' numbers change with every refresh, and each worker has its own.
     seed = hashlib.blake2b(f"{user}\n{day}\n".encode(), digest_size=4)
     luck = np.array([_uniform(seed.copy(), id) for id in places.ids.ids[pois]])
-    wait = -np.log(luck) * (1 + km / _YOUNG_HALF_AT_KM) ** 2
+    wait = -np.log(luck) / nearness(km, _YOUNG_QUARTER_AT_KM)
     return pois[wait.argsort()].tolist()
 
 

@@ -148,7 +148,7 @@ def test_similar_places_share_visitors_or_a_category_and_none_is_hidden(served):
     like_the_gym = served.similar("gym", k=99).set_index("poi")
     assert (like_the_gym.index[0], like_the_gym["reason"]["pool"]) == (
         "pool",
-        "also for sport, visited by the same people",
+        "a similar kind of place, visited by the same people",
     )
     assert like_the_gym["reason"]["clinic"] == "about 10 m from it"  # two people's visits stay theirs
     assert not {"gym", "den"} & set(like_the_gym.index)
