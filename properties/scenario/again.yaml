@@ -7,3 +7,4 @@ max_per_name: 2
 
 groups: [food, drinks, culture, outdoors, sport, shopping]
 source: favourites
+quarter_at_km: 5

@@ -15,6 +15,7 @@ categories.py      which categories and tags a request's words stand for
 feedback.py        dislikes and saves, as a scorer is to see them
 scenarios.py       the scenarios' property files
 guide.py           the lists of a scenario or of interests, by the reranking steps of steps.py
+areas.py           which places a scenario looks at around each user
 kinds.py           which places are chains, and when people go to each category
 favourites.py      the user's own places, for `again`
 similar.py         places like one

@@ -15,6 +15,11 @@ from recbole_poi.core.scoring import EligiblePlaces
 from recbole_poi.serving.categories import Categories, Tags
 from recbole_poi.serving.request import DEFAULT_KM, Filters
 
+Selection = np.ndarray | None
+"""Some places: their numbers, so that the work grows only with those; a mask of the catalogue; or None for all."""
+
+_CELLS_REMEMBERED = 2**14
+
 
 class Catalogue:
     """The places that are served, and all that finds them: by category, by position and by hours."""
@@ -26,6 +31,7 @@ class Catalogue:
         self.visitors = attendance.visitors
         self.privacy = privacy
         self.shown = privacy.shown(places, attendance) & places.ids.in_use  # to anybody
+        self.n_shown = np.count_nonzero(self.shown)
         self.hides_any = bool((places.ids.in_use & ~self.shown).any())
         self._open = places.ids.in_use & ~places.closed
         self._listable = self.shown & self._open
@@ -40,6 +46,7 @@ class Catalogue:
 
         self._by_latitude = np.nan_to_num(places.coordinates[:, 0], nan=np.inf).argsort()
         self._spots_by_latitude = places.coordinates.T[:, self._by_latitude].copy()
+        self._shown_in_boxes: dict[tuple[tuple[float, float], float], int] = {}
 
     def eligible(self, filters: Filters, new_only: bool) -> EligiblePlaces:
         """A place in the user's own history may be hidden from others, but not closed."""
@@ -53,45 +60,44 @@ class Catalogue:
         if filters.open_at is not None:
             read_open_at(filters.open_at)
 
-    def only(self, pois: np.ndarray | None, new_only: bool) -> EligiblePlaces:
-        """Among these numbers, or among all for None. The work grows with them, and not with the catalogue."""
-        if pois is None:
-            return EligiblePlaces(self._listable, self._none if new_only else self._open)
-        if_visited = self._none if new_only else self._mask(pois[self._open[pois]])
-        return EligiblePlaces(self._mask(pois[self._listable[pois]]), if_visited, is_filtered=True)
+    def only(self, some: Selection, new_only: bool) -> EligiblePlaces:
+        eligible = EligiblePlaces(self._listable, self._none if new_only else self._open)
+        if some is None:
+            return eligible
+        if some.dtype == bool:
+            return eligible.among(some)
+        if_visited = self._none if new_only else self._mask(some[self._open[some]])
+        return EligiblePlaces(self._mask(some[self._listable[some]]), if_visited, is_filtered=True)
 
-    def passing(self, filters: Filters, area: np.ndarray | None) -> np.ndarray | None:
-        """The numbers of the area's places that pass every filter but `near`. None stands for all, in both."""
-        places = self.places
-        pois = area
+    def passing(self, filters: Filters, some: Selection) -> Selection:
+        """Those that pass every filter but `near`."""
+        ids = self.places.ids
         if filters.candidates is not None:
-            named = np.unique(places.ids.numbers(filters.candidates))
-            pois = named if pois is None else pois[self._mask(named)[pois]]
+            named = np.unique(ids.numbers(filters.candidates))
+            some = named if some is None else _where(some, self._mask(named))
         if filters.category is not None:
-            pois = self.with_category(self._categories_named(filters.category), pois)
+            some = self.with_category(self._categories_named(filters.category), some)
         if filters.exclude_category:
-            pois = self.with_category(~self._categories_named(filters.exclude_category), pois)
+            some = self.with_category(~self._categories_named(filters.exclude_category), some)
         if filters.tags:
-            pois = _where(self.tags.holding(filters.tags), places.tags.codes, pois)
+            some = _where(some, self.tags.holding(filters.tags), self.places.tags.codes)
         if filters.exclude:
-            pois = self._without(places.ids.numbers(filters.exclude), pois)
+            some = _where(some, ~self._mask(ids.numbers(filters.exclude)))
         # Last, since hours are slow to read, and those of places that are out already needn't be.
         if filters.open_at is not None:
-            shut = self.schedules.shut(read_open_at(filters.open_at), None if pois is None else self._mask(pois))
-            pois = self._without(shut, pois) if len(shut) else pois
-        return pois
+            shut = self.schedules.shut(read_open_at(filters.open_at), None if some is None else self._mask(some))
+            some = _where(some, ~self._mask(shut)) if len(shut) else some
+        return some
 
-    def with_category(self, wanted: np.ndarray, pois: np.ndarray | None) -> np.ndarray:
-        """Those of these numbers, or of all, whose category is in the mask `wanted`."""
-        return _where(wanted, self.places.category.codes, pois)
+    def with_category(self, wanted: np.ndarray, some: Selection) -> np.ndarray:
+        """`wanted` is a mask of the categories."""
+        return _where(some, wanted, self.places.category.codes)
 
-    def _without(self, unwanted: np.ndarray, pois: np.ndarray | None) -> np.ndarray:
-        is_out = self._mask(unwanted)
-        return np.flatnonzero(~is_out) if pois is None else pois[~is_out[pois]]
-
-    def _mask(self, pois: np.ndarray) -> np.ndarray:
+    def _mask(self, some: np.ndarray) -> np.ndarray:
+        if some.dtype == bool:
+            return some
         mask = np.zeros(len(self.places), bool)
-        mask[pois] = True
+        mask[some] = True
         return mask
 
     @cached_property
@@ -139,7 +145,19 @@ class Catalogue:
         degrees = min(math.degrees(km / EARTH_RADIUS_KM), 180) + 1e-9
         band = slice(*latitudes.searchsorted([point[0] - degrees, point[0] + degrees]))
         across = degrees / max(1e-9, math.cos(math.radians(min(90, abs(point[0]) + degrees))))
+        west, east = point[1] - across, point[1] + across
+        if west >= -180 and east <= 180:
+            return self._by_latitude[band][(longitudes[band] >= west) & (longitudes[band] <= east)]
         return self._by_latitude[band][abs(abs(longitudes[band] - point[1]) - 180) >= 180 - across]
+
+    def shown_in_a_box(self, point: tuple[float, float], km: float) -> int:
+        """How many there are. It is remembered, since scenarios ask about the same cells of a grid again and again."""
+        count = self._shown_in_boxes.get((point, km))
+        if count is None:
+            if len(self._shown_in_boxes) >= _CELLS_REMEMBERED:
+                self._shown_in_boxes.clear()
+            count = self._shown_in_boxes[point, km] = int(np.count_nonzero(self.shown[self.in_a_box(point, km)]))
+        return count
 
     def is_far(self, latitude: float | None, longitude: float | None) -> bool:
         """From every place. Hidden ones have no say, or it would tell of them."""
@@ -157,8 +175,12 @@ class Catalogue:
         return np.any([np.roll(squares, step, (0, 1)) for step in steps], axis=0)
 
 
-def _where(wanted: np.ndarray, codes: np.ndarray, pois: np.ndarray | None) -> np.ndarray:
-    return np.flatnonzero(wanted[codes]) if pois is None else pois[wanted[codes[pois]]]
+def _where(some: Selection, wanted: np.ndarray, codes: np.ndarray | None = None) -> np.ndarray:
+    """`wanted` is a mask of the places, or of their `codes`. Numbers stay numbers."""
+    if some is not None and some.dtype != bool:
+        return some[wanted[some if codes is None else codes[some]]]
+    mask = wanted if codes is None else wanted.take(codes)
+    return mask if some is None else mask & some
 
 
 class Askers:

@@ -2,17 +2,18 @@
 
 import math
 import time
-from collections import defaultdict
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, cached_property, partial
 
 import numpy as np
 
-from recbole_poi.core.places import EARTH_RADIUS_KM, haversine_km
+from recbole_poi.core.places import haversine_km
 from recbole_poi.core.scoring import EligiblePlaces, Lists
 from recbole_poi.core.times import DAY, HOUR
 from recbole_poi.core.zones import offset_at
 from recbole_poi.serving import steps
+from recbole_poi.serving.areas import Box, by_area
+from recbole_poi.serving.eligibility import Selection
 from recbole_poi.serving.feedback import by_row
 from recbole_poi.serving.history import Situation
 from recbole_poi.serving.index import Index
@@ -33,9 +34,7 @@ from recbole_poi.serving.scenarios import Scenario
 
 SEEN_DAYS = 30
 YOUNG_DAYS, YOUNG_VISITORS = 30, 10  # a place is young until it has either
-_SET_ASIDE = 0.02  # the weight of a place where the user has just been, or may live
-
-Point = tuple[float, float]
+_SET_ASIDE = 0.002  # the weight of a place where the user has just been, or may live
 
 
 class Guide:
@@ -76,64 +75,66 @@ class Guide:
 
     def lists(self, source: Source, rows: np.ndarray, page: Page, limits: Limits) -> Lists:
         lists = Lists.empty(len(rows), page.k)
-        for box, some in self._by_box(rows).items():
-            pois = self._catalogue.passing(self._options, box and self._catalogue.in_a_box(*box))
-            lanes = [self._only(self._catalogue.with_category(wanted, pois)) for wanted in self._interests]
-            listed = self._of_its_groups(pois)
-            lanes.append(self._only(self._of_no_interest(listed)))
-            rankings = [Ranking.to_reorder(source, some, eligible) for eligible in lanes]
-            young = self._young_among(listed)
-            whole = (self._whole_list(row, source, rankings, young, limits) for row in some.tolist())
+        for boxes, some in self._by_area(rows).items():
+            lanes_in = cache(partial(self._lanes, source, some))
+            areas = [partial(lanes_in, box) for box in boxes]
+            whole = (self._whole_list(row, source, areas, limits) for row in some.tolist())
             lists.put(rows.searchsorted(some), page.cut(whole, len(some), is_reordered=True))
         return lists
 
-    def _by_box(self, rows: np.ndarray) -> dict[tuple[Point, float] | None, np.ndarray]:
-        """Users in one cell of a grid are scored together, in a box that holds the circle of each."""
-        if self._situation.near is not None:
-            return {(self._situation.near, self._reach): rows}
-        if self._reach == math.inf:
-            return {None: rows}
-        cell_km = min(self._reach / 2, 1000)
-        degrees = math.degrees(cell_km / EARTH_RADIUS_KM)
-        centres = np.round(self.origins[rows] / degrees) * degrees
-        cells = defaultdict(list)
-        for row, (latitude, longitude) in zip(rows.tolist(), centres.tolist(), strict=True):
-            centre = max(-90, min(90, latitude)), (longitude + 180) % 360 - 180
-            cells[None if math.isnan(latitude) else (centre, self._reach + 0.75 * cell_km)].append(row)
-        return {box: np.array(some) for box, some in cells.items()}
+    def _by_area(self, rows: np.ndarray) -> dict[tuple[Box | None, ...], np.ndarray]:
+        reach = math.inf if self._scenario.source == "favourites" else self._reach  # those are few enough as it is
+        return by_area(self._catalogue, self.origins, rows, reach, is_one_point=self._situation.near is not None)
 
-    def _only(self, pois: np.ndarray | None) -> EligiblePlaces:
+    def _lanes(self, source: Source, rows: np.ndarray, box: Box | None) -> list[Ranking]:
+        """One for each interest, and then one for all other places."""
+        catalogue = self._catalogue
+        pois = catalogue.passing(self._options, self._own_places() if box is None else catalogue.in_a_box(*box))
+        lanes = [catalogue.with_category(wanted, pois) for wanted in self._interests]
+        others = self._of_no_interest(self._of_its_groups(pois))
+        return [Ranking.to_reorder(source, rows, self._only(some)) for some in (*lanes, others)]
+
+    def _own_places(self) -> np.ndarray | None:
+        """All that the source may list, if that is less than the catalogue."""
+        if self._scenario.source != "favourites":
+            return None
+        feedback = self._situation.feedback
+        return np.union1d(self._situation.history.poi, feedback.saved.poi if feedback else []).astype(int)
+
+    def _only(self, pois: Selection) -> EligiblePlaces:
         return self._catalogue.only(pois, self._new_only)
 
-    def _of_its_groups(self, pois: np.ndarray | None) -> np.ndarray | None:
+    def _of_its_groups(self, pois: Selection) -> Selection:
         """Whoever asks for a category gets it, whatever its group."""
         if self._scenario.groups is None or self._options.category is not None:
             return pois
         return self._catalogue.with_category(self._catalogue.categories.in_groups(*self._scenario.groups), pois)
 
-    def _of_no_interest(self, pois: np.ndarray | None) -> np.ndarray | None:
+    def _of_no_interest(self, pois: Selection) -> Selection:
         if not self._interests:
             return pois
         return self._catalogue.with_category(~np.any(self._interests, axis=0), pois)
 
     def _whole_list(
-        self, row: int, source: Source, rankings: list[Ranking], young: np.ndarray, limits: Limits
+        self, row: int, source: Source, areas: Sequence[Callable[[], list[Ranking]]], limits: Limits
     ) -> Iterator[Entry]:
+        """Each of the `areas` gives its lanes, once a list gets that far."""
         scenario = self._scenario
         feedback = self._situation.feedback
         disliked = by_row(feedback.disliked, np.array([row]))[0] if feedback else []
         draft = Draft(limits, disliked)
         last_seen = self._last_seen(row)
 
-        def lane(ranking: Ranking) -> Iterator[Entry]:
-            rounds = ranking.rounds(row, draft)
+        def lane(number: int) -> Iterator[Entry]:
+            rounds = (ranked for lanes in areas for ranked in lanes()[number].rounds(row, draft))
             ordered = (entry for ranked in rounds for entry in self._reordered(ranked, row, source, last_seen))
             if last_seen:
                 return filter(draft.takes, steps.sunk(ordered, last_seen, scenario.seen_sinks_by))
             return filter(draft.takes, ordered)
 
-        *by_interest, others = map(lane, rankings)
+        *by_interest, others = map(lane, range(len(self._interests) + 1))
         whole = steps.shared_out(by_interest, others) if by_interest else others
+        young = self._young
         if not len(young):
             return whole
         turns = self._young_for(row, young[~np.isin(young, [*disliked, *last_seen])])
@@ -146,8 +147,7 @@ class Guide:
         category = self._catalogue.places.category.codes[pois]
         km = self._km(row, pois)
         merit = merit_by_rank(ranked)
-        heeds_near = self._situation.near is None or source.ranks_by_near
-        if quarter_at_km := scenario.quarter_at_km or (None if heeds_near else QUARTER_AT_KM):
+        if quarter_at_km := self._quarter_at_km(source):
             merit *= nearness(km, quarter_at_km)
         if scenario.weights and self._options.category is None:
             merit *= self._catalogue.categories.weights(*scenario.weights.items())[category]
@@ -167,10 +167,19 @@ class Guide:
         order = np.argsort(-merit, kind="stable")
         return entries(ranked, order[in_reach[order]])
 
+    def _quarter_at_km(self, source: Source) -> float | None:
+        """`near` always ranks. The last check-in is no reason to put a favourite before one that is due."""
+        own = self._scenario.quarter_at_km
+        if self._situation.near is None:
+            return None if self._scenario.source == "favourites" else own
+        return own or (None if source.ranks_by_near else QUARTER_AT_KM)
+
     def _km(self, row: int, pois: np.ndarray) -> np.ndarray:
-        """0 from a user who may be anywhere, and to a place that may."""
+        """0 from a user who may be anywhere. Otherwise a place without coordinates is at the edge of the reach."""
+        if math.isnan(self.origins[row, 0]):
+            return np.zeros(len(pois))
         km = haversine_km(self._catalogue.places.coordinates[pois], self.origins[row])
-        return np.fmax(km, 0)
+        return np.where(np.isnan(km), self._reach, km)
 
     def _just_visited(self, row: int) -> np.ndarray:
         history = self._situation.history
@@ -202,14 +211,16 @@ class Guide:
         counts = (age >= 1) & (age <= SEEN_DAYS)
         return dict(zip(feedback.seen.poi[own][counts].tolist(), day[counts].tolist(), strict=True))
 
-    def _young_among(self, pois: np.ndarray | None) -> np.ndarray:
-        """Those that anybody may be shown, and that have few visitors. Their age depends on the user's day."""
+    @cached_property
+    def _young(self) -> np.ndarray:
+        """Those that pass the filters, and have few visitors. Their exact age depends on the user's day."""
         catalogue = self._catalogue
         if not (self._scenario.young_one_in and len(catalogue.dated)):
             return np.zeros(0, int)
-        recent = catalogue.dated if pois is None else pois[np.isfinite(catalogue.places.added[pois])]
-        recent = recent[catalogue.places.added[recent] > self._now.min() - (YOUNG_DAYS + 1) * DAY]
-        return recent[self._only(None).if_unvisited[recent] & (catalogue.visitors[recent] < YOUNG_VISITORS)]
+        pois = catalogue.dated[catalogue.places.added[catalogue.dated] > self._now.min() - (YOUNG_DAYS + 1) * DAY]
+        listed = self._of_its_groups(catalogue.passing(self._options, pois[catalogue.visitors[pois] < YOUNG_VISITORS]))
+        assert listed is not None
+        return listed
 
     def _young_for(self, row: int, pois: np.ndarray) -> list[int]:
         places = self._catalogue.places
@@ -217,5 +228,5 @@ class Guide:
         today = int(self._day(row, self._now[row]))
         km = self._km(row, pois)
         is_young = today - self._day(row, places.added[pois]) < YOUNG_DAYS
-        kept = is_young & (km <= self._reach) & ~np.isin(pois, history.poi[slice(*history.offsets[row : row + 2])])
+        kept = is_young & (km <= self._reach) & ~np.isin(pois, by_row(history, np.array([row]))[0])
         return steps.drawn(pois[kept], km[kept], places, self._situation.users[row], today)

@@ -3,6 +3,7 @@
 import pandas as pd
 import pytest
 
+from recbole_poi.serving import areas
 from tests.serving.guide_city import DAY, HOUR, NOW, USERS
 from tests.store.stores import CENTRE
 
@@ -117,8 +118,9 @@ def test_once_all_is_seen_what_was_seen_longest_ago_comes_first(guide):
     assert set(listed(guide, scenario="discover", candidates=few)[:2]) == set(few[2:])
 
 
-@pytest.mark.parametrize("user", [USER, "stranger"])
-def test_pages_are_slices_of_one_list(any_guide, user):
+@pytest.mark.parametrize(("user", "plenty"), [(USER, 20), (USER, 3000), ("stranger", 3000)])
+def test_pages_are_slices_of_one_list(any_guide, monkeypatch, user, plenty):
+    monkeypatch.setattr(areas, "_PLENTY", plenty)
     place = {"latitude": CENTRE[0], "longitude": CENTRE[1], "visibility": "public", "added": NOW - DAY}
     any_guide.add_places([place | {"poi": f"new{number}", "category": "Bar"} for number in range(5)])
     some = listed(any_guide, scenario="discover", k=40)
@@ -138,7 +140,9 @@ def test_pages_are_slices_of_one_list(any_guide, user):
         )
 
 
-def test_everybody_at_once_gets_what_each_would_alone(guide):
+@pytest.mark.parametrize("plenty", [20, 3000])
+def test_everybody_at_once_gets_what_each_would_alone(guide, monkeypatch, plenty):
+    monkeypatch.setattr(areas, "_PLENTY", plenty)
     for number, kind in enumerate(["seen", "dislike", "save"]):
         tell(guide, kind, listed(guide, USERS[number], scenario="discover"), USERS[number])
     users = [*USERS[:6], "tourist", "roman0", "stranger"]

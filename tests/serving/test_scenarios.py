@@ -11,6 +11,7 @@ import recbole_poi
 from recbole_poi import UserError
 from recbole_poi.cli import main
 from recbole_poi.server.app import create_app
+from recbole_poi.serving import areas
 from tests.docs import code_blocks
 from tests.serving import guide_city
 from tests.serving.guide_city import DAY, FAR, HOUR, LEISURE, NOW, USERS
@@ -70,6 +71,15 @@ def test_near_ranks_even_where_its_circle_holds_every_place(any_guide, scenario)
     request = {"users": [*USERS[:5], "stranger"], "scenario": scenario, "task": "next", "within_km": 20, "at": NOW}
     west, east = (any_guide.recommend(near=point, **request).groupby("user")["longitude"] for point in (WEST, EAST))
     assert (west.mean() < east.mean() - 0.005).all()
+
+
+def test_in_a_dense_city_a_list_begins_close_by_and_loses_no_place(guide, monkeypatch):
+    request = {"scenario": "discover", "k": 999, "max_per_name": 99}
+    usual = guide.recommend(USER, **request)
+    monkeypatch.setattr(areas, "_PLENTY", 20)
+    dense = guide.recommend(USER, **request)
+    assert dense["distance_km"][:12].max() < 1.5 < usual["distance_km"][:12].max()
+    assert sorted(dense["poi"]) == sorted(usual["poi"])
 
 
 def test_nearby_leaves_out_what_is_shut_then_and_where_the_user_has_just_been(guide):
