@@ -8,3 +8,5 @@ max_per_name: 2
 groups: [food, drinks, culture, outdoors, sport, shopping]
 source: favourites
 quarter_at_km: 5
+weights:
+  strip club: 0.001

@@ -9,35 +9,39 @@ max_per_name: 1
 groups: [food, drinks, culture, outdoors, sport, shopping]
 quarter_at_km: 2
 variety: 1
-chain_weight: 0.25
+chain_weight: 0.15
 seen_sinks_by: 50
 young_one_in: 10
 
 # People go to these often, but hardly want to be told of another. Model-labelled, as the groups are.
 weights:
-  ungrouped: 0.3
-  shopping: 0.5
+  ungrouped: 0.15
+  shopping: 0.4
   sport: 0.6
-  Bookstore: 2
-  Flea Market: 2
-  Farmers Market: 2
-  fast food: 0.3
+  Bookstore: 2.5
+  Flea Market: 2.5
+  Farmers Market: 2.5
+  fast food: 0.1
   stadium: 0.5
-  gym: 0.2
-  fitness: 0.2
-  grocery: 0.2
-  supermarket: 0.2
-  convenience: 0.2
-  Food & Drink Shop: 0.3
+  casino: 0.1
+  gym: 0.03
+  fitness: 0.03
+  grocery: 0.03
+  supermarket: 0.03
+  convenience: 0.03
+  Food & Drink Shop: 0.1
   bodega: 0.4
-  hardware: 0.2
-  electronics: 0.4
-  mobile phone: 0.2
-  office supplies: 0.2
-  pet: 0.3
-  dealership: 0.2
-  cafeteria: 0.2
-  college: 0.2
-  convention: 0.3
-  conference: 0.3
-  strip club: 0.05
+  hardware: 0.03
+  electronics: 0.2
+  department store: 0.4
+  furniture: 0.4
+  liquor: 0.2
+  mobile phone: 0.03
+  office supplies: 0.03
+  pet: 0.1
+  dealership: 0.03
+  cafeteria: 0.03
+  college: 0.03
+  convention: 0.1
+  conference: 0.1
+  strip club: 0.001

@@ -9,7 +9,7 @@ open_at: now
 
 quarter_at_km: 0.5
 variety: 0.5
-chain_weight: 0.6
+chain_weight: 0.4
 seen_sinks_by: 0
 young_one_in: 0
 by_hour: true

@@ -12,6 +12,7 @@ from recbole_poi.core.text import spreadsheet_safe
 from recbole_poi.serving.answer import Columns, records
 
 Batches = Iterable[Columns]
+_LISTS = ("reasons", "tags")
 
 
 def write_csv(stream: TextIO, batches: Batches, about: Mapping[str, Any]) -> None:
@@ -27,8 +28,11 @@ def write_csv(stream: TextIO, batches: Batches, about: Mapping[str, Any]) -> Non
 
 
 def _flat(batch: Columns) -> Columns:
-    """A table's cell holds the `reasons` as JSON."""
-    return batch | {"reasons": np.array([json.dumps(each, ensure_ascii=False) for each in batch["reasons"]], object)}
+    """A table's cell holds a list as JSON."""
+    return {
+        name: np.array([json.dumps(each, ensure_ascii=False) for each in values], object) if name in _LISTS else values
+        for name, values in batch.items()
+    }
 
 
 class _UnixLines:

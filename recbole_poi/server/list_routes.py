@@ -58,5 +58,5 @@ def add_list_routes(app: FastAPI, router: APIRouter, batcher: Batcher) -> None:
 
 
 def _with_split_lists(request: Any, index: Index) -> Any:
-    lists = split_lists(index, vars(request), [getattr(request, "user", None) or ANONYMOUS])
+    lists = split_lists(index, vars(request), [request.user or ANONYMOUS])
     return request.model_copy(update=lists) if lists else request

@@ -80,6 +80,7 @@ class Listed(BaseModel):
     distance_km: float | None = Field(description="From `near`, or else from the last check-in or the given place.")
     reason: str = Field(description="The first two `reasons`, in English.")
     reasons: list[Reason]
+    tags: list[str]
 
 
 class Recommendation(Listed):

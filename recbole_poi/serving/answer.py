@@ -12,7 +12,7 @@ import numpy as np
 from recbole_poi.core.checkins import Checkins
 from recbole_poi.core.errors import BadRequest
 from recbole_poi.core.fields import checked
-from recbole_poi.core.places import haversine_km
+from recbole_poi.core.places import haversine_km, split_tags
 from recbole_poi.core.progress import tracked
 from recbole_poi.core.scoring import EligiblePlaces, Lists, Queries, Scorer
 from recbole_poi.core.tasks import TASKS
@@ -116,6 +116,10 @@ class Filtered:
             "distance_km": haversine_km(places.coordinates[poi], origin),
         }
 
+    def _tags(self, lists: Lists) -> Columns:
+        texts = self.index.places.tags[lists.poi[lists.poi > 0]]
+        return {"tags": np.fromiter(map(split_tags, texts), object, len(texts))}
+
 
 class Batch(NamedTuple):
     """Some users' lists."""
@@ -156,7 +160,8 @@ class Answer(Filtered):
         self.sent, left_out = (None, []) if sent is None else self._assigned(sent)
         has_sent = np.zeros(len(self.users), bool) if self.sent is None else self.sent.lengths > 0
         self.unknown_users = [user for user in compress(self.users, ~has_sent) if user and not index.knows(user)]
-        self.notes += noted("Unknown users without a history, who get popular POIs", self.unknown_users)
+        instead = "" if self._lists_favourites else ", who get popular POIs"
+        self.notes += noted(f"Unknown users without a history{instead}", self.unknown_users)
         self._note_unknown("history", left_out)
         self._check_filters()
         self.present = index.clock.present(None if self.sent is None else self.sent.time)
@@ -276,7 +281,7 @@ class Answer(Filtered):
             heeds_hour=(answered_by == Popularity.name) | self.task.has_target_time,
         )
         columns = {"user": np.array(users, object)[row]} | entries
-        columns |= {"visited": visited, "answered_by": answered_by[row]} | columns_of(reasons)
+        columns |= {"visited": visited, "answered_by": answered_by[row]} | columns_of(reasons) | self._tags(lists)
         is_lost = np.isnan(guide.origins[:, 0]) if guide and self.scenario else np.zeros(len(users), bool)
         return Batch(columns, row, answered_by, is_lost)
 

@@ -34,6 +34,7 @@ from recbole_poi.serving.scenarios import Scenario
 
 SEEN_DAYS = 30
 YOUNG_DAYS, YOUNG_VISITORS = 30, 10  # a place is young until it has either
+_GENTLER = 3  # distance counts less where the scorer has counted it already
 _SET_ASIDE = 0.002  # the weight of a place where the user has just been, or may live
 
 
@@ -172,7 +173,9 @@ class Guide:
         own = self._scenario.quarter_at_km
         if self._situation.near is None:
             return None if self._scenario.source == "favourites" else own
-        return own or (None if source.ranks_by_near else QUARTER_AT_KM)
+        if source.ranks_by_near:
+            return own and own * _GENTLER
+        return own or QUARTER_AT_KM
 
     def _km(self, row: int, pois: np.ndarray) -> np.ndarray:
         """0 from a user who may be anywhere. Otherwise a place without coordinates is at the edge of the reach."""

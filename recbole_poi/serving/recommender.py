@@ -235,7 +235,10 @@ class Recommender(Writes):
         return Answer(index, request.users, sent, request)
 
     def similar(self, poi: str | int, k: int = 10, **filters: Any) -> "pd.DataFrame":
-        """Places like this one, by group, category, visitors and distance. It takes the filters of `recommend`."""
+        """Places like this one, by group, category, visitors and distance.
+
+        It takes the filters of `recommend`, and a `user` whose dislikes are left out.
+        """
         similar = SimilarPlaces(self.index, checked(Similar, poi=poi, k=k, **filters))
         return _frame(similar.columns, similar.about())
 

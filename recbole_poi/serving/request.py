@@ -93,6 +93,7 @@ class Options(Filters, _InAScenario):
 
 class Similar(Filters):
     poi: Id = Field(description="The place that the others should be like.")
+    user: Id | None = Field(None, description="Who asks. The places that they dislike are left out.")
 
 
 def split_at_commas(values: list[str] | None, known: Container[str]) -> list[str] | None:

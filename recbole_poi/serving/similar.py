@@ -22,7 +22,7 @@ _NEXT_DOOR_KM, _ELSEWHERE_KM, _OUT_OF_REACH_KM = 1.0, 25.0, 100.0
 
 
 class SimilarPlaces(Filtered):
-    """The list is the same for everybody, so it holds nothing that is hidden."""
+    """But for dislikes, the list is the same for everybody, so it holds nothing that is hidden."""
 
     def __init__(self, index: Index, request: Similar) -> None:
         super().__init__(index, request, [], Limits.of(index.catalogue, request, is_discovery=True))
@@ -34,9 +34,12 @@ class SimilarPlaces(Filtered):
         others = np.flatnonzero(eligible.if_unvisited & is_known)
         likeness = Likeness(index, poi, others[others != poi])
         source = Source("", likeness.top_k, steady_k=math.inf, ranks_by_near=False)
-        lists = predicted(source, np.zeros(1, int), eligible, self.page, self.limits)
+        opinions = index.feedback([request.user]) if request.user else None
+        disliked = opinions and [opinions.disliked.poi.tolist()]
+        lists = predicted(source, np.zeros(1, int), eligible, self.page, self.limits, disliked=disliked)
         reasons = [likeness.reasons(other) for other in lists.poi[lists.poi > 0].tolist()]
-        self.columns = self._entries(lists, origins=index.places.coordinates[[poi]]) | columns_of(reasons)
+        self.columns = self._entries(lists, origins=index.places.coordinates[[poi]])
+        self.columns |= columns_of(reasons) | self._tags(lists)
         listed = self.columns["poi"]
         self.note_on_lists(is_known and len(listed) < self.expected, self.lacks_hours(listed))
 

@@ -45,8 +45,8 @@ def test_csv_holds_no_formula(recommend):
 
 
 def test_a_line_break_in_a_name_starts_no_row():
-    write_csv(stream := io.StringIO(), [{"name": np.array(["a\r=1", "b\n=2"], object), "reasons": [[], []]}], {})
-    assert stream.getvalue() == 'name,reasons\n"a\r=1",[]\n"b\n=2",[]\n'
+    write_csv(stream := io.StringIO(), [{"name": np.array(["a\r=1", "b\n=2"], object)}], {})
+    assert stream.getvalue() == 'name\n"a\r=1"\n"b\n=2"\n'
 
 
 def test_a_history_file_is_served_and_its_unknown_pois_reported(recommend, tmp_path):
@@ -120,9 +120,8 @@ def test_without_the_extra_serve_says_what_to_install_and_imports_no_torch():
 def test_the_output_is_what_its_ending_says_and_private(recommend, saved, mtpr, tmp_path, capsys):
     recommend(f"--output={tmp_path / 'all.parquet'}")
     written = pd.read_parquet(tmp_path / "all.parquet")
-    pd.testing.assert_frame_equal(
-        written.assign(reasons=list(map(json.loads, written["reasons"]))), mtpr.recommend(), check_dtype=False
-    )
+    lists = {name: list(map(json.loads, written[name])) for name in ("reasons", "tags")}
+    pd.testing.assert_frame_equal(written.assign(**lists), mtpr.recommend(), check_dtype=False)
     assert (tmp_path / "all.parquet").stat().st_mode & 0o777 == 0o600
     assert main(["recommend", str(saved / "MTPR-2020"), f"--output={tmp_path / 'all.xlsx'}"]) == 2
     assert "unknown ending" in capsys.readouterr().err

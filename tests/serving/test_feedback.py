@@ -45,6 +45,13 @@ def test_a_disliked_place_is_in_no_list_of_that_user_until_it_is_cleared(any_gui
     assert [listed(any_guide, **request) for request in REQUESTS] == before
 
 
+def test_similar_places_leave_out_the_askers_dislikes(guide):
+    first, *others = guide.similar("p003", k=11)["poi"]
+    tell(guide, "dislike", [first])
+    assert guide.similar("p003", user=USER)["poi"].tolist() == others
+    assert guide.similar("p003", user=USERS[1])["poi"][0] == first
+
+
 def test_a_disliked_or_badly_rated_visit_is_no_taste(guide):
     def visit(user, pois, **more):
         guide.add_checkins([{"user": user, "poi": poi, "time": NOW - int(poi[1:]) * HOUR} | more for poi in pois])
@@ -157,6 +164,7 @@ def test_a_place_needs_every_tag_and_a_hidden_ones_tag_is_unknown(any_guide):
     any_guide.add_places([{"poi": poi, "tags": own} for poi, own in tags.items()])
     assert set(listed(any_guide, tags="VEGAN")) == {"p001", "p002"}
     assert listed(any_guide, tags=["vegan", "Price : 2"]) == ["p001"]
+    assert any_guide.recommend(USER, candidates="p001")["tags"][0] == ["price:2", "vegan"]
     assert any_guide.similar("p010", tags=["vegan", "price:2"])["poi"].tolist() == ["p001"]
     hidden, unknown = (any_guide.recommend(USER, tags=tag) for tag in ("sauna", "cellar"))
     assert hidden.empty
