@@ -97,6 +97,8 @@ def with_young(entries: Iterator[Entry], young: list[int], one_in: int, draft: D
         if turn and position % one_in == (one_in - 1) // 2 and draft.takes((turn, 0.0, "")):
             yield turn, 0.0, [YOUNG]
         elif (entry := next(entries, None)) is None:
+            if turn and draft.takes((turn, 0.0, "")):  # a model may be unable to rank it
+                yield turn, 0.0, [YOUNG]
             return
         else:
             yield (turn, 0.0, [YOUNG]) if entry[0] == turn else entry

@@ -167,6 +167,7 @@ def test_one_place_in_ten_is_a_young_one_drawn_by_user_and_day(any_guide):
         return tuple(said["poi"])
 
     assert young() == young(at=NOW + 5 * HOUR)
+    assert listed(any_guide, scenario="discover", candidates="new3") == ["new3"]
     assert len({young(user) for user in USERS[:5]}) > 2
     assert len({young(at=NOW + day * DAY) for day in range(5)}) > 2
 
