@@ -28,8 +28,7 @@ class Page:
         return self.script("return [...document.querySelectorAll(arguments[0])].map(e => e.textContent)", selector)
 
     def listed(self):
-        eventually(lambda: self["#list"].get_attribute("aria-busy") == "false" and not self.all("#notices .sending"))
-        eventually(lambda: self["#list"].get_attribute("aria-busy") == "false")  # a write may just have ended
+        eventually(lambda: self.all("body:not(:has(#notices .sending)) #list[aria-busy=false]"))
         return self.script("return [...document.querySelectorAll('#list li')].map(li => li.dataset.poi)")
 
     def type(self, selector, text, then=Keys.TAB):

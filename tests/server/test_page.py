@@ -445,6 +445,15 @@ def test_a_saved_folder_gets_a_card_that_stores_nothing(browser, trained, tmp_pa
         browser.get("about:blank")
 
 
+def test_an_empty_store_says_what_it_lacks(browser, tmp_path):
+    with serving(tmp_path / "log", f"--store={tmp_path / 'new.db'}", "--create") as server:
+        browser.get(server.url)
+        page = Page(browser)
+        assert page.listed() == []
+        assert page["#no-places"].is_displayed()
+        browser.get("about:blank")
+
+
 def test_every_example_on_the_docs_page_executes(browser, trained, city_file, tmp_path):
     with serving(tmp_path / "log", trained / "OwnVisits-2020-all", f"--store={city_file}") as server:
         browser.get(f"{server.url}docs")

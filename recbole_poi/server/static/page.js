@@ -246,7 +246,9 @@ function setUp([model, places]) {
   outbox.user = form.asked.user;
   card = new Card(cardActions(model), { onOther: openFromTheMap, onClose: drawCard });
   busiest = places;
+  byId("no-places").hidden = places.length > 0;
   if (model.located || model.writable) setUpMap(model.tiles);
+  else byId("no-map").hidden = false;
   addEventListener("keydown", (event) => event.key === "Escape" && !event.defaultPrevented && card.close());
   loadList();
 }
