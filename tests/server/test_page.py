@@ -380,7 +380,7 @@ def test_on_a_phone_nothing_overflows_a_tap_opens_a_card_and_a_pinch_zooms(page)
     page.browser.refresh()
     first = page.listed()[0]
     touch("touchStart", (marker["x"] + 11, marker["y"] + 11)), touch("touchEnd")
-    assert f"id {first}" in page["#card"].text
+    eventually(lambda: f"id {first}" in page["#card"].text)  # the browser makes a click of the tap a moment later
     assert page.texts("#history button") == []
 
 
