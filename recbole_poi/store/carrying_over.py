@@ -27,13 +27,12 @@ def carry_over(today: Connection, write: Write) -> dict[str, int]:
     people = len(set(write.known_users(forgotten).values()))
     for user in forgotten:
         erase_user(write, user, now=0)  # the record has the time
-    remaining = write.connection.execute(select(places).where(places.c.visibility == PRIVATE)).all()
-    erased = Erasures(today).places(place.id for place in remaining)
-    erase_unvisited(write, [place for place in remaining if place.id in erased])
     merged += _merge_users(today, write)
     id_of: dict[int, str] = dict(map(tuple, today.execute(select(users.c.number, users.c.id))))
     _end_friendships(today, write, id_of)
-    return {"forgotten": people, "hidden": hidden, "deleted": _delete(today, write, id_of), "merged": merged}
+    deleted = _delete(today, write, id_of)
+    _erase_places(today, write)
+    return {"forgotten": people, "hidden": hidden, "deleted": deleted, "merged": merged}
 
 
 def last_changes(connection: Connection) -> tuple[object, ...]:
@@ -76,6 +75,16 @@ def _hide_private_places(today: Connection, write: Write) -> int:
     write.update_places(unmarked)
     write.erasures.add_places(private - {place.id for place in then})  # so that they are private when they come again
     return len(unmarked)
+
+
+def _erase_places(today: Connection, write: Write) -> None:
+    """Those that were erased since, and that the backup's check-ins no longer hold up."""
+    personal = (places.c.visibility == PRIVATE) | ~places.c.listed
+    in_use = select(places).where(places.c.id.is_not(None), places.c.merged_into.is_(None))
+    still_there = set(today.scalars(select(places.c.id)))
+    gone = [place for place in write.connection.execute(in_use.where(personal)) if place.id not in still_there]
+    erased = Erasures(today).places(place.id for place in gone)
+    erase_unvisited(write, [place for place in gone if place.id in erased or not place.listed])
 
 
 def _merges(connection: Connection, table: Table) -> dict[str, str]:

@@ -24,6 +24,7 @@ _KEY = ["visitor", "milliseconds", "place"]
 _ZONES_APART = 26_000 * HOUR  # milliseconds, at most
 _AGREEING_PLACES = 20  # so many don't get one rating from all of their visitors by chance
 _COPIED_STARS = "Ratings come from the POI table"  # begins a note of the converter's, which atomic files keep
+_USERS_AT_ONCE = 2000
 
 
 class Stored(NamedTuple):
@@ -63,7 +64,9 @@ def store_checkins(write: Write, rows: pd.DataFrame, provenance: Provenance) -> 
     corrected = shared = 0
     if new < len(rows):
         shared = len(rows) - new - int(rows.duplicated(_KEY).sum()) - _adopt_unrecorded(write, rows, provenance.source)
-        corrected = _correct_ratings(write, rows, provenance.source) if "disliked" in rows else 0
+        if "disliked" in rows:
+            batches = rows.groupby(rows["visitor"] // _USERS_AT_ONCE)
+            corrected = sum(_correct_ratings(write, some, provenance.source) for _, some in batches)
     provenance.record(new, shared)
     if len(replaced):
         unlisted = select(places).where(places.c.number.in_(IDS), ~places.c.listed)

@@ -237,6 +237,9 @@ def test_after_any_writes_to_two_servers_both_give_the_lists_of_a_fresh_index(ki
                 assert all(visited(live, user) == visited(fresh, user) for user in fresh.users)
                 live.refresh()
                 pd.testing.assert_frame_equal(all_lists(live), all_lists(fresh), check_exact=True)
+                for scenario in ("discover", "again"):
+                    lists = (each.recommend(scenario=scenario, at=SOON + 2 * 86_400) for each in (live, fresh))
+                    pd.testing.assert_frame_equal(*lists, check_exact=True)
 
 
 def test_a_write_that_began_first_and_commits_last_reaches_every_server(city, live):

@@ -263,6 +263,18 @@ def test_a_restore_keeps_deletions_merges_and_ended_friendships(city_file, tmp_p
     assert feedback_of(city_file, "early")[0] == ["stadium"]
 
 
+@pytest.mark.parametrize("category", ["Home", ""])
+def test_a_restore_erases_a_forgotten_persons_place_whose_guest_deleted_their_visit(city_file, tmp_path, category):
+    rows = pd.DataFrame([visit(user, "flat-7b", category=category) | SPOT for user in ("ann", "guest")])
+    recbole_poi.import_checkins(rows, store=city_file)
+    copy = recbole_poi.backup(city_file, tmp_path / "copy.db")
+    with closing(Database(city_file)) as database:
+        Operations(database).delete_checkins(visit("guest", "flat-7b"))
+        Operations(database).forget("ann")
+    recbole_poi.restore(copy, city_file)
+    assert b"flat-7b" not in Path(city_file).read_bytes()
+
+
 def test_the_shell_does_what_the_routes_do(city, tmp_path, capsys, monkeypatch):
     def run(command, *arguments):
         assert main([command, f"--store={city}", *arguments]) == 0
