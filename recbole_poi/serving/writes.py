@@ -46,16 +46,8 @@ class Writes:
         far = [each.poi for each in sent if live.index.catalogue.is_far(each.latitude, each.longitude)]
         with self._writing() as store:
             result = store.add_places(sent)
-        catalogue = live.index.catalogue
-        table = catalogue.places
-        ids = list(dict.fromkeys(each.poi for each in sent))
-        pois = table.ids.numbers(ids)
-        is_hidden = ~catalogue.shown[pois] & (pois > 0)
-        hidden, pois = list(compress(ids, is_hidden)), pois[is_hidden]
-        is_private = list(map(catalogue.privacy.is_private, table.category[pois], table.visibility[pois]))
-        notes = noted(_FAR, far) + noted(_PRIVATE, list(compress(hidden, is_private)))
-        notes += noted(_UNVOUCHED, [poi for poi, private in zip(hidden, is_private, strict=True) if not private])
-        return result | {"hidden": hidden, "notes": notes}
+        hidden, notes = self._hidden(each.poi for each in sent)
+        return result | {"hidden": hidden, "notes": noted(_FAR, far) + notes}
 
     def add_feedback(self, feedback: Any) -> dict[str, Any]:
         """Dicts, or a DataFrame, with `user`, `poi`, `kind` (dislike, save, seen or clear) and perhaps `time`."""
@@ -72,7 +64,11 @@ class Writes:
     ) -> dict[str, Any]:
         """Let `into` take over the rows of a `user` or a `poi`, and whatever comes under that id later."""
         with self._writing() as store:
-            return store.merge(user, poi, into)
+            result = store.merge(user, poi, into)
+        if poi is None:
+            return result
+        hidden, notes = self._hidden([as_id(into)])  # as it may be only now, since the stricter visibility holds
+        return result | {"hidden": hidden, "notes": notes}
 
     def export(self, user: str | int) -> dict[str, Any]:
         """All that the store holds of a person. `checkins`, `feedback` and `friends` can be sent back as they are."""
@@ -87,6 +83,18 @@ class Writes:
         live.refresh(only_if_urgent=True)
         ids = [as_id(user), *result.get("merged_ids", ())]
         return result | {"needs_refit": any(each in live.index.model.trained_users for each in ids)}
+
+    def _hidden(self, pois: Iterable[str]) -> tuple[list[str], list[str]]:
+        """Those of these places that strangers aren't shown, and notes that say why."""
+        catalogue = self._with_a_store().index.catalogue
+        places = catalogue.places
+        ids = list(dict.fromkeys(pois))
+        numbers = places.ids.numbers(ids)
+        is_hidden = ~catalogue.shown[numbers] & (numbers > 0)
+        hidden, numbers = list(compress(ids, is_hidden)), numbers[is_hidden]
+        is_private = list(map(catalogue.privacy.is_private, places.category[numbers], places.visibility[numbers]))
+        unvouched = [poi for poi, private in zip(hidden, is_private, strict=True) if not private]
+        return hidden, noted(_PRIVATE, list(compress(hidden, is_private))) + noted(_UNVOUCHED, unvouched)
 
     @contextmanager
     def _writing(self) -> Iterator[Operations]:

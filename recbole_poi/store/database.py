@@ -4,7 +4,7 @@ import os
 import secrets
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -13,8 +13,9 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from recbole_poi.core.databases import file_or_url, reason, shown
 from recbole_poi.core.errors import StoreBusy, StoreUnavailable, UserError
+from recbole_poi.store import journal
 from recbole_poi.store.dialects import NO_STORE, PostgreSQL, SQLite
-from recbole_poi.store.schema import REVISION, VERSION_TABLE, probes
+from recbole_poi.store.schema import REVISION, VERSION_TABLE, probes, writes
 
 Location = str | os.PathLike[str]
 
@@ -42,6 +43,21 @@ def execute_with(connection: Connection, statement: Executable, ids: Iterable[An
 def _in_batches(ids: Iterable[Any]) -> Iterator[list[Any]]:
     ids = list(ids)
     return (ids[start : start + _IDS_AT_ONCE] for start in range(0, len(ids), _IDS_AT_ONCE))
+
+
+@contextmanager
+def made_if_all_goes_well(location: Location) -> Iterator["Database"]:
+    """If the block fails, a SQLite file that was made for it is removed, or it could later be served empty."""
+    with closing(Database(location, create=True)) as database:
+        try:
+            yield database
+        except BaseException:
+            if database.file and database.dialect.is_new:
+                with suppress(StoreUnavailable), database.transaction(write=True) as connection:
+                    if connection.scalar(select(writes.c.number).limit(1)) is None:  # nobody else has used it
+                        for path in (database.file, *journal.beside(database.file)):
+                            path.unlink(missing_ok=True)
+            raise
 
 
 class Database:

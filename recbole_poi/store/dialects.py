@@ -29,11 +29,13 @@ class SQLite:
         if not (create or path.exists()):
             raise UserError(NO_STORE.format(shown(url)))
         self._refuse_a_foreign_journal()
+        self.is_new = False  # this process made the file
         if create:
             # SQLite gives its journal the mode of the file.
             with writing(path), suppress(FileExistsError):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
+                self.is_new = True
         self._file, self._version = self._look()
         self.engine = create_engine("sqlite://", creator=self._connect, poolclass=QueuePool, hide_parameters=True)
 
@@ -142,6 +144,8 @@ class SQLite:
 
 
 class PostgreSQL:
+    is_new = False
+
     def __init__(self, url: URL, create: bool) -> None:
         # A connection to a machine that has vanished fails after seconds, and not after the system's hours.
         limits = {"connect_timeout": 3, "tcp_user_timeout": 5000, "keepalives_idle": 2, "keepalives_interval": 1}

@@ -3,7 +3,7 @@
 import dataclasses
 import time
 from collections.abc import Iterable, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,7 @@ from recbole_poi.sources.roles import COORDINATES
 from recbole_poi.sources.rows import Rows
 from recbole_poi.sources.summary import Summary
 from recbole_poi.store import schema
-from recbole_poi.store.database import Database, Location, Query
+from recbole_poi.store.database import Database, Location, Query, made_if_all_goes_well
 from recbole_poi.store.erasures import Erasures
 from recbole_poi.store.friends import add_friendships
 from recbole_poi.store.imported_checkins import Stored, store_checkins, verdicts, whole_numbers
@@ -53,7 +53,7 @@ def import_checkins(
     scale = RatingScale.of(rating_scale)
     reading = _reading(files, replace, keep, flags)
     privacy = reading.choices.privacy
-    with closing(Database(store, create=True)) as database:
+    with made_if_all_goes_well(store) as database:
         with database.transaction() as connection:
             known = _places(connection)
         contents, data, rows = _read(database, reading)

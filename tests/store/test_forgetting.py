@@ -1,5 +1,6 @@
 import json
 import random
+import re
 import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -217,7 +218,12 @@ def test_a_folder_keeps_nothing_of_the_person_and_all_of_the_others(trained, tmp
     after = recbole_poi.load(folder, min_visitors=0)
     assert after.index.n_checkins == 11 * 24
     assert after.recommend(user).attrs["unknown_users"] == [user]
-    pd.testing.assert_frame_equal(after.recommend(), before, atol=1e-5)
+    # Reasons count a place's visitors, of whom the person is no longer one.
+    unexplained = (each.drop(columns=["reason", "reasons"]) for each in (after.recommend(), before))
+    pd.testing.assert_frame_equal(*unexplained, atol=1e-5)
+    visitors = stores.checkins().query("user != @user").groupby("poi")["user"].nunique()
+    counted = [(row.poi, re.search(r"visited by (\d+)", row.reason)) for row in after.recommend().itertuples()]
+    assert {int(found[1]) == visitors[poi] for poi, found in counted if found} == {True}
 
 
 def test_a_run_is_still_reported_after_one_of_its_folders_forgot_an_example(trained, tmp_path):

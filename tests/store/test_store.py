@@ -90,6 +90,16 @@ def test_an_import_is_taken_whole_or_not_at_all(store, change, message):
     (pois if "category" in change else rows).loc[5, list(change)] = list(change.values())
     with pytest.raises(UserError, match=message):
         recbole_poi.import_checkins(rows, store=store, pois=pois)
+    if "://" in store:
+        assert content(store).write == 0
+    else:
+        assert not list(Path(store).parent.iterdir())
+
+
+def test_a_refused_import_leaves_an_empty_store_that_was_there_before(tmp_path):
+    Database(store := tmp_path / "new.db", create=True).close()
+    with pytest.raises(UserError, match="no column"):
+        recbole_poi.import_checkins(stores.checkins(), store=store)
     assert content(store).write == 0
 
 

@@ -104,6 +104,12 @@ def test_adding_places_says_which_are_hidden_and_why(live):
     assert ("private" in private, "'flat'" in private, "`public`" in unvouched, "'new'" in unvouched) == (True,) * 4
 
 
+def test_a_merge_says_when_it_hides_the_place_that_stays(live):
+    live.add_places([{"poi": "shop", "visibility": "public"} | SPOT, {"poi": "double"} | SPOT])
+    assert live.merge(poi="double", into="shop")["hidden"] == ["shop"]
+    assert live.merge(poi="p01", into="p02")["hidden"] == []
+
+
 def test_a_catalogue_alone_brings_its_tags(store):
     recbole_poi.import_checkins(store=store, pois=stores.places().assign(price=2), keep="price")
     assert set(stores.places_in(store)["tags"][1:]) == {"price:2"}
