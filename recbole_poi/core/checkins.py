@@ -111,6 +111,8 @@ class Checkins:
         return Checkins(self.offsets, self.columns | {"poi": poi}).where(poi > 0)
 
     def without_double_taps(self, repeat_seconds: float) -> "Checkins":
+        if not (abs(self.time[1:] - self.time[:-1]) <= repeat_seconds).any():
+            return self
         return self.where(~double_taps(self.row, self.poi, self.time, repeat_seconds))
 
     def in_last_session(self) -> np.ndarray:
@@ -200,10 +202,14 @@ def double_taps(user: np.ndarray, poi: np.ndarray, time: np.ndarray, repeat_seco
     """
     taps = np.zeros(len(user), dtype=bool)
     if repeat_seconds and len(user):
-        soon = (np.diff(user) == 0) & (np.abs(np.diff(time)) <= repeat_seconds)
+        soon = (user[1:] == user[:-1]) & (abs(time[1:] - time[:-1]) <= repeat_seconds)
         # Only check-ins with a close neighbour in time can be involved, and they are few.
-        close = np.flatnonzero(np.append(soon, False) | np.append(False, soon))
+        is_close = np.zeros(len(user), dtype=bool)
+        is_close[1:] = soon
+        is_close[:-1] |= soon
+        close = is_close.nonzero()[0]
         close = close[np.lexsort((poi[close], user[close]))]
-        same = (np.diff(user[close]) == 0) & (np.diff(poi[close]) == 0)
-        taps[close[1:]] = same & (np.abs(np.diff(time[close])) <= repeat_seconds)
+        earlier, later = close[:-1], close[1:]
+        same = (user[later] == user[earlier]) & (poi[later] == poi[earlier])
+        taps[later] = same & (abs(time[later] - time[earlier]) <= repeat_seconds)
     return taps

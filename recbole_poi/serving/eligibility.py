@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 
@@ -192,23 +192,27 @@ class Askers:
     def __init__(self, catalogue: Catalogue, stored: Callable[[], Checkins]) -> None:
         """`stored` is called only if it is needed."""
         self._catalogue = catalogue
-        self._stored = cache(stored)
+        self._read_stored = stored
+
+    @cached_property
+    def _stored(self) -> Checkins:
+        return self._read_stored()
 
     def each_may_see(self, rows: np.ndarray, pois: np.ndarray) -> np.ndarray:
         """For each pair of an asker's position and a place's number, which is 0 for an unknown one."""
         shown = self._catalogue.shown[pois]
-        return shown if shown.all() else shown | self._stored().holds(rows, pois)
+        return shown if shown.all() else shown | self._stored.holds(rows, pois)
 
     def any_may_see(self, ids: list[str]) -> np.ndarray:
         pois = self._catalogue.places.ids.numbers(ids)
         shown = self._catalogue.shown[pois]
-        return shown if shown.all() else shown | np.isin(pois, self._stored().poi)
+        return shown if shown.all() else shown | np.isin(pois, self._stored.poi)
 
     @cached_property
     def categories(self) -> np.ndarray:
         """By code."""
         known = self._catalogue.shown_categories.copy()
-        known[self._catalogue.places.category.codes[self._stored().poi]] = True
+        known[self._catalogue.places.category.codes[self._stored.poi]] = True
         return known
 
     def know_category(self, name: str) -> bool:
@@ -217,7 +221,7 @@ class Askers:
     @cached_property
     def _tags(self) -> np.ndarray:
         known = self._catalogue.shown_tags.copy()
-        known[self._catalogue.places.tags.codes[self._stored().poi]] = True
+        known[self._catalogue.places.tags.codes[self._stored.poi]] = True
         return known
 
     def know_tag(self, tag: str) -> bool:

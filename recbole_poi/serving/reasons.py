@@ -24,6 +24,7 @@ _STILL_THERE = 3 * HOUR  # after a check-in
 _SAME_HOUR = 1.5 * HOUR  # either way
 _HABIT = 3  # check-ins, at least, behind anything that is called usual
 _USUAL_SHARE = 0.1  # of a user's check-ins, in one category
+_NO_KEY = np.array([-1])
 _IN_WORDS = 2  # reasons
 _CROWD_CODES = {phrase: [code for words, code in CODES.items() if words in phrase] for phrase in PHRASES}
 
@@ -68,7 +69,8 @@ def explain(
     By row, `has_times` says that the history's times aren't made up, and `heeds_hour` that the list is for this hour.
     """
     history = situation.liked
-    category = index.places.category.codes[poi]
+    codes = index.places.category.codes
+    category = codes[poi]
     own = _OwnVisits(history, row, poi)
     has_times = has_times[row]
     unknown = np.full(len(poi), -1)
@@ -80,7 +82,7 @@ def explain(
         "last_day": np.where(has_times, own.last_day(), -1) if index.clock.unix else unknown,
         "today": unknown if local_now is None else (local_now // DAY).astype(int),
         "usual_hour": no if hour is None else own.is_usual_at(hour) & has_times & heeds_hour[row],
-        "category_times": _usual_category_times(history, index.places.category.codes, row, category),
+        "category_times": no if own.times.all() else _usual_category_times(history, codes, row, category),
         "km": km,
         "is_placed": _is_placed(index, situation, history, row, poi),
         "is_for_now": heeds_hour[row] | (situation.near is not None),
@@ -143,7 +145,7 @@ class _OwnVisits:
     def __init__(self, history: Checkins, row: np.ndarray, poi: np.ndarray) -> None:
         keys = pair_keys(row, poi)
         order = keys.argsort()
-        in_order = np.append(keys[order], -1)
+        in_order = np.concatenate([keys[order], _NO_KEY])
         theirs = pair_keys(history.row, history.poi)
         found = in_order[:-1].searchsorted(theirs)
         is_listed = in_order[found] == theirs
@@ -175,8 +177,10 @@ def _is_placed(index: Index, situation: Situation, liked: Checkins, row: np.ndar
         return np.ones(len(poi), bool)
     now = index.clock.latest if situation.at is None else situation.at
     history = situation.history
-    last = history.last("poi", 0)
     is_there = now - history.last("time", -np.inf) <= _STILL_THERE
+    if not is_there.any():
+        return is_there[row]
+    last = history.last("poi", 0)
     if liked is not history:
         is_there &= liked.last("poi", 0) == last  # or the scorer went on from another place
     return is_there[row] & (poi != last[row])
@@ -193,14 +197,15 @@ def columns_of(reasons: list[list[Reason]]) -> dict[str, np.ndarray]:
     return {"reason": np.array(words, object), "reasons": np.fromiter(reasons, object, len(reasons))}
 
 
+@lru_cache(2**10)
 def _times(count: int) -> str:
     return {1: "once", 2: "twice"}.get(count) or f"{count:,} times"
 
 
-def _last_visit(reason: Reason) -> str:
-    days = reason["days_ago"]
+@lru_cache(2**12)
+def _last_visit(iso_date: str, days: int | None) -> str:
     if days is None or days > 60:
-        date = dt.date.fromisoformat(reason["date"])
+        date = dt.date.fromisoformat(iso_date)
         return f"last there on {date.day} {_MONTHS[date.month - 1]} {date.year}"
     return "last there " + {0: "today", 1: "yesterday"}.get(days, f"{days} days ago")
 
@@ -214,7 +219,7 @@ _WORDS: dict[str, Callable[[Reason], str]] = {
     "due": lambda reason: f"you go about every {reason['every_days']} days".replace("every 1 days", "every day"),
     "visited": lambda reason: f"visited {_times(reason['times'])}",
     "usual_hour": lambda _: "usually at this hour",
-    "last_visit": _last_visit,
+    "last_visit": lambda reason: _last_visit(reason["date"], reason["days_ago"]),
     "close": lambda reason: f"about {reason['metres']:,} m {_FROM[reason['to']]}",
     "popular_now": lambda _: "popular at this hour",
     "usual_category": lambda _: "a kind of place that you often visit",
