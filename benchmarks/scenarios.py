@@ -3,6 +3,7 @@
 import logging
 import sys
 import time
+from typing import Any
 
 import pandas as pd
 
@@ -14,9 +15,9 @@ MOST_USERS, ONE_BY_ONE, ROUNDS = 1000, 100, 5
 REQUESTS = [{"task": "future"}, {"task": "new"}, *({"scenario": name} for name in ("discover", "nearby", "again"))]
 
 
-def contents(guide: Recommender, users: list[str], request: dict[str, str]) -> dict[str, float]:
+def contents(guide: Recommender, users: list[str], request: dict[str, Any]) -> dict[str, float]:
     table = guide.recommend(users, **request)
-    leisure = set(guide.index.scenarios["discover"].groups)
+    leisure = set(guide.index.scenarios["discover"].groups or ())
     groups = table["category"].map(read_groups().of)
     return {
         "not leisure": groups.map(lambda own: bool(own) and not own & leisure).mean(),
@@ -27,15 +28,17 @@ def contents(guide: Recommender, users: list[str], request: dict[str, str]) -> d
     }
 
 
-def cpu_ms(guide: Recommender, batches: list[list[str]], request: dict[str, str]) -> float:
-    """For each list, in the best of some rounds."""
-    rounds = []
-    for _ in range(ROUNDS):
+def cpu_ms(guide: Recommender, batches: list[list[str]]) -> list[float]:
+    """For a list of each request. They take turns, and the best round of each counts."""
+
+    def seconds(request: dict[str, Any]) -> float:
         started = time.process_time()
         for users in batches:
             list(guide.ask(users, None, {}, **request).batches())
-        rounds.append(time.process_time() - started)
-    return 1000 * min(rounds) / sum(map(len, batches))
+        return time.process_time() - started
+
+    rounds = [list(map(seconds, REQUESTS)) for _ in range(ROUNDS)]
+    return [1000 * min(each) / sum(map(len, batches)) for each in zip(*rounds, strict=True)]
 
 
 def main(store: str) -> None:
@@ -43,12 +46,11 @@ def main(store: str) -> None:
     with recbole_poi.load(store=store, create=False) as guide:
         users = guide.users[:: max(1, len(guide.users) // MOST_USERS)]
         alone = [[user] for user in users[:: max(1, len(users) // ONE_BY_ONE)]]
-        rows = {
-            next(iter(request.values())): contents(guide, users, request)
-            | {"ms alone": cpu_ms(guide, alone, request), "ms together": cpu_ms(guide, [users], request)}
-            for request in REQUESTS
-        }
-    print(pd.DataFrame(rows).T.round(2))
+        names = [next(iter(request.values())) for request in REQUESTS]
+        table = pd.DataFrame([contents(guide, users, request) for request in REQUESTS], names)
+        table["ms alone"] = cpu_ms(guide, alone)
+        table["ms together"] = cpu_ms(guide, [users])
+    print(table.round(2).to_string())
 
 
 if __name__ == "__main__":

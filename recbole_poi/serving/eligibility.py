@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,34 @@ Selection = np.ndarray | None
 """Some places: their numbers, so that the work grows only with those; a mask of the catalogue; or None for all."""
 
 _CELLS_REMEMBERED = 2**14
+
+
+class Spots(NamedTuple):
+    """Some places in the order of their latitudes. Those without one come last."""
+
+    pois: np.ndarray
+    latitudes: np.ndarray
+    longitudes: np.ndarray
+
+    @classmethod
+    def of(cls, places: Places, pois: np.ndarray) -> "Spots":
+        pois = pois[np.nan_to_num(places.coordinates[pois, 0], nan=np.inf).argsort()]
+        return cls(pois, *places.coordinates[pois].T.copy())
+
+    def among(self, mask: np.ndarray) -> "Spots":
+        kept = mask[self.pois]
+        return Spots(*(values[kept] for values in self))
+
+    def in_a_box(self, point: tuple[float, float], km: float) -> np.ndarray:
+        """The numbers of those in the box around that circle."""
+        pois, latitudes, longitudes = self
+        degrees = min(math.degrees(km / EARTH_RADIUS_KM), 180) + 1e-9
+        band = slice(*latitudes.searchsorted([point[0] - degrees, point[0] + degrees]))
+        across = degrees / max(1e-9, math.cos(math.radians(min(90, abs(point[0]) + degrees))))
+        west, east = point[1] - across, point[1] + across
+        if west >= -180 and east <= 180:
+            return pois[band][(longitudes[band] >= west) & (longitudes[band] <= east)]
+        return pois[band][abs(abs(longitudes[band] - point[1]) - 180) >= 180 - across]
 
 
 class Catalogue:
@@ -44,8 +73,7 @@ class Catalogue:
         tags = places.tags.texts
         self.tags: Tags = earlier.tags if earlier and earlier.tags.texts == tags else Tags(tags)
 
-        self._by_latitude = np.nan_to_num(places.coordinates[:, 0], nan=np.inf).argsort()
-        self._spots_by_latitude = places.coordinates.T[:, self._by_latitude].copy()
+        self._spots = Spots.of(places, np.arange(len(places)))
         self._shown_in_boxes: dict[tuple[tuple[float, float], float], int] = {}
 
     def eligible(self, filters: Filters, new_only: bool) -> EligiblePlaces:
@@ -56,7 +84,7 @@ class Catalogue:
     def check(self, filters: Filters) -> None:
         """Refuse what `eligible` would, without its work."""
         if filters.near is not None:
-            self.in_a_box(filters.near, 0)
+            self._in_a_box(filters.near, 0)
         if filters.open_at is not None:
             read_open_at(filters.open_at)
 
@@ -134,21 +162,17 @@ class Catalogue:
 
     def around(self, point: tuple[float, float], km: float) -> np.ndarray:
         """The numbers of the places within so many km."""
-        pois = self.in_a_box(point, km)  # which spares a large catalogue most of the trigonometry
+        pois = self._in_a_box(point, km)  # which spares a large catalogue most of the trigonometry
         return pois[haversine_km(self.places.coordinates[pois], np.array(point)) <= km]
 
-    def in_a_box(self, point: tuple[float, float], km: float) -> np.ndarray:
-        """The numbers of the places in the box around that circle."""
-        latitudes, longitudes = self._spots_by_latitude
-        if np.isnan(latitudes[0]) and len(self.places) > 1:
+    def _in_a_box(self, point: tuple[float, float], km: float) -> np.ndarray:
+        if np.isnan(self._spots.latitudes[0]) and len(self.places) > 1:
             raise BadRequest("near", "these POIs have no coordinates.")
-        degrees = min(math.degrees(km / EARTH_RADIUS_KM), 180) + 1e-9
-        band = slice(*latitudes.searchsorted([point[0] - degrees, point[0] + degrees]))
-        across = degrees / max(1e-9, math.cos(math.radians(min(90, abs(point[0]) + degrees))))
-        west, east = point[1] - across, point[1] + across
-        if west >= -180 and east <= 180:
-            return self._by_latitude[band][(longitudes[band] >= west) & (longitudes[band] <= east)]
-        return self._by_latitude[band][abs(abs(longitudes[band] - point[1]) - 180) >= 180 - across]
+        return self._spots.in_a_box(point, km)
+
+    @cached_property
+    def shown_spots(self) -> Spots:
+        return self._spots.among(self.shown)
 
     def shown_in_a_box(self, point: tuple[float, float], km: float) -> int:
         """How many there are. It is remembered, since scenarios ask about the same cells of a grid again and again."""
@@ -156,7 +180,7 @@ class Catalogue:
         if count is None:
             if len(self._shown_in_boxes) >= _CELLS_REMEMBERED:
                 self._shown_in_boxes.clear()
-            count = self._shown_in_boxes[point, km] = int(np.count_nonzero(self.shown[self.in_a_box(point, km)]))
+            count = self._shown_in_boxes[point, km] = len(self.shown_spots.in_a_box(point, km))
         return count
 
     def is_far(self, latitude: float | None, longitude: float | None) -> bool:

@@ -13,7 +13,7 @@ from recbole_poi.core.times import DAY, HOUR
 from recbole_poi.core.zones import offset_at
 from recbole_poi.serving import steps
 from recbole_poi.serving.areas import Box, by_area
-from recbole_poi.serving.eligibility import Selection
+from recbole_poi.serving.eligibility import Selection, Spots
 from recbole_poi.serving.feedback import by_row
 from recbole_poi.serving.history import Situation
 from recbole_poi.serving.index import Index
@@ -90,10 +90,20 @@ class Guide:
     def _lanes(self, source: Source, rows: np.ndarray, box: Box | None) -> list[Ranking]:
         """One for each interest, and then one for all other places."""
         catalogue = self._catalogue
-        pois = catalogue.passing(self._options, self._own_places() if box is None else catalogue.in_a_box(*box))
+        pois = catalogue.passing(self._options, self._own_places() if box is None else self._in(box))
         lanes = [catalogue.with_category(wanted, pois) for wanted in self._interests]
         others = self._of_no_interest(self._of_its_groups(pois))
         return [Ranking.to_reorder(source, rows, self._only(some)) for some in (*lanes, others)]
+
+    def _in(self, box: Box) -> np.ndarray:
+        """Most places of a large catalogue are hidden, and of those only the users' own can be listed."""
+        shown = self._catalogue.shown_spots.in_a_box(*box)
+        return shown if self._new_only else np.concatenate([shown, self._own_hidden.in_a_box(*box)])
+
+    @cached_property
+    def _own_hidden(self) -> Spots:
+        pois = self._situation.history.poi
+        return Spots.of(self._catalogue.places, np.unique(pois[~self._catalogue.shown[pois]]))
 
     def _own_places(self) -> np.ndarray | None:
         """All that the source may list, if that is less than the catalogue."""

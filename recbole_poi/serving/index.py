@@ -161,7 +161,7 @@ class Index:
 
     def prepare(self) -> None:
         """Before it takes another's place: work out now what a request would wait for."""
-        _ = self.counts.busy_hours, self.kinds, self.catalogue.inhabited
+        _ = self.counts.busy_hours, self.kinds, self.catalogue.inhabited, self.catalogue.shown_spots
         _ = "" in self.places.ids, "" in self.crowd.users
         for scenario in self.scenarios.values():
             self.catalogue.categories.weights(*scenario.weights.items())

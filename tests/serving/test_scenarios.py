@@ -82,6 +82,13 @@ def test_in_a_dense_city_a_list_begins_close_by_and_loses_no_place(guide, monkey
     assert sorted(dense["poi"]) == sorted(usual["poi"])
 
 
+def test_nearby_has_the_users_own_hidden_places_and_nobody_elses(guide):
+    guide.add_places([{"poi": "den", "latitude": CENTRE[0], "longitude": CENTRE[1], "category": "Bar"}])
+    guide.add_checkins([{"user": USER, "poi": "den", "time": NOW - DAY}])
+    table = guide.recommend(USERS[:3], scenario="nearby", near=CENTRE, k=999)
+    assert table["user"][table["poi"] == "den"].tolist() == [USER]
+
+
 def test_nearby_leaves_out_what_is_shut_then_and_where_the_user_has_just_been(guide):
     first, second = listed(guide, scenario="nearby")[:2]
     guide.add_places([{"poi": first, "opening_hours": "18:00-23:00"}])
