@@ -64,11 +64,7 @@ class Writes:
     ) -> dict[str, Any]:
         """Let `into` take over the rows of a `user` or a `poi`, and whatever comes under that id later."""
         with self._writing() as store:
-            result = store.merge(user, poi, into)
-        if poi is None:
-            return result
-        hidden, notes = self._hidden([as_id(into)])  # as it may be only now, since the stricter visibility holds
-        return result | {"hidden": hidden, "notes": notes}
+            return store.merge(user, poi, into)
 
     def export(self, user: str | int) -> dict[str, Any]:
         """All that the store holds of a person. `checkins`, `feedback` and `friends` can be sent back as they are."""

@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from sqlalchemy import Table, delete, select, update
+import numpy as np
+from sqlalchemy import Table, delete, func, select, update
 
 from recbole_poi.core.errors import BadRequest
-from recbole_poi.core.places import joined_tags, split_tags
-from recbole_poi.core.privacy import PRIVATE, PUBLIC
+from recbole_poi.core.places import Places, joined_tags, split_tags
+from recbole_poi.core.privacy import PRIVATE, PUBLIC, attendance
 from recbole_poi.store.adding_places import last_place, new_place, release_the_waiting, store_places
 from recbole_poi.store.database import IDS, execute_with
 from recbole_poi.store.feedback import Entry, record, record_waiting, take_feedback
@@ -29,6 +30,11 @@ from recbole_poi.store.schema import (
 from recbole_poi.store.writing import Place, Write
 
 _ALREADY = "it was merged into another already. To join that one too, merge its id."
+_PRIVATE = "The place that stays is private, and is shown only to its visitors."
+_UNVOUCHED = (
+    "The place that stays is hidden from strangers until enough people have been there, or its visibility is set to "
+    "`public`. A merge keeps that only if both places had it."
+)
 
 
 def merge_users(write: Write, user: str, into: str) -> dict[str, Any]:
@@ -94,6 +100,18 @@ def merge_places(write: Write, poi: str, into: str) -> dict[str, Any]:
     numbers = write.connection.scalars(select(places.c.number).where(theirs))
     write.update_places([BLANK_PLACE | {"number": number, "merged_into": new["number"]} for number in numbers])
     return {"merged": True, "checkins": count}
+
+
+def whether_hidden(write: Write, poi: str) -> dict[str, list[str]]:
+    """For the answer to a merge. It counts the store's visitors, since a server's crowd doesn't have them yet."""
+    place = write.known_places([poi], whole=True)[poi]
+    by_visitor = select(func.count()).where(checkins.c.place == place["number"]).group_by(checkins.c.visitor)
+    visits = np.fromiter(write.connection.scalars(by_visitor), np.int64)
+    described = Places.of({name: [place[name]] for name in ("category", "visibility")})
+    if write.privacy.shown(described, attendance(np.zeros_like(visits), visits, 1))[0]:
+        return {"hidden": [], "notes": []}
+    is_private = write.privacy.is_private(place["category"], place["visibility"])
+    return {"hidden": [place["id"]], "notes": [_PRIVATE if is_private else _UNVOUCHED]}
 
 
 def _redirect(write: Write, poi: str, new: Place) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from recbole_poi.store.deleting import delete_checkins
 from recbole_poi.store.feedback import Reaction, add_feedback
 from recbole_poi.store.forgetting import forget
 from recbole_poi.store.friends import set_friends
-from recbole_poi.store.merging import merge_places, merge_users
+from recbole_poi.store.merging import merge_places, merge_users, whether_hidden
 from recbole_poi.store.personal_data import personal_data
 from recbole_poi.store.ratings import USUAL_SCALE, RatingScale
 from recbole_poi.store.writing import Write, write_to
@@ -61,7 +61,7 @@ class Operations:
         with self._write() as write:
             if sent.user is not None:
                 return merge_users(write, sent.user, sent.into)
-            return merge_places(write, str(sent.poi), sent.into)
+            return merge_places(write, str(sent.poi), sent.into) | whether_hidden(write, sent.into)
 
     def export(self, user: str | int) -> dict[str, Any]:
         user = checked(changes.Person, user=user).user

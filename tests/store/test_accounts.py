@@ -167,9 +167,8 @@ def test_a_place_takes_over_anothers_rows_and_later_writes(city, app):
     app.delete_checkins(visit("cy", "arena"))
     app.add_feedback(said("bo", "arena", "save"))
     follower = content(city)
-    assert (
-        app.merge(None, "arena", "stadium") == app.merge(None, "old name", "arena") == {"merged": True, "checkins": 1}
-    )
+    for answer in (app.merge(None, "arena", "stadium"), app.merge(None, "old name", "arena")):
+        assert (answer["merged"], answer["checkins"], answer["hidden"]) == (True, 1, ["stadium"])
     assert app.merge(None, "arena", "stadium")["merged"] is False
     app.add_places({"poi": "arena", "category": "Stadium"})
     app.add_feedback(said("di", "arena", "seen"))
@@ -283,7 +282,7 @@ def test_the_shell_does_what_the_routes_do(city, tmp_path, capsys, monkeypatch):
     assert run("feedback", "--user=guest", "--poi=p01", "--kind=dislike")["added"] == 1
     assert run("friends", "--user=guest", USERS[5], USERS[6])["added"] == 2
     assert run("merge", "--user=guest", f"--into={USERS[0]}")["merged"]
-    assert run("merge", "--poi=p01", "--into=p02")["merged"]
+    assert run("merge", "--poi=p01", "--into=p02").keys() == {"merged", "checkins", "hidden", "notes"}
     assert run("delete", *(f"--{name}={value}" for name, value in FIRST.items()))["deleted"] == 1
     run("export", "--user=guest", f"--output={(file := tmp_path / 'ann.json')}")
     exported = json.loads(file.read_text())
