@@ -23,6 +23,7 @@ from recbole_poi.store.writing import Write
 _KEY = ["visitor", "milliseconds", "place"]
 _ZONES_APART = 26_000 * HOUR  # milliseconds, at most
 _AGREEING_PLACES = 20  # so many don't get one rating from all of their visitors by chance
+_ALIKE_RATINGS = 20  # implicit feedback is often written with a rating of 1 in every row
 _COPIED_STARS = "Ratings come from the POI table"  # begins a note of the converter's, which atomic files keep
 _USERS_AT_ONCE = 2000
 
@@ -39,6 +40,9 @@ def verdicts(rows: pd.DataFrame, contents: Contents, scale: RatingScale) -> np.n
     if "rating" not in rows or any(note.startswith((_COPIED_STARS, NOT_THE_VISITORS)) for note in contents.notes):
         return None
     rated = rows[rows["rating"].notna()]
+    if len(rated) >= _ALIKE_RATINGS and rated["rating"].nunique() == 1 and scale.is_low(rated["rating"].iloc[0]):
+        contents.remarks.append("All ratings are the same, so they are taken to mark visits, and are no dislikes.")
+        return None
     by_place = rated.groupby("poi", observed=True)[["user", "rating"]].nunique()
     if (by_place["rating"] == 1).all() and (by_place["user"] > 1).sum() >= _AGREEING_PLACES:
         contents.remarks.append("Each place has one rating from all, so they are taken as its stars, and no dislikes.")
@@ -49,7 +53,13 @@ def verdicts(rows: pd.DataFrame, contents: Contents, scale: RatingScale) -> np.n
             "Nothing was imported. Name your scale, as in --rating_scale=1,10; empty the cells that stand for no "
             "rating; or leave the ratings out with --columns=rating:"
         )
-    return scale.is_low(rows["rating"]).astype("boolean").mask(rows["rating"].isna()).to_numpy(object, na_value=None)
+    is_low = scale.is_low(rows["rating"])
+    if is_low.any():
+        contents.remarks.append(
+            f"Ratings that are dislikes by --rating_scale={scale}: {is_low.sum():,} of {len(rated):,}. If they aren't "
+            "the visitors' own verdicts, import again with --replace --columns=rating:"
+        )
+    return is_low.astype("boolean").mask(rows["rating"].isna()).to_numpy(object, na_value=None)
 
 
 def store_checkins(write: Write, rows: pd.DataFrame, provenance: Provenance) -> Stored:

@@ -171,6 +171,18 @@ def test_imported_ratings_count_and_are_checked(city):
         assert feedback_of(follower.follow(database), "ann")[0] == ["p01"]
 
 
+def test_an_import_counts_its_dislikes_and_says_how_to_take_them_back(city):
+    rows = pd.DataFrame([rated(2), rated(5, "p02"), rated(None, "p03")])
+    assert "dislikes by --rating_scale=1,5: 1 of 2." in str(recbole_poi.import_checkins(rows, store=city))
+    recbole_poi.import_checkins(rows, store=city, replace=True, columns="rating:")
+    assert feedback_of(city, "ann")[0] == []
+
+
+def test_a_rating_of_one_in_every_row_is_no_dislike(city_file):
+    recbole_poi.import_checkins(pd.DataFrame([rated(1, poi) for poi in stores.POIS]), store=city_file)
+    assert feedback_of(city_file, "ann")[0] == []
+
+
 def test_a_later_file_corrects_a_rating_and_an_older_one_does_not(city, app):
     first = pd.DataFrame([rated(1), rated(1, "p02"), rated(1, "p03")])
     recbole_poi.import_checkins(first, store=city)
