@@ -79,7 +79,7 @@ class AssignedTable:
         guessed = [*self.roles.items(), *((mark.rule.role, mark.position) for mark in self.marks)]
         used = [(role, at) for role, at in guessed if at not in self.idle or role.startswith(ROLE_PREFIX)]
         role_of: dict[int, str] = {}
-        for role, at in [*used, *self.fallbacks, *(("tag", at) for at in self.tags.values())]:
+        for role, at in [*used, *self.fallbacks, *(("description", at) for at in self.tags.values())]:
             role_of.setdefault(at, "keep" if role.startswith(ROLE_PREFIX) else role)
         unused = tuple(
             f"column {name}" if name == str(at + 1) else name for at, name in enumerate(names) if at not in role_of

@@ -16,7 +16,7 @@ from recbole_poi.sources.shapes import SHAPE, as_geojson, is_geometry, points_in
 TEXT = pd.StringDtype("pyarrow")
 
 _NUMBER = r"^[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?$"
-_MISSING = r"(?i)^(?:|null|none|nan|nat|n/?a|#n/a|<na>|\(null\)|nil|undefined|\\N|-+|\?|point empty)$"
+_MISSING = r"(?i)^(?:|null|none|nan|nat|n/?a|#n/a|<na>|[(\[<]null[)\]>]|nil|<nil>|undefined|\\N|-+|\?|point empty)$"
 _TRUE, _FALSE = r"(?i)^(?:true|t|yes|y|1(?:\.0)?|closed)$", r"(?i)^(?:false|f|no|n|0(?:\.0)?|open)$"
 _PAIR = r"^[\s(\[]*(?P<first>[^\s,;]+)[\s,;]+(?P<second>[^\s,;)\]]+)[\s)\]]*$"
 _POINT = r"(?i:^(?:srid=\d+;)?point *z?m? *\( *(?P<x>[^\s,;)]+)[\s,;]+(?P<y>[^\s,;)]+)[^)]*\)$)"

@@ -9,7 +9,7 @@ import pandas as pd
 
 from recbole_poi.core.errors import UserError, did_you_mean
 from recbole_poi.sources.cells import is_missing, matches, to_numbers
-from recbole_poi.sources.roles import find_column
+from recbole_poi.sources.roles import find_column, tag_key
 from recbole_poi.sources.tables import InputTable
 
 ROLE_PREFIX = "kept "
@@ -31,7 +31,7 @@ class KeptColumn:
     @property
     def field(self) -> str:
         """Its name in the atomic files."""
-        return f"column_{self.column}" if self.column.isdecimal() else re.sub(r"\W+", "_", self.column)
+        return f"column_{self.column}" if self.column.isdecimal() else re.sub(r"\W+", "_", tag_key(self.column))
 
     @property
     def role(self) -> str:
@@ -78,7 +78,8 @@ def kept_roles(
         for table, roles in zip(tables, of_checkins, strict=True):
             if (position := find_column(table, each.column)) is None:
                 names = [*(table.header or ()), *((pois and pois.header) or ())]
-                where = f"{table.label} or {pois.label}" if pois and in_pois else table.label
+                where = pois.label if pois and in_pois else table.label
+                where += f" or {table.label}" if pois and in_pois and table.files else ""
                 nearest = did_you_mean(each.column, names)
                 raise UserError(f"--keep: there is no column {each.column} in {where}.{nearest}")
             roles[each.role] = position

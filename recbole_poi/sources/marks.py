@@ -86,6 +86,7 @@ def _flag(words: str) -> str:
 _DELETED = "(row|record|fivetran|sdc|abcdc)?" + f"({_flag('(soft)?deleted?|removed|discarded|trashed')})"
 _DELETED += f"|{_flag('blocked|banned|spam|rejected|declined')}|istest|isdel|delflag"
 _CLOSED_FLAG = "(is)?(permanently|temporarily)?closed(permanently|temporarily)?|dateclosed"
+_CLOSED_FLAG += "|(is)?(outofbusiness|defunct)"
 _CLOSED_STATUS = "(business|operating|operational)status|closedbucket"
 _PRIVATE_FLAG = _flag("private|hidden|unlisted") + "|is(home|residence|residential|personal|secret)"
 _PUBLIC_FLAG = "(is)?(public|visible|listed|searchable|discoverable)"
@@ -137,7 +138,7 @@ VISIT_RULES = (
 )
 FRIEND_RULES = (
     Rule("status", "(is)?(accepted|confirmed|approved)(at|on|date)?", FINE, VOID, if_empty=VOID),
-    Rule("deleted", f"{_DELETED}|{_flag('cancell?ed|pending|ended|unfriended')}", VOID, FINE),
+    Rule("deleted", f"{_DELETED}|{_flag('cancell?ed|pending|ended|unfriended|unfollowed')}", VOID, FINE),
     Rule("status", "(friend(ship)?|request|relation(ship)?)?status", words=_FRIEND_WORDS),
     Rule("status", "(aasm)?state|type|kind|relation(ship)?(type)?", words=_FRIEND_WORDS, lenient=True),
     Rule("status", "(is)?active", FINE, VOID),

@@ -12,7 +12,9 @@ from recbole_poi.core.errors import UserError
 from recbole_poi.sources.cells import matches, rewritten
 
 DUMPED_NULL = "\\N"  # PostgreSQL's, MySQL's and Hive's. It is nobody's id.
-WORDS = ("NULL", "null", "Null", "(null)", "NA", "<NA>", "N/A", "n/a", "#N/A", "NaN", "nan", "None", "nil", "undefined")
+# Databases' clients put the word in brackets.
+_NULLS = tuple(form.format(word) for form in ("{}", "({})", "[{}]", "<{}>") for word in ("NULL", "null", "Null"))
+WORDS = (*_NULLS, "NA", "<NA>", "N/A", "n/a", "#N/A", "NaN", "nan", "None", "nil", "<nil>", "undefined")
 PANDAS_WORDS = ("nan", "None", "<NA>")  # what `astype(str)` makes of them
 
 _WAS_ROUNDED = "was stored as a rounded number, so different ids may have merged. Export or read the ids as text."

@@ -146,6 +146,8 @@ class Reading:
         has_pois = self.companions["pois"] is not None
         spot = {} if has_pois else dict.fromkeys(COORDINATES, "0")
         self.files = [pd.DataFrame([{"user": "nobody", "poi": "nowhere", "time": "0"} | spot])]
+        of_places = [replace(column, file=column.file or "item") for column in self.choices.kept]
+        self.choices = replace(self.choices, kept=of_places)
         contents = self.open()
         rows = Rows(contents.assigned, contents.layout, contents.remarks).emptied()
         listings = read_listings(contents)

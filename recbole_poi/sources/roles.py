@@ -111,7 +111,12 @@ def plain_name(name: str) -> str:
 
 def tag_name(name: str) -> str:
     """As `plain_name`, and without the object that holds a map's tags: `tags.opening_hours` is `openinghours`."""
-    return plain_name(re.sub(r"^(?:properties\.)?(?:(?:other_|all_)?tags\.)?", "", name))
+    return plain_name(tag_key(name))
+
+
+def tag_key(name: str) -> str:
+    """`tags.diet:vegan` is `diet:vegan`."""
+    return re.sub(r"^(?:properties\.)?(?:(?:other_|all_)?tags\.)?", "", name)
 
 
 def header_score(names: Names, others: Collection[str] = (), enough: int = 2) -> HeaderScore:
@@ -135,7 +140,7 @@ def named_like(header: Sequence[str], patterns: Sequence[str], taken: Collection
 
 def find_column(table: InputTable, column: str) -> int | None:
     """The position of a column given by name, or by number from 1."""
-    for spell in (str, plain_name):
+    for spell in (str, plain_name, tag_name):
         found = [at for at, name in enumerate(table.header or []) if spell(name) and spell(name) == spell(column)]
         if len(found) > 1:
             raise UserError(f"{table.label} has {len(found)} columns called {column}. Give its number, from 1.")

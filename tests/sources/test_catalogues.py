@@ -45,6 +45,8 @@ def words(place):
         ("date_closed", "NaT", "2023/02/21", "closed"),
         ("closed", "False", "44978", "closed"),
         ("is_open", "1", "0", "closed"),
+        ("out_of_business", "0", "1", "closed"),
+        ("deleted_at", "[NULL]", "2024-01-05", "closed"),
         ("isActive", "t", "f", "closed"),
         ("active", "Y", "N", "closed"),
         ("deleted_at", "\\N", "2024-01-05 10:00:00+00", "closed"),

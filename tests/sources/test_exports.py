@@ -47,6 +47,10 @@ AS_JSON = {
     "MongoDB": json.dumps(list(map(mongo, RECORDS))),
     "Elasticsearch": json.dumps({"hits": {"hits": [{"_id": 1, "_source": record} for record in RECORDS]}}),
     "JSON:API": json.dumps({"data": [{"type": "visits", "id": 1, "attributes": record} for record in RECORDS]}),
+    "phpMyAdmin": json.dumps(
+        [{"type": "header", "version": "5.2"}, {"type": "database", "name": "app"}]
+        + [{"type": "table", "name": name, "data": rows} for name, rows in (("places", PLACES), ("checkins", RECORDS))]
+    ),
     "Django": json.dumps([{"model": "app.visit", "pk": 1, "fields": record} for record in RECORDS]),
     **{f"pandas' {orient}": FRAME.to_json(orient=orient) for orient in ("columns", "index", "split", "table")},
 }

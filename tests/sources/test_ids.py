@@ -81,7 +81,9 @@ def users_of(summary):
     return sorted({row[0] for row in rows(summary)})
 
 
-@pytest.mark.parametrize("word", ["\\N", "NULL", "null", "NA", "nan", "None", "<NA>", "#N/A", "undefined"])
+@pytest.mark.parametrize(
+    "word", ["\\N", "NULL", "null", "NA", "nan", "None", "<NA>", "#N/A", "undefined", "[NULL]", "<null>"]
+)
 @pytest.mark.parametrize("ids", [["11", "12"], ["u1", "u2"], ["aBcDeFgHiJkLmNoPqRsTuV", "x-1"]])
 def test_among_generated_ids_a_word_for_nothing_is_no_user(converted, word, ids):
     summary = converted(as_csv([*ids, word]), max_rejected=0.5)

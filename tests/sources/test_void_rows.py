@@ -91,6 +91,7 @@ def test_a_place_is_private_if_all_its_checkins_are(converted):
         "id,left_id,right_id,since\n1,2,3,2024-01-15\n2,4,1,2024-01-15\n",
         ",a,b\n0,2,3\n1,4,1\n",
         "followee_id,follower_id\n3,2\n1,4\n",
+        "follower_id,followed_id,unfollowed_at\n2,3,\n1,2,2024-02-01\n4,1,\n",
         "f1a,2,3\nf2b,4,1\n",
         "2 3 1\n4 1 1\n",
         "2,3,accepted\n1,2,declined\n4,1,accepted\n",

@@ -1,5 +1,6 @@
 """Places' tags, and when a place was added."""
 
+import json
 import time
 
 import numpy as np
@@ -108,6 +109,23 @@ def test_a_merge_says_when_it_hides_the_place_that_stays(live):
     live.add_places([{"poi": "shop", "visibility": "public"} | SPOT, {"poi": "double"} | SPOT])
     assert live.merge(poi="double", into="shop")["hidden"] == ["shop"]
     assert live.merge(poi="p01", into="p02")["hidden"] == []
+
+
+def test_a_merge_counts_the_visitors_of_both_places_at_once(live):
+    live.add_places([{"poi": "new id", "category": "Bar"} | SPOT, {"poi": "flat", "category": "Home"} | SPOT])
+    assert live.merge(poi="p01", into="new id")["hidden"] == []
+    assert "is private" in live.merge(poi="flat", into="new id")["notes"][0]
+
+
+@pytest.mark.parametrize("keep", ["cuisine,diet:vegan", "tags.cuisine,tags.diet:vegan"])
+def test_a_maps_tags_are_kept_under_their_own_keys(store, tmp_path, keep):
+    tags = {"amenity": "cafe", "cuisine": "pizza;thai", "diet:vegan": "yes"}
+    node = {"type": "node", "id": 1, "lat": CENTRE[0], "lon": CENTRE[1], "tags": tags}
+    (path := tmp_path / "overpass.json").write_text(json.dumps({"elements": [node]}))
+    recbole_poi.import_checkins(store=store, pois=path, keep=keep)
+    assert place(store, "1")["tags"] == "cuisine:pizza,cuisine:thai,diet_vegan"
+    with pytest.raises(UserError, match=r"no column price in \S*overpass.json\.( |$)"):
+        recbole_poi.import_checkins(store=store, pois=path, keep="price")
 
 
 def test_a_catalogue_alone_brings_its_tags(store):

@@ -51,6 +51,9 @@ def find_rows(first: Any, is_alone: bool, label: str, reading: FileOptions, head
     if isinstance(first, list):
         if first and isinstance(first[0], list):  # a header, and then rows
             return lambda value: (dict(zip(map(str, value[0]), row, strict=False)) for row in value[1:])
+        if tables := _dumped_tables(first):
+            (name,) = _choose([(name,) for name in tables], label, reading)
+            return lambda value: _dumped_tables(value)[name]
         inner = find_rows(first[0], False, label, reading, header_score) if first else None
         return (lambda pages: (row for page in pages for row in inner(page))) if inner else iter
     if first.get("type") == "Feature":
@@ -71,6 +74,13 @@ def find_rows(first: Any, is_alone: bool, label: str, reading: FileOptions, head
         return None
     path = _choose(paths, label, reading)
     return lambda value: _rows_at(value, path)
+
+
+def _dumped_tables(value: list[Any]) -> dict[str, list[Record]]:
+    """By name. phpMyAdmin writes a header, and then an object for the database and one for each table."""
+    if not (value and isinstance(value[0], dict) and value[0].get("type") == "header"):
+        return {}
+    return {str(each["name"]): each["data"] for each in value if each.get("type") == "table" and each.get("data")}
 
 
 def _holds_columns(value: Record) -> bool:
