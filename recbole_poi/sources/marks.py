@@ -105,6 +105,7 @@ _OF_A_PLACE = (
     Rule("private", "privacy(level|setting)?", words=PLACE_WORDS),
     Rule("private", "access(level|type)?|audience", if_false=PRIVATE, words={PRIVATE: _HIDDEN}, lenient=True),
     Rule("private", "types", words=_AN_ADDRESS, lenient=True),  # Google's
+    Rule("private", "gardentype", words={PRIVATE: "residential|private"}, lenient=True),  # OpenStreetMap's
     Rule("public", _PUBLIC_FLAG, FINE, PRIVATE, words=PLACE_WORDS),
     Rule("status", "(moderation|listing)?status", words=PLACE_WORDS),
     Rule("status", "state", words=PLACE_WORDS, lenient=True),

@@ -115,6 +115,9 @@ class Summary:
             ("split", ", ".join(f"{count:,} {part}" for part, count in self.parts.items())),
             *(("note", note) for note in self.notes),
         ]
+        if not self.rows_read:  # only places, or only friendships
+            empty = {"users", "period", "revisits", *(() if self.poi_rows_read else ("POIs", "extent"))}
+            lines = [line for line in lines if line[0] not in empty]
         return "\n".join(map(printable, [self.title, *(f"  {label:<9} {text}" for label, text in lines if text)]))
 
 

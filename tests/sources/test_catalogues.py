@@ -235,6 +235,7 @@ TAGS = {
     "D/bar/closed": {"name": "D", "amenity": "bar", "disused": "yes"},
     "vacant/closed": {"shop": "vacant"},
     "swimming_pool/private": {"leisure": "swimming_pool", "access": "private"},
+    "garden/private": {"leisure": "garden", "garden:type": "residential"},
     "apartments": {"building": "apartments"},
     'The "H"/cafe, books': {"name": 'The "H"', "amenity": "cafe", "shop": "books"},
 }

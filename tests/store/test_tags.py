@@ -129,7 +129,8 @@ def test_a_maps_tags_are_kept_under_their_own_keys(store, tmp_path, keep):
 
 
 def test_a_catalogue_alone_brings_its_tags(store):
-    recbole_poi.import_checkins(store=store, pois=stores.places().assign(price=2), keep="price")
+    summary = recbole_poi.import_checkins(store=store, pois=stores.places().assign(price=2), keep="price")
+    assert "20 not yet visited" in str(summary) and "revisits" not in str(summary)
     assert set(stores.places_in(store)["tags"][1:]) == {"price:2"}
 
 
