@@ -17,7 +17,8 @@ from recbole_poi.serving.request import Similar
 from recbole_poi.serving.rerank import Limits, Source, predicted
 
 # Beside the cosine of the visitors, which is at most 1. The group outweighs all the rest together.
-_SAME_GROUP, _SAME_CATEGORY, _SAME_LAST_WORD, _NEXT_DOOR = 3.0, 1.0, 0.4, 0.1
+_SAME_GROUP, _SAME_CATEGORY, _SAME_LAST_WORD, _NEXT_DOOR, _WELL_KNOWN = 3.0, 1.0, 0.4, 0.1, 0.2
+_WELL_KNOWN_VISITORS = 20  # who earn half of that
 _NEXT_DOOR_KM, _ELSEWHERE_KM, _OUT_OF_REACH_KM = 1.0, 25.0, 100.0
 
 
@@ -80,6 +81,7 @@ class Likeness:
         in_reach = (km <= _OUT_OF_REACH_KM) | (self._shared > 0)
         self._scores = _SAME_GROUP * (same_group[codes] & in_reach) + of_its_kind[codes] / (1 + km / _ELSEWHERE_KM)
         self._scores += cosine + _NEXT_DOOR / (1 + km / _NEXT_DOOR_KM)
+        self._scores += _WELL_KNOWN * visitors[others] / (visitors[others] + _WELL_KNOWN_VISITORS)
 
     def top_k(self, rows: np.ndarray, k: int, eligible: EligiblePlaces) -> Lists:
         left = eligible.if_unvisited[self._others]
