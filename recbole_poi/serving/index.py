@@ -22,7 +22,7 @@ from recbole_poi.store.mirror import Feedback, Mirror
 from recbole_poi.training.folder import SavedFolder
 
 
-class PrivacyChoice(NamedTuple):
+class OperatorChoice(NamedTuple):
     """The operator's say in the privacy rule, and in the lists."""
 
     min_visitors: int
@@ -43,7 +43,7 @@ class Index:
     def __init__(
         self,
         model: ServedModel,
-        choice: PrivacyChoice,
+        choice: OperatorChoice,
         mirror: Mirror,
         places: Places,
         rows: np.ndarray,
@@ -62,7 +62,7 @@ class Index:
         self._set_chain()
 
     @classmethod
-    def of_a_folder(cls, model: ServedModel, choice: PrivacyChoice, folder: SavedFolder) -> "Index":
+    def of_a_folder(cls, model: ServedModel, choice: OperatorChoice, folder: SavedFolder) -> "Index":
         """Its crowd is what the model was trained on."""
         places = folder.places
         calendar = folder.description.dataset.calendar
@@ -71,7 +71,7 @@ class Index:
         return cls(model, choice, mirror, places, np.arange(len(places)), folder.crowd, visits)
 
     @classmethod
-    def of_a_store(cls, model: ServedModel, choice: PrivacyChoice, snapshot: Mirror, mirror: Mirror) -> "Index":
+    def of_a_store(cls, model: ServedModel, choice: OperatorChoice, snapshot: Mirror, mirror: Mirror) -> "Index":
         """Users and places are numbered by id, so that no list depends on the order of the writes."""
         places = snapshot.places
         users = IdMap(["", *snapshot.users])

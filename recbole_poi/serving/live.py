@@ -11,7 +11,7 @@ from threading import Event, Lock, Thread
 from recbole_poi.core.errors import StoreBusy, StoreUnavailable, where_it_failed
 from recbole_poi.core.memory import return_freed_memory
 from recbole_poi.core.places import Places
-from recbole_poi.serving.index import Index, PrivacyChoice
+from recbole_poi.serving.index import Index, OperatorChoice
 from recbole_poi.serving.model import ServedModel
 from recbole_poi.store.database import Database
 from recbole_poi.store.following import Diverged
@@ -26,7 +26,7 @@ _SILENT_SECONDS = 5  # after which a store that neither answers nor fails counts
 class LiveIndex:
     """Users' own check-ins count as soon as they are read, and places then too. The crowd waits for a refresh."""
 
-    def __init__(self, database: Database, model: ServedModel, choice: PrivacyChoice, refresh_seconds: float) -> None:
+    def __init__(self, database: Database, model: ServedModel, choice: OperatorChoice, refresh_seconds: float) -> None:
         self.database, self._choice, self._refresh_seconds = database, choice, refresh_seconds
         self._following, self._building, self._closed = Lock(), Lock(), Event()
         self._mirror = Mirror().follow(database)

@@ -20,7 +20,7 @@ from recbole_poi.core.tasks import TaskName
 from recbole_poi.serving import REFRESH_SECONDS
 from recbole_poi.serving.answer import BEFORE_IDS, Answer, Columns, warm_up
 from recbole_poi.serving.history import read_sent
-from recbole_poi.serving.index import Index, PrivacyChoice
+from recbole_poi.serving.index import Index, OperatorChoice
 from recbole_poi.serving.live import LiveIndex
 from recbole_poi.serving.model import CountingModel, HabitRankModel, ServedModel
 from recbole_poi.serving.request import Options, Similar
@@ -84,7 +84,7 @@ def load(
         _Loading, min_visitors=min_visitors, private_categories=private_categories, refresh_seconds=refresh_seconds
     )
     groups = read_groups(categories)
-    choice = PrivacyChoice(given.min_visitors, given.private_categories, groups, read_scenarios(scenarios))
+    choice = OperatorChoice(given.min_visitors, given.private_categories, groups, read_scenarios(scenarios))
     scale = RatingScale.of(rating_scale)
     if folder is None and store is None:
         raise UserError("Name a saved model's folder, a --store, or both.")
