@@ -19,11 +19,12 @@ from recbole_poi import Config, create_dataset
 from recbole_poi.core.times import DAY, HOUR
 from recbole_poi.data.dataset import POIDataset
 from recbole_poi.data.timelines import Timelines, pair_keys
+from recbole_poi.geo import haversine_km
 from recbole_poi.models.habitrank import HabitRank
 from recbole_poi.models.habitrank.training import TrainingBatch, TrainingPairs
 
 BATCH_SIZE = 32  # a step takes several batches, so that it mixes sets
-COPIES, QUERIES_PER_COPY, QUERIES_OF_THE_WHOLE = 40, 640, 8_000
+COPIES, QUERIES_PER_COPY, QUERIES_OF_THE_WHOLE = 50, 640, 8_000
 _FILTERS = [(1, 0), (1, 0), (1, 10), (4, 0), (8, 0)]  # a POI's fewest users and fewest check-ins
 
 
@@ -66,6 +67,10 @@ def _altered(dataset: POIDataset) -> POIDataset:
     for chance, kept in _THINNINGS:
         if random.random() < chance:
             timelines = timelines.select(kept(timelines))
+    if places.coordinates is not None and random.random() < 0.2:
+        timelines = timelines.select(_short_hops(timelines, places.coordinates))
+    if places.coordinates is not None and random.random() < 0.3:
+        places = replace(places, coordinates=_shrunk(places.coordinates, random.uniform(1.5, 5)))
     if random.random() < 0.15:
         timelines = _slowed(timelines, random.choice([8, 15]))
     if random.random() < 0.1:
@@ -89,6 +94,19 @@ def _slowed(timelines: Timelines, factor: int) -> Timelines:
     return Timelines(timelines.offsets, timelines.fields | {"time": time})
 
 
+def _shrunk(coordinates: Tensor, factor: float) -> Tensor:
+    """A denser city, whose people go less far."""
+    middle = coordinates.median(dim=0).values
+    return middle + (coordinates - middle) / factor
+
+
+def _short_hops(timelines: Timelines, coordinates: Tensor) -> Tensor:
+    """Mostly check-ins that lie near the one before or after."""
+    km = haversine_km(coordinates[timelines.poi], coordinates[timelines.poi.roll(1)])
+    is_short = km < random.choice([0.5, 1, 3])
+    return is_short | is_short.roll(-1) | (torch.rand(len(timelines)) < 0.2)
+
+
 def _without_times(timelines: Timelines) -> Timelines:
     """As a split of (user, POI) pairs is read: in no order, but with a pair's visits side by side."""
     pairs, pair = pair_keys(timelines.user, timelines.poi).unique(return_inverse=True)
@@ -110,6 +128,19 @@ def _short_timelines(timelines: Timelines) -> Tensor:
     return timelines.position < torch.randint(3, random.choice([10, 30, 60]), timelines.lengths.shape)[timelines.user]
 
 
+def _one_stay(timelines: Timelines) -> Tensor:
+    """The days around one of each user's check-ins, as of a tourist, or on a young service."""
+    middle = timelines.offsets[:-1] + (torch.rand(len(timelines.lengths)) * timelines.lengths).long()
+    days = random.choice([10, 30, 100]) * torch.rand(len(middle))
+    return (timelines.time - timelines.time[middle[timelines.user]]).abs() <= DAY * days[timelines.user]
+
+
+def _sights(timelines: Timelines) -> Tensor:
+    """Well-known places draw even more of the check-ins."""
+    visitors = timelines.poi[timelines.first_visits].bincount()[timelines.poi]
+    return torch.rand(len(timelines)) < (visitors / random.choice([10, 30, 100])).sqrt()
+
+
 def _few_revisits(timelines: Timelines) -> Tensor:
     """As on a service where people collect places."""
     first = np.unique(pair_keys(timelines.user, timelines.poi).numpy(), return_index=True)[1]
@@ -128,8 +159,10 @@ def _no_stays(timelines: Timelines) -> Tensor:
 
 
 _THINNINGS = [
-    (0.25, _few_users),
+    (0.2, _few_users),
+    (0.2, _sights),
     (0.15, _few_checkins),
+    (0.15, _one_stay),
     (0.25, _outings),
     (0.3, _few_revisits),
     (0.2, _short_timelines),

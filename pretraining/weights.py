@@ -15,7 +15,7 @@ from recbole_poi.models.habitrank import training
 from recbole_poi.models.habitrank.network import TrainableNetwork, WithNetworks
 from recbole_poi.models.habitrank.pretrained import weights_file
 
-PASSES, BATCHES_A_STEP, LEARNING_RATE, WEIGHT_DECAY = 3, 4, 0.008, 0.15
+PASSES, BATCHES_A_STEP, LEARNING_RATE, WEIGHT_DECAY = 5, 6, 0.008, 0.15
 
 
 def pretrain(names: list[str], data_path: Path) -> bytes:

@@ -36,7 +36,7 @@ from recbole_poi.models.interface import GeneralPOIModel
 from recbole_poi.models.layers.optimizers import build_optimizer
 from recbole_poi.settings.schema import Checked
 
-_TRAINING_KEYS = ("epochs", "learner", "learning_rate", "momentum", "train_batch_size", "weight_decay")
+_TRAINING_KEYS = ("epochs", "eval_step", "learner", "learning_rate", "momentum", "train_batch_size", "weight_decay")
 _PASSES = 3
 _FEWEST_STEPS = 200  # little data is gone through more often, to make so many...
 _MOST_PASSES = 8  # ...up to this
