@@ -105,6 +105,7 @@ def test_near_ranks_for_a_known_user(store, task, folder):
         listed = recommender.recommend("ann", k=3, task=task, near=(latitude, 11), within_km=20)
         assert set(listed["answered_by"]) == {recommender.name}
         assert listed["distance_km"].max() < 1.5
+        assert listed["distance_km"].min() < 0.1
     recommender.close()
 
 

@@ -114,7 +114,8 @@ def test_a_client_that_offers_http_2_is_answered_in_http_1(running, split):
             for part in [head[:30], head[30:] + b"\r\n\r\n", body] if split else [sent]:
                 client.sendall(part)
                 running.client.get("/health")  # by which time the server has read that part
-            assert answer(client) == (200, {"added": 1, "repeated": 0, "dropped": 0, "unknown_pois": []})
+            counts = {"added": 1, "corrected": 0, "repeated": 0, "dropped": 0, "unknown_pois": []}
+            assert answer(client) == (200, counts)
         client.sendall(request("/health", headers=offer))
         assert answer(client)[0] == 200
     assert "upgrade" not in running.log.read_text().lower()

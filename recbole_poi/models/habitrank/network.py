@@ -85,6 +85,8 @@ class WithNetworks(nn.Module):
     def begin_near(self) -> TrainableNetwork:
         """The network of `near`, ready to be trained on from the usual one."""
         self.near_scorer.load_state_dict(self.scorer.state_dict())
+        # It is of all moves, however slow. Where few are short, it would count against the very nearest places.
+        self.near_scorer.used[NAMES.index("usual_reach")] = False
         return self.near_scorer.requires_grad_(True)
 
     def in_numpy(self) -> Networks:
