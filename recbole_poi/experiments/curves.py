@@ -59,11 +59,13 @@ class Passes:
         if not self.entries:
             return []
         tasks = []
+        progress = self.trainer.progress
         earlier = [entry.valid for entry in self.entries[:-1] if entry.valid]
         for name, figure in self.entries[-1].valid.items():
             task, _, metric = name.partition(" ")
             sign = -1 if smaller_is_better(metric) else 1
-            if all(sign * figure > sign * each[name] for each in earlier):
+            is_kept = progress.best_epoch[task] == len(progress.epochs)  # fine-tuning may have been thrown away
+            if is_kept and all(sign * figure > sign * each[name] for each in earlier):
                 tasks.append(task)
         return tasks
 

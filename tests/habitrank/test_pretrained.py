@@ -69,6 +69,14 @@ def test_finetuned_keeps_the_pretrained_weights_unless_validation_shows_a_gain(p
     assert_is_pretrained(fit.again("all"))
 
 
+def test_finetuning_that_is_thrown_away_is_not_marked_as_still_improving(planted, tmp_path):
+    settings = {"learning_rate": 3.0, "passes": 1, "counting_models": False, "report": False}
+    (run,) = recbole_poi.run("HabitRank-Finetuned", **planted, output=tmp_path, **settings).runs
+    assert set(run.best_epoch.values()) == {1}
+    assert len(run.passes) == 1
+    assert run.best_at_last_pass == []
+
+
 def test_a_refit_finetunes_only_the_tasks_that_gained_in_validation(planted):
     refit = trained("HabitRank-Finetuned", **planted, tasks="next").again("all")
     shipped = load_file(SHIPPED)["scorer.first.weight"]
