@@ -149,12 +149,13 @@ def _priority(
         unsupported = entry > n_plain and people + moves == 0
         if unsupported or not rules.if_unvisited[poi] or (rules.training and not visitors):
             continue
-        nearness = np.float32(0)
-        for index in range(len(anchors)):
-            km = np.sqrt(np.float32(squared_km(point, anchors[index], poi)))
-            nearness += np.float32(1 if index else 3) / (np.float32(0.1) + km)
-        pull = np.sqrt(nearness)
         if len(here):
             pull = np.float32(1 / (0.2 + near.km_from(here[0], point, poi)) ** 1.5)
+        else:
+            nearness = np.float32(0)
+            for index in range(len(anchors)):
+                km = np.sqrt(np.float32(squared_km(point, anchors[index], poi)))
+                nearness += np.float32(1 if index else 3) / (np.float32(0.1) + km)
+            pull = np.sqrt(nearness)
         priority[entry] = (0.003 * np.sqrt(1.0 + visitors) + people + moves) * pull
     return priority
