@@ -21,7 +21,8 @@ class QuickDropout(nn.Dropout):
         if not (self.training and 0 < self.p < 1) or values.is_cuda:
             return super().forward(values)
         bits = torch.empty(-(-values.numel() // 4), dtype=torch.long, device=values.device).random_(-(2**63), None)
-        kept = bits.view(torch.int16)[: values.numel()].view(values.shape) >= int(self.p * 2**16) - 2**15
+        draws = bits.view(torch.int16)[: values.numel()].view(values.shape)
+        kept = draws.float().ge_(int(self.p * 2**16) - 2**15)  # in floats, since booleans aren't vectorised
         return values * kept.to(values.dtype).div_(1 - self.p)
 
 

@@ -7,6 +7,7 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from recbole_poi.models.layers.products import linear
 from recbole_poi.settings.schema import Checked
 
 
@@ -56,7 +57,7 @@ class ScoredPOIs(NamedTuple):
     ) -> Tensor:
         """[vectors, POIs] of the sampled softmax, raised to make up for the POIs left out."""
         shift = self.stands_for.log()
-        return F.linear(vectors, self.rows(weight), shift if bias is None else shift + self.rows(bias).flatten())
+        return linear(vectors, self.rows(weight), shift if bias is None else shift + self.rows(bias).flatten())
 
     def losses(self, logits: Tensor, targets: Tensor) -> Tensor:
         return F.cross_entropy(logits, self.columns(targets), reduction="none")
