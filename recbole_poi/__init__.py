@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from recbole_poi.core.errors import UserError
+from recbole_poi.core.version import __version__
 
 # By default torch's idle threads spin for milliseconds, and two runs that share the cores then take many times as long.
 # This counts only if torch is imported later.
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Config",
     "UserError",
+    "__version__",
     "backup",
     "convert",
     "create_dataset",

@@ -13,6 +13,7 @@ import torch
 
 from recbole_poi.core.errors import UserError
 from recbole_poi.core.files import WriteError, whole_folder, write_json
+from recbole_poi.core.version import __version__
 from recbole_poi.data.corpus import Corpus
 from recbole_poi.evaluation.evaluator import Evaluation
 from recbole_poi.experiments import run_folder
@@ -205,7 +206,7 @@ def _run_and_save(config: Config, corpus: Corpus, results: Results) -> Run:
 
 def _heading(plan: Plan, corpus: Corpus, folder: Path, experiment: Experiment | None) -> Results:
     """The record before any model has run."""
-    versions = {name: version(name) for name in ("recbole-poi", "recbole", "torch", "numpy")}
+    versions = {"recbole-poi": __version__} | {name: version(name) for name in ("recbole", "torch", "numpy")}
     machine = {"python": platform.python_version(), "threads": torch.get_num_threads(), "processes": processes.count()}
     own_models = [model for model in plan.models if not model.entry.packaged]
     own_metrics = plan.settings.metric_classes or {}

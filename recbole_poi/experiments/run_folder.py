@@ -102,6 +102,7 @@ def continued(now: Results, classes: dict[str, str]) -> Results:
     now = now.changed(
         models=stored.models | unfinished.models | now.models,
         source_hashes={model: each for model, each in hashes.items() if model not in now.models} | now.source_hashes,
+        environment=now.environment | {"recbole-poi": _releases([stored, unfinished, now])},
     )
     if now.experiment and stored.experiment:  # the earlier models keep what was overridden for them
         overridden = list(dict.fromkeys(stored.experiment.overridden + now.experiment.overridden))
@@ -116,6 +117,12 @@ def _with_earlier_metrics(now: Results, earlier: Results) -> Results:
     if "metrics" in {*earlier.overridden, *now.overridden} or not set(before) < set(after):
         return now
     return now.shown_with(metrics=before)
+
+
+def _releases(records: list[Results]) -> str:
+    """Every version of this package that has had a part in a run."""
+    named = ", ".join(record.environment.get("recbole-poi", "") for record in records)
+    return ", ".join(dict.fromkeys(filter(None, named.split(", "))))
 
 
 def _version(results: Results, model: str) -> tuple[Any, ...]:

@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ from xstatic.pkg import leaflet
 
 from recbole_poi.core.errors import BadRequest, StoreUnavailable
 from recbole_poi.core.fields import bad_request
+from recbole_poi.core.version import __version__
 from recbole_poi.server import schemas
 from recbole_poi.server.batching import MOST_WAITING, Batcher, Overloaded, Workers
 from recbole_poi.server.guard import Guard, refusal
@@ -52,7 +52,7 @@ def create_app(
 
     app = FastAPIOffline(
         title="recbole-poi",
-        version=version("recbole-poi"),
+        version=__version__,
         redoc_url=None,
         static_url="/static/docs",
         swagger_ui_parameters={"validatorUrl": None},
@@ -89,7 +89,7 @@ def create_app(
             store = "unavailable" if away else "unwritable" if unwritable else "ok"
             status = {"status": "degraded" if trouble else "ok", "store": store}
         more = {"store_error": trouble, "refused_model": watch and watch.refusal}
-        more = facts(recommender) | {name: words for name, words in more.items() if words}
+        more = {"version": __version__} | facts(recommender) | {name: words for name, words in more.items() if words}
         return status | (more if request.scope["authorized"] else {})
 
     @app.get("/", include_in_schema=False)

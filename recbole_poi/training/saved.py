@@ -7,7 +7,6 @@ import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +17,7 @@ from safetensors.torch import load
 
 from recbole_poi.core.errors import UserError
 from recbole_poi.core.tasks import FitOn, TaskName
+from recbole_poi.core.version import __version__
 from recbole_poi.data.corpus import Corpus, Feature
 from recbole_poi.data.dataset import POIDataset
 from recbole_poi.data.loaders import TrainLoader
@@ -57,7 +57,7 @@ def write_model(folder: Path, train_data: TrainLoader, progress: Progress) -> No
     entry = config.plan.entry
     description = {
         "format_version": FORMAT_VERSION,
-        "written_by": f"recbole-poi {version('recbole-poi')}",
+        "written_by": f"recbole-poi {__version__}",
         "model": entry.name,
         "packaged_model": entry.origin,
         "own_class": None if entry.packaged else entry.class_path,

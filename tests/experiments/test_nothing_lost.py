@@ -45,7 +45,7 @@ def test_a_failed_write_gives_one_message_and_the_run_goes_on_from_its_checkpoin
 
     with monkeypatch.context() as patch:
         if last_good == 6:  # so it is the saved model that doesn't fit
-            patch.setattr("recbole_poi.training.saved.version", lambda name: fill_the_disk())
+            patch.setattr("recbole_poi.training.saved.file_sha256", lambda path: fill_the_disk())
         Fragile.trouble[1, last_good + 1] = fill_the_disk
         try:
             status = fragile()

@@ -4,6 +4,7 @@ import logging
 import pytest
 from fastapi.testclient import TestClient
 
+import recbole_poi
 from recbole_poi.server import schemas
 from recbole_poi.server.app import create_app
 from recbole_poi.server.guard import MAX_BODY_BYTES
@@ -130,6 +131,7 @@ def test_health_tells_of_the_model_only_those_who_may_use_it(client, guarded):
     assert guarded.get("/health").json() == {"status": "ok"}
     health = client.get("/health").json()
     assert (health["model"], health["trained_until"][:16]) == ("MTPR", "2023-07-05T04:00")
+    assert health["version"] == recbole_poi.__version__
 
 
 def test_places_come_busiest_first_from_the_box(client):
