@@ -10,6 +10,8 @@ from types import SimpleNamespace
 
 import httpx2
 
+LOG_LINE = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z (INFO|WARNING|ERROR) \[\d+\] "
+
 
 @contextmanager
 def serving(log, *arguments, token=None):

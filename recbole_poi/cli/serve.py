@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from recbole_poi.cli.accounts import SCALE_HELP
 from recbole_poi.cli.recommend import add_model_arguments
+from recbole_poi.server.logs import keeping_the_log
 from recbole_poi.server.running import TOKEN_VARIABLE, serve
 from recbole_poi.serving import REFRESH_SECONDS
 
@@ -27,5 +28,7 @@ def main(parser: ArgumentParser, argv: Sequence[str]) -> int:
         "--tiles", metavar="URL", help="a street map for the page, whose host then learns where one looks"
     )
     parser.add_argument("--tiles_credit", metavar="TEXT", help="the attribution that the tiles' terms ask for")
-    serve(**vars(parser.parse_args(argv)))
+    arguments = parser.parse_args(argv)
+    with keeping_the_log():
+        serve(**vars(arguments))
     return 0

@@ -11,6 +11,21 @@ from recbole_poi.core.text import printable_lines
 
 _MOST_LINES, _HALF_A_LINE = 50, 250
 
+LEFT_OUT_OF_THE_LIGHT_INSTALL = {
+    "torch": "torch",
+    "recbole": "recbole",
+    "kmeans_pytorch": "kmeans-pytorch",
+    "psutil": "psutil",
+    "sklearn": "scikit-learn",
+    "rich": "rich",
+    "matplotlib": "matplotlib",
+    "jinja2": "jinja2",
+    "tensorboard": "tensorboard",
+    "pooch": "pooch",
+    "requests": "requests",
+}
+"""The packages that `pip install .` brings and deploy/requirements.txt doesn't, by the name that imports them."""
+
 
 class UserError(Exception):
     """Bad input or settings. The message says what, where and what to do."""
@@ -56,12 +71,25 @@ class Problems(list[str]):
             raise UserError("\n".join(lines[:_MOST_LINES] + more))
 
 
+@contextmanager
+def naming_missing_packages(needed_by: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if not (package := LEFT_OUT_OF_THE_LIGHT_INSTALL.get((error.name or "").partition(".")[0])):
+            raise
+        raise UserError(
+            f"{needed_by} needs {package}, which isn't installed. The light install keeps a store and serves "
+            "HabitRank. For everything else, run `pip install .` in the project's folder."
+        ) from error
+
+
 def where_it_failed(error: BaseException) -> str:
     """For a log. An exception's own message may quote a request or the data."""
     return f"{type(error).__name__} in\n{''.join(traceback.format_tb(error.__traceback__))}"
 
 
-class _PrintableFormatter(logging.Formatter):
+class PrintableFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         return printable_lines(super().format(record))
 
@@ -69,7 +97,7 @@ class _PrintableFormatter(logging.Formatter):
 def log_to_standard_error(level: int) -> logging.Handler:
     log = logging.getLogger("recbole_poi")
     handler = logging.StreamHandler(sys.stderr)
-    handler.setFormatter(_PrintableFormatter())
+    handler.setFormatter(PrintableFormatter())
     log.addHandler(handler)
     log.setLevel(level)
     log.propagate = False

@@ -68,6 +68,7 @@ def serve(
             http=TimeoutProtocol if token else AccountProtocol,
             ws="none",
             access_log=False,  # it would hold the query string, and with it ids and coordinates
+            log_config=None,  # its lines go to our log
             log_level="warning",
             server_header=False,
             timeout_graceful_shutdown=2,

@@ -14,7 +14,8 @@ from threading import Thread, Timer
 from types import FrameType
 from typing import Any
 
-from recbole_poi.core.errors import UserError, log_to_standard_error
+from recbole_poi.core.errors import UserError
+from recbole_poi.server.logs import start_the_log
 from recbole_poi.server.shared import Shared
 from recbole_poi.server.tiles import Tiles
 
@@ -41,14 +42,14 @@ class Worker:
         if (parent := multiprocessing.parent_process()) is None or self.shared is None:
             return self._app()
         Thread(target=_end_with, args=[parent], daemon=True).start()
-        log_to_standard_error(logging.INFO)
+        start_the_log()
         logged = None
         while True:
             try:
                 return self._app()
             except UserError as error:
                 if not self.shared.has_started.value:
-                    print(f"error: {error}", file=sys.stderr)
+                    log.error("%s", error)
                     sys.exit(STARTUP_FAILURE)
                 # To give up would end the other workers, which still answer from memory.
                 if str(error) != logged:

@@ -1,6 +1,7 @@
 """Real servers: killed, several at once, stalled, and given new models."""
 
 import itertools
+import re
 import shutil
 import signal
 import socket
@@ -15,7 +16,7 @@ import pytest
 
 from recbole_poi.store.database import Database
 from recbole_poi.store.mirror import Mirror
-from tests.servers import eventually, serving
+from tests.servers import LOG_LINE, eventually, serving
 from tests.store.stores import START, USERS
 
 pytestmark = pytest.mark.xdist_group("live servers")
@@ -75,9 +76,18 @@ def test_each_worker_knows_a_write_that_another_acknowledged_and_all_end_with_th
         eventually(lambda: not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in workers))
 
 
+def test_the_lines_of_the_server_and_of_its_workers_have_a_time_and_a_level(counting, tmp_path):
+    with serving(tmp_path / "log", counting, "--workers=2") as server:
+        server.client.get("/health")
+    log = server.log.read_text()
+    assert all(re.match(LOG_LINE, line) for line in log.splitlines())
+    assert (log.count("Serving on"), log.count("GET /health 200")) == (1, 1)
+
+
 def test_workers_that_cannot_start_end_the_server_with_the_reason(tmp_path):
     with pytest.raises(AssertionError, match="isn't a saved model"), serving(tmp_path / "log", tmp_path, "--workers=2"):
         pass
+    assert re.search(f"{LOG_LINE}Child process .* failed to start", (tmp_path / "log").read_text())  # uvicorn's
 
 
 def test_stalled_clients_are_dropped_and_do_not_hold_up_the_end(counting, city_file, tmp_path):
