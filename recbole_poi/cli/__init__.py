@@ -8,7 +8,8 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from recbole_poi.core.errors import UserError, log_to_standard_error
+from recbole_poi.core.errors import UserError, log_to_standard_error, naming_missing_packages
+from recbole_poi.core.version import __version__
 
 COMMANDS = {
     "run": "train and test models on a dataset",
@@ -42,12 +43,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         epilog="commands:\n" + "\n".join(f"  {name:<10} {summary}" for name, summary in COMMANDS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="one of the commands below")
     parser.add_argument("arguments", nargs=argparse.REMAINDER, help="see recbole-poi COMMAND --help")
     chosen = parser.parse_args(argv)
     from recbole_poi.core.progress import showing_progress
 
-    command = import_module(f"{__name__}.{chosen.command}")
     command_parser = argparse.ArgumentParser(
         prog=f"recbole-poi {chosen.command}", description=COMMANDS[chosen.command], allow_abbrev=False
     )
@@ -56,7 +57,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     # One voice under torchrun.
     handler = log_to_standard_error(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
     try:
-        with showing_progress(True):
+        with showing_progress(True), naming_missing_packages(f"This use of `recbole-poi {chosen.command}`"):
+            command = import_module(f"{__name__}.{chosen.command}")
             status = int(command.main(command_parser, chosen.arguments))
         sys.stdout.flush()
         return status

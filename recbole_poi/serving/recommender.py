@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from pydantic import NonNegativeFloat, NonNegativeInt
 
-from recbole_poi.core.errors import BadRequest, UserError
+from recbole_poi.core.errors import BadRequest, UserError, naming_missing_packages
 from recbole_poi.core.fields import Ids, checked
 from recbole_poi.core.groups import read_groups
 from recbole_poi.core.privacy import MIN_VISITORS
@@ -104,7 +104,9 @@ def load(
 
 def _model_in(folder: SavedFolder, model_class: str | type | None) -> ServedModel:
     """Torch is imported only for a model that needs it."""
-    entry = folder.entry(model_class)
+    needed_by = f"The {folder.description.model} in {folder.path}"
+    with naming_missing_packages(needed_by):
+        entry = folder.entry(model_class)
     module, _, name = entry.class_path.partition(":")
     if entry.packaged and module == _COUNTING:
         return CountingModel(folder, OwnVisits if name == "OwnVisits" else Visitors)
@@ -112,7 +114,8 @@ def _model_in(folder: SavedFolder, model_class: str | type | None) -> ServedMode
     learns_from_users = name != "HabitRankPretrained"
     if is_habitrank and folder.description.format_version > 1:
         return HabitRankModel(folder, learns_from_users)
-    from recbole_poi.serving.recbole_scorer import RecBoleModel, weights_fitted_again
+    with naming_missing_packages(needed_by):
+        from recbole_poi.serving.recbole_scorer import RecBoleModel, weights_fitted_again
 
     if is_habitrank:  # of other features
         return HabitRankModel(folder, learns_from_users, weights_fitted_again(folder))

@@ -154,11 +154,12 @@ def model_names() -> list[str]:
 @cache
 def packaged_model(name: str) -> ModelEntry:
     """The entry for a name spelt as `model_names` spells it."""
-    ours, theirs = (folder / "model" / f"{name}.yaml" for folder in (PROPERTIES, recbole_properties()))
+    ours = PROPERTIES / "model" / f"{name}.yaml"
     values = read_properties(ours) if ours.exists() else dict(_recbole_models()["defaults"].get(name, {}))
     if parent := values.pop("variant_of", None):
         entry = packaged_model(parent)
     elif name in _recbole_classes():
+        theirs = recbole_properties() / "model" / f"{name}.yaml"  # only here, since HabitRank is served without RecBole
         defaults = read_properties(theirs) if theirs.exists() else {}
         entry = ModelEntry(name, _recbole_classes()[name], recbole_defaults=defaults)
     else:

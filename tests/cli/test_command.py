@@ -134,6 +134,23 @@ def test_help_list_and_a_mistyped_model_never_import_torch():
     assert all(name in out for name in ("MTPR-NoGeo", "SASRec", "foursquare", "snap"))
 
 
+def test_the_version_is_printed_without_importing_any_dependency():
+    command = [sys.executable, "-S", "-m", "recbole_poi", "--version"]
+    out = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout
+    assert out == f"recbole-poi {recbole_poi.__version__}\n"
+
+
+def test_results_and_saved_models_name_the_versions_that_wrote_them(flags, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr("recbole_poi.experiments.compare_models.__version__", "0.1.0")
+        assert main(["run", "--model=Visitors", *flags]) == 0
+    for _ in range(2):
+        assert main(["run", "--model=EASE", "--resume", *flags]) == 0
+    now = recbole_poi.__version__
+    assert json.loads(Path("out/results.json").read_text())["environment"]["recbole-poi"] == f"0.1.0, {now}"
+    assert json.loads(Path("out/EASE-2020/model.json").read_text())["written_by"] == f"recbole-poi {now}"
+
+
 def test_the_script_gives_the_pip_commands_when_a_dependency_is_missing():
     finished = subprocess.run([sys.executable, "-S", ROOT / "run_recbole_poi.py"], capture_output=True, text=True)
     assert finished.returncode == 2
