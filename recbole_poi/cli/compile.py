@@ -3,19 +3,16 @@
 from argparse import ArgumentParser
 from collections.abc import Sequence
 
+from recbole_poi.core.errors import UserError
+
 
 def main(parser: ArgumentParser, argv: Sequence[str]) -> int:
     parser.parse_args(argv)
 
-    from recbole_poi.core.groups import read_groups
-    from recbole_poi.core.privacy import MIN_VISITORS
-    from recbole_poi.serving.answer import warm_up
-    from recbole_poi.serving.index import Index, OperatorChoice
-    from recbole_poi.serving.model import HabitRankModel
-    from recbole_poi.serving.scenarios import read_scenarios
-    from recbole_poi.store.mirror import Mirror
+    from recbole_poi.core.compiling import keeps_compiled_loops
+    from recbole_poi.habitrank.precompile import compile_all
 
-    model = HabitRankModel(None, learns_from_users=False)
-    choice = OperatorChoice(MIN_VISITORS, None, read_groups(), read_scenarios())
-    warm_up(Index.of_a_store(model, choice, Mirror(), Mirror()))
+    if not keeps_compiled_loops():
+        raise UserError("No folder can keep the compiled code. Set NUMBA_CACHE_DIR to one that you may write to.")
+    compile_all()
     return 0

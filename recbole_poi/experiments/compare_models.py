@@ -13,6 +13,7 @@ import torch
 
 from recbole_poi.core.errors import UserError
 from recbole_poi.core.files import WriteError, whole_folder, write_json
+from recbole_poi.core.source_hash import source_hash
 from recbole_poi.core.version import __version__
 from recbole_poi.data.corpus import Corpus
 from recbole_poi.evaluation.evaluator import Evaluation
@@ -23,7 +24,6 @@ from recbole_poi.experiments.exports import write_lists, write_split
 from recbole_poi.experiments.fitting import fit_and_test
 from recbole_poi.experiments.preparing import config_of
 from recbole_poi.experiments.rerun import write_rerun
-from recbole_poi.experiments.source_hash import source_hash
 from recbole_poi.results.frames import AnyResults, ModelsFailed, Results, ResultsByDataset
 from recbole_poi.results.joining import dataset_folders, folder_name, read_every_dataset
 from recbole_poi.results.paired import with_significance

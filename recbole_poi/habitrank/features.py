@@ -42,32 +42,62 @@ def describe(
 ) -> np.ndarray:
     """[candidates, features], in the order of NAMES. `left_out` is the user whom each query's surroundings lack."""
     blocks = {module: np.zeros(len(drawn.poi), module.ROW) for module in (*OWN, popularity)}
-    _fill(queries, crowd, catalogue, priors, around, left_out, drawn.start, drawn.poi, tuple(blocks.values()))
+    of_habits, of_routines, of_categories, of_use, of_geography, of_priors, of_around, of_popularity = blocks.values()
+    _from_the_history(queries, catalogue, drawn.start, drawn.poi, of_habits, of_routines, of_categories)
+    _from_the_map(queries, catalogue, priors, drawn.start, drawn.poi, of_habits, of_geography, of_priors)
+    _from_the_crowd(
+        queries, crowd, catalogue, around, left_out, drawn.start, drawn.poi, of_use, of_around, of_popularity
+    )
     return np.hstack([_as_table(rows) for rows in (*blocks.values(), drawn.features)])
 
 
+# Three loops: each call from Python unpacks all its arrays, but a single one couldn't be compiled on several cores.
 @compiled
-def _fill(
+def _from_the_history(
+    queries: QueryArrays,
+    catalogue: POIArrays,
+    start: np.ndarray,
+    pois: np.ndarray,
+    of_habits: np.ndarray,
+    of_routines: np.ndarray,
+    of_categories: np.ndarray,
+) -> None:
+    habits.describe(queries, catalogue, start, pois, of_habits)
+    routines.describe(queries, catalogue, start, pois, of_routines)
+    categories.describe(queries, catalogue, start, pois, of_categories)
+
+
+@compiled
+def _from_the_map(
+    queries: QueryArrays,
+    catalogue: POIArrays,
+    priors: city_priors.CityPriors,
+    start: np.ndarray,
+    pois: np.ndarray,
+    of_habits: np.ndarray,
+    of_geography: np.ndarray,
+    of_priors: np.ndarray,
+) -> None:
+    geography.describe(queries, catalogue, start, pois, of_geography)
+    near.describe(queries, catalogue, start, pois, of_habits, of_geography)
+    city_priors.describe(priors, of_habits, of_geography, of_priors)
+
+
+@compiled
+def _from_the_crowd(
     queries: QueryArrays,
     crowd: CrowdArrays,
     catalogue: POIArrays,
-    priors: city_priors.CityPriors,
     around: surroundings.Surroundings,
     left_out: np.ndarray,
     start: np.ndarray,
     pois: np.ndarray,
-    blocks: tuple[np.ndarray, ...],
+    of_use: np.ndarray,
+    of_around: np.ndarray,
+    of_popularity: np.ndarray,
 ) -> None:
-    """In one call, since every call from Python has to unpack all the arrays of the crowd."""
-    of_habits, of_routines, of_categories, of_use, of_geography, of_priors, of_surroundings, of_popularity = blocks
-    habits.describe(queries, crowd, catalogue, start, pois, of_habits)
-    routines.describe(queries, crowd, catalogue, start, pois, of_routines)
-    categories.describe(queries, crowd, catalogue, start, pois, of_categories)
     category_use.describe(queries, crowd, catalogue, start, pois, of_use)
-    geography.describe(queries, crowd, catalogue, start, pois, of_geography)
-    near.describe(queries, catalogue, start, pois, of_habits, of_geography)
-    city_priors.describe(priors, of_habits, of_geography, of_priors)
-    surroundings.describe(around, left_out, crowd, catalogue, start, pois, of_surroundings)
+    surroundings.describe(around, left_out, crowd, catalogue, start, pois, of_around)
     popularity.describe(queries, crowd, catalogue, start, pois, of_popularity)
 
 

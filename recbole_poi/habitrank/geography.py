@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from recbole_poi.habitrank.arrays import CrowdArrays, POIArrays, QueryArrays
+from recbole_poi.habitrank.arrays import POIArrays, QueryArrays
 from recbole_poi.habitrank.calendar import hours_apart
 from recbole_poi.habitrank.loops import DEPTH, UNKNOWN_KM, bell, best, columns, inner, squared_km
 
@@ -39,7 +39,6 @@ _VISITS, _LATELY, _AT_HOUR = range(3, 6)  # the rows of a table of places, after
 @inner
 def describe(
     queries: QueryArrays,
-    crowd: CrowdArrays,
     catalogue: POIArrays,
     start: np.ndarray,
     pois: np.ndarray,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from recbole_poi.core.times import DAY, HOUR
-from recbole_poi.habitrank.arrays import CrowdArrays, POIArrays, QueryArrays
+from recbole_poi.habitrank.arrays import POIArrays, QueryArrays
 from recbole_poi.habitrank.calendar import day_of, hours_apart
 from recbole_poi.habitrank.loops import DEPTH, bell, columns, first_visits, inner, rows_of
 
@@ -51,7 +51,6 @@ ROW = columns(FEATURES)
 @inner
 def describe(
     queries: QueryArrays,
-    crowd: CrowdArrays,
     catalogue: POIArrays,
     start: np.ndarray,
     pois: np.ndarray,

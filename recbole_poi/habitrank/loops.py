@@ -1,73 +1,14 @@
 """What the compiled loops share. Each handles one query at a time, so no query's figures depend on its batch."""
 
-import gc
-import logging
-from collections.abc import Callable
-from contextlib import ExitStack
-from hashlib import sha256
-from pathlib import Path
-from typing import Any
-
-import numba
 import numpy as np
-from numba.core import event
-from numba.extending import register_jitable
 
-from recbole_poi.core import privacy
-from recbole_poi.core.progress import working
-
-log = logging.getLogger(__name__)
+from recbole_poi.core.compiling import inner
+from recbole_poi.habitrank.compiling import HabitRankLoop
 
 DEPTH = 1000  # latest check-ins in which routines are sought; visits are counted over the whole history
 UNKNOWN_KM = 10.0  # the fallback for the distance to a POI without coordinates
 
-# Numba's cache notices a change only in a loop's own file, and an upgrade may change what the loop calls or reads.
-_SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), Path(privacy.__file__)]
-_VERSION = sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:8]
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "no_rewrites": True}
-
-
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    """The result lets other threads run. They mustn't use the same model meanwhile, for its scratch arrays' sake."""
-    function.__qualname__ += f"_{_VERSION}"  # which names its files in the cache
-    try:
-        return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
-    except RuntimeError:  # nowhere to write the cache, as in a read-only container
-        return numba.njit(nogil=True, **_OPTIONS)(function)
-
-
-def inner(function: Callable[..., Any]) -> Callable[..., Any]:
-    """For what only compiled loops call. Without a way in from Python, it compiles sooner."""
-    return register_jitable(**_OPTIONS)(function)
-
-
-class _Compiling(event.Listener):
-    """Says that the wait is for the compiler, and spares it the garbage collector."""
-
-    depth = 0
-    announced = False
-
-    def on_start(self, started: event.Event) -> None:
-        if not self.depth and started.data["dispatcher"].py_func.__module__.startswith(str(__package__)):
-            if not self.announced:
-                log.info("Compiling HabitRank for this machine. That takes about half a minute, and only this once.")
-            self.announced = True
-            self.ending = ExitStack()
-            self.ending.enter_context(working("Compiling"))
-            if gc.isenabled():
-                gc.disable()
-                self.ending.callback(gc.enable)
-        elif not self.depth:
-            return
-        self.depth += 1
-
-    def on_end(self, ended: event.Event) -> None:
-        if self.depth == 1:
-            self.ending.close()
-        self.depth = max(0, self.depth - 1)
-
-
-event.register("numba:compile", _Compiling())
+compiled = HabitRankLoop  # two threads mustn't use the same model at once, for its scratch arrays' sake
 
 
 def columns(groups: dict[str, dict[str, float]]) -> np.dtype:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from recbole_poi.core.times import HOUR
-from recbole_poi.habitrank.arrays import CrowdArrays, POIArrays, QueryArrays
+from recbole_poi.habitrank.arrays import POIArrays, QueryArrays
 from recbole_poi.habitrank.calendar import day_of, hours_apart, weekdays_alike
 from recbole_poi.habitrank.loops import DEPTH, bell, columns, inner, rows_of, squared_km
 from recbole_poi.habitrank.near import km_from
@@ -41,7 +41,6 @@ _WIDTH = ROW.itemsize // 4
 @inner
 def describe(
     queries: QueryArrays,
-    crowd: CrowdArrays,
     catalogue: POIArrays,
     start: np.ndarray,
     pois: np.ndarray,

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from recbole_poi import UserError, report, run, score, tune
-from recbole_poi.experiments.source_hash import source_hash
+from recbole_poi.core.source_hash import source_hash
 from recbole_poi.results.frames import ModelsFailed
 from recbole_poi.results.scoreboard import Scoreboard
 from recbole_poi.settings import registry

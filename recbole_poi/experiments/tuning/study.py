@@ -24,13 +24,13 @@ from recbole_poi.core.databases import shown, sqlite_url
 from recbole_poi.core.errors import UserError
 from recbole_poi.core.files import write_text
 from recbole_poi.core.property_files import read_properties
+from recbole_poi.core.source_hash import source_hash
 from recbole_poi.data.corpus import Corpus
 from recbole_poi.data.held_out import Unsupported
 from recbole_poi.evaluation.metrics import smaller_is_better
 from recbole_poi.experiments.fitting import Fit
 from recbole_poi.experiments.preparing import config_of
 from recbole_poi.experiments.run_folder import as_stored
-from recbole_poi.experiments.source_hash import source_hash
 from recbole_poi.experiments.tuning.space import SOURCE, Range, Space, suggest
 from recbole_poi.experiments.tuning.storage import SILENT_BEATS, opened_study, retry_trial
 from recbole_poi.reporting.spreadsheet import write_csv

@@ -1,4 +1,4 @@
-"""A hash of the code behind a user's class, by which two versions of one model are told apart.
+"""A hash of the code behind a class or function, by which two versions of a model or a compiled loop are told apart.
 
 It covers the class, its bases, and the user's functions, classes and constants that they name. So an edit of a helper
 counts, and one of a comment, of another model in the file, or of the script's call to `run` doesn't. It reads the
@@ -25,18 +25,19 @@ _MUTATORS = {"append", "extend", "add", "update", "setdefault", "pop", "clear"}
 
 
 def source_hash(own_class: type) -> str:
-    return hashlib.sha256("\n".join(_Program(own_class).lines).encode()).hexdigest()[:16]
+    return hashlib.sha256("\n".join(Program(own_class).lines).encode()).hexdigest()[:16]
 
 
-class _Program:
+class Program:
     """Written out as lines of text. Code that isn't the user's stands by its name alone."""
 
-    def __init__(self, own_class: type) -> None:
-        self.package = own_class.__module__.partition(".")[0]
+    def __init__(self, start: Any) -> None:
+        """From a class or a function."""
+        self.package = start.__module__.partition(".")[0]
         self.seen: dict[int, Any] = {}  # by id; holding each keeps its id from being used again
         self.containers: dict[str, list[Any]] = {}  # lists and dicts, by the name that they go by
         self.written_to: set[str] = set()
-        self.lines = list(self.describe(own_class))
+        self.lines = list(self.describe(start))
         # One that the code itself fills is a log or a cache, and no part of the program.
         while names := sorted(self.containers.keys() - self.written_to):
             for container in self.containers.pop(names[0]):
