@@ -9,6 +9,7 @@ epsilon: 1.0
 
 train_neg_sample_args: null
 epochs: 60
+loss_tolerance: 0.00001
 eval_step: 3
 stopping_step: 2
 

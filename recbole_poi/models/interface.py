@@ -51,6 +51,7 @@ class POIModel:
     min_history = 1  # the shortest prefix to train on
     uses_labels = True  # if it is pointwise, it gets sampled negatives and `label`
     loss_names: Sequence[str] = ()  # in the log, of a tuple of losses
+    loss_tolerance = 0.0  # if set, training ends with the first epoch that changes the loss by less than this share
     training_keys: Collection[str] = ()  # of the gradient trainer's keys, those that `fit_epoch` obeys too
     finetunes = False  # `fit_epoch` loads weights in epoch 1 and trains them in epoch 2, which must clearly beat it
     compiles = False  # at its first use, so `run` tries it on a few check-ins before it measures time and memory

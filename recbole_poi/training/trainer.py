@@ -97,10 +97,10 @@ class POITrainer(Trainer):
             log.info("%s goes on after epoch %d", self.config["model"], len(self.progress.epochs))
         progress = self.progress
         patience = self.stopping_step or math.inf
-        while len(progress.epochs) < self.epochs and progress.stale_validations < patience:
+        while not self._has_trained_enough() and progress.stale_validations < patience:
             epoch = len(progress.epochs) + 1
             self.train_loss_dict[epoch - 1] = self._train_epoch(train_data, epoch - 1, show_progress=show_progress)
-            if valid_data and self.eval_step and (epoch % self.eval_step == 0 or epoch == self.epochs):
+            if valid_data and self.eval_step and (epoch % self.eval_step == 0 or self._has_trained_enough()):
                 score, _ = self._valid_epoch(valid_data, show_progress)
                 if callback_fn:
                     callback_fn(epoch - 1, score)
@@ -113,6 +113,18 @@ class POITrainer(Trainer):
             self.saved_model_file = str(Path(self.checkpoint_dir).expanduser() / name)
             processes.on_first(partial(self.save, self.saved_model_file))
         return self.best_valid_score, self.best_valid_result
+
+    def _has_trained_enough(self) -> bool:
+        """Whether the epochs are used up, or the loss is flat."""
+        epochs = self.progress.epochs
+        if len(epochs) >= self.epochs:
+            return True
+        # A refit must reach the epochs that validation chose for it.
+        fewest = max([2, *self.progress.best_epoch.values()])
+        if len(epochs) < fewest or not self.hooks.loss_tolerance:
+            return False
+        before, now = (next(iter(epoch["losses"].values())) for epoch in epochs[-2:])
+        return abs(before - now) < self.hooks.loss_tolerance * abs(before)
 
     def evaluate(
         self,
