@@ -68,7 +68,7 @@ def _solve_rows(
 @_vectorised
 def _conjugate_gradients(
     whitened: np.ndarray, columns: np.ndarray, confidence: np.ndarray, solution: np.ndarray, scratch: np.ndarray
-) -> float:
+) -> np.float32:
     """Takes `solution` from zero to w, and gives its product with the right-hand side."""
     right_side, residual, direction, image = scratch[0], scratch[1], scratch[2], scratch[3]
     width = len(solution)
