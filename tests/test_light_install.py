@@ -8,6 +8,9 @@ import tomllib
 import pytest
 
 from recbole_poi.core.errors import LEFT_OUT_OF_THE_LIGHT_INSTALL
+from recbole_poi.experiments.forgetting import SERVED_WITHOUT_TORCH
+from recbole_poi.models.interface import hooks_of
+from recbole_poi.settings.registry import import_class
 from tests.docs import ROOT
 
 
@@ -21,6 +24,12 @@ def test_every_dependency_is_either_installed_or_named_when_it_is_missed():
     light = names((ROOT / "deploy/requirements.txt").read_text().splitlines())
     assert light <= declared
     assert declared - light == set(LEFT_OUT_OF_THE_LIGHT_INSTALL.values())
+
+
+def test_forgetting_knows_without_torch_what_the_classes_say():
+    for path, learning in SERVED_WITHOUT_TORCH.items():
+        hooks = hooks_of(import_class(path))
+        assert learning == (hooks.learns_pois, hooks.learns_from_users), path
 
 
 @pytest.mark.parametrize(

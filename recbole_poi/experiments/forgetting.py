@@ -1,28 +1,45 @@
-"""Taking one person out of a saved model's folder, or out of every model of a run."""
+"""Taking one person out of a saved model's folder, or out of every model of a run.
 
+It works on the files alone, so that the light install can erase from the models that it serves.
+"""
+
+import io
 import json
 import shutil
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import torch
+from safetensors.numpy import save
 
 from recbole_poi.core.errors import Problems, UserError
 from recbole_poi.core.files import read_json, whole_folder
 from recbole_poi.core.groups import Groups
 from recbole_poi.core.privacy import HOMES, PERSONAL_NOTICE, PRIVATE, PrivacyRule
-from recbole_poi.data.corpus import Corpus
-from recbole_poi.models.interface import hooks_of
 from recbole_poi.results.record import EXAMPLES, QUERIES
 from recbole_poi.settings.registry import known_model
 from recbole_poi.sources.atomic import escape
 from recbole_poi.sources.cells import TEXT
 from recbole_poi.sources.manifest import file_sha256
-from recbole_poi.training.folder import FILES, WEIGHTS, SavedFolder
-from recbole_poi.training.saved import read_corpus, write_corpus
+from recbole_poi.training.folder import CHECKINS, FILES, POIS, USERS, WEIGHTS, SavedFolder
+
+
+class Learning(NamedTuple):
+    """What a model's weights hold."""
+
+    learns_pois: bool
+    learns_from_users: bool
+
+
+# As their classes say, which can't be imported without torch.
+SERVED_WITHOUT_TORCH = {
+    "recbole_poi.models.habitrank:HabitRank": Learning(learns_pois=False, learns_from_users=True),
+    "recbole_poi.models.habitrank:HabitRankFinetuned": Learning(learns_pois=False, learns_from_users=True),
+    "recbole_poi.models.habitrank:HabitRankPretrained": Learning(learns_pois=False, learns_from_users=False),
+    "recbole_poi.models.general.counting:Visitors": Learning(learns_pois=False, learns_from_users=False),
+    "recbole_poi.models.general.counting:OwnVisits": Learning(learns_pois=False, learns_from_users=False),
+}
 
 
 def forget_in_folder(folder: Path, user: str, groups: Groups) -> dict[str, Any]:
@@ -55,29 +72,44 @@ def _forget_in_model(folder: Path, user: str, groups: Groups) -> dict[str, Any]:
     folder = folder.resolve()  # a link to it stays one
     saved = SavedFolder(folder)
     saved.read(WEIGHTS)  # or a damaged file would get a new checksum
-    corpus = read_corpus(saved)
-    if not len(found := np.flatnonzero(corpus.user_ids == user)):
+    checkins = saved.checkins
+    if not len(found := np.flatnonzero(saved.users.ids == user)):
         return {"forgotten": False, "checkins": 0, "needs_refit": False}
     number = int(found[0])
+    if (saved.crowd.checkins.row == number).all():
+        raise UserError(f"{folder} was trained on nobody else. Delete the folder.")
     description = read_json(folder / "model.json")
-    entry = known_model(description["packaged_model"] or "")
-    hooks = hooks_of(entry.load_class()) if entry else None
+    learning = _learning_of(description["packaged_model"])
     private_categories = [*HOMES, *(description["settings"].get("private_categories") or ())]
     erased = _personal_places(saved, number, PrivacyRule(private_categories=private_categories, groups=groups))
-    pois = _blanked(corpus, erased, keep_coordinates=hooks is None or hooks.learns_pois)
-    remaining = replace(_without(corpus, number, erased), pois=pois)
-    if not remaining.ends(description["fit_on"]).any():
-        raise UserError(f"{folder} was trained on nobody else. Delete the folder.")
+    with saved.reading():
+        pois = pd.read_parquet(io.BytesIO(saved.read(POIS)), "pyarrow")
+    arrays = _arrays_without(saved, number, erased)
+    description["features"] = _features_without(saved, arrays)
+    # Weights go by users' numbers, so this one's stays, with an empty id and nothing else.
+    users = pd.DataFrame({"id": np.where(saved.users.ids == user, "", saved.users.ids)})
     with whole_folder(folder) as draft:
         shutil.copytree(folder, draft, dirs_exist_ok=True)
-        write_corpus(draft, remaining)
-        _drop_from_details(draft, user, list(corpus.pois["id"][erased]))
-        for name, feature in remaining.features.items():
-            description["features"][name] = [feature.source, feature.type, feature.tokens]
+        (draft / CHECKINS).write_bytes(save(arrays))
+        users.to_parquet(draft / USERS)
+        _blanked(saved, pois, erased, keep_coordinates=learning.learns_pois).to_parquet(draft / POIS)
+        _drop_from_details(draft, user, list(pois["id"][erased]))
         description["sha256"] = {name: file_sha256(draft / name) for name in FILES}
         (draft / "model.json").write_text(json.dumps(description, indent=1) + "\n", encoding="utf-8")
-    learnt = number < corpus.n_users and (hooks is None or hooks.learns_from_users)
-    return {"forgotten": True, "checkins": int(corpus.complete.lengths[number]), "needs_refit": learnt}
+    learnt = number < saved.description.dataset.n_users and learning.learns_from_users
+    return {"forgotten": True, "checkins": int(checkins.lengths[number]), "needs_refit": learnt}
+
+
+def _learning_of(packaged_model: str | None) -> Learning:
+    entry = known_model(packaged_model or "")
+    if entry is None:  # a user's own class, of which we assume the most
+        return Learning(learns_pois=True, learns_from_users=True)
+    if entry.class_path in SERVED_WITHOUT_TORCH:
+        return SERVED_WITHOUT_TORCH[entry.class_path]
+    from recbole_poi.models.interface import hooks_of
+
+    hooks = hooks_of(entry.load_class())
+    return Learning(hooks.learns_pois, hooks.learns_from_users)
 
 
 def _personal_places(saved: SavedFolder, number: int, privacy: PrivacyRule) -> np.ndarray:
@@ -88,10 +120,10 @@ def _personal_places(saved: SavedFolder, number: int, privacy: PrivacyRule) -> n
     return alone & (privacy.private(saved.places) | privacy.may_be_homes(saved.places))
 
 
-def _blanked(corpus: Corpus, erased: np.ndarray, keep_coordinates: bool) -> pd.DataFrame:
+def _blanked(saved: SavedFolder, stored: pd.DataFrame, erased: np.ndarray, keep_coordinates: bool) -> pd.DataFrame:
     """Weights go by the numbers of POIs and categories, so the rows stay. Some also stand on all POIs' coordinates."""
-    pois = corpus.pois.copy()
-    texts = corpus.categories
+    pois = stored.copy() if "visibility" in stored else stored.assign(visibility="")
+    texts = sorted({"", *pois["category"].unique(), *saved.description.dataset.further_categories})
     pois.loc[erased, pois.columns.intersection(["id", "name", "opening_hours", "tags"])] = ""
     pois.loc[erased, "visibility"] = PRIVATE
     for text in sorted(set(pois["category"][erased]) - {"", *pois["category"][~erased]}):
@@ -100,38 +132,41 @@ def _blanked(corpus: Corpus, erased: np.ndarray, keep_coordinates: bool) -> pd.D
         texts = [*texts[:position], f"{texts[position - 1]}\x01", *texts[position + 1 :]]
         pois.loc[pois["category"] == text, "category"] = texts[position]
     if erased.any() and not keep_coordinates:
-        for axis, values in zip(("latitude", "longitude"), corpus.coordinates.T, strict=True):
+        for axis in ("latitude", "longitude"):
+            values = stored.get(f"estimated_{axis}", stored[axis]).to_numpy(np.float64)
             pois[f"estimated_{axis}"] = np.where(erased, pd.Series(values[~erased]).median(), values)
             pois.loc[erased, axis] = np.nan
     return pois
 
 
-def _without(corpus: Corpus, number: int, erased: np.ndarray) -> Corpus:
-    """Weights go by users' numbers, so this one's stays, with an empty id and nothing else."""
-    others = corpus.complete.user != number
-    is_other = torch.arange(corpus.n_users) != number
-    complete = corpus.complete.select(others)
+def _arrays_without(saved: SavedFolder, number: int, erased: np.ndarray) -> dict[str, np.ndarray]:
+    """Those of checkins.safetensors, without this user's rows and with zeros for the `erased` places."""
+    arrays = dict(saved.arrays)
+    others = saved.checkins.row != number
+    remaining = saved.checkins.where(others)
+    arrays |= {f"field/{name}": column for name, column in remaining.columns.items()}
+    arrays["offsets"] = remaining.offsets
+    arrays["kept"] = arrays["kept"][others]
+    arrays["friendships"] = arrays["friendships"][(arrays["friendships"] != number).all(axis=1)]
+    blank_rows = {"train_end": [number], "valid_end": [number]}
+    for name, (source, _, _) in saved.description.features.items():
+        if source != "inter":
+            blank_rows[f"feature/{name}"] = [number] if source == "user" else np.flatnonzero(erased).tolist()
+    for name, rows in blank_rows.items():
+        arrays[name] = arrays[name].copy()
+        arrays[name][np.isin(np.arange(len(arrays[name])), rows)] = 0  # those that the filter removed may have no row
+    return arrays
+
+
+def _features_without(saved: SavedFolder, arrays: dict[str, np.ndarray]) -> dict[str, list[Any]]:
+    """As model.json describes them, without the words that none of the remaining `arrays` has."""
     features = {}
-    for name, feature in corpus.features.items():
-        before = corpus.complete.fields[name] if feature.values is None else feature.values
-        after = complete.fields[name] if feature.values is None else feature.values.clone()
-        if feature.source == "user":
-            after[~is_other] = 0
-        elif feature.source == "item":
-            after[torch.from_numpy(erased[: len(after)])] = 0
-        theirs = set(before.unique().tolist()) - {0, *after.unique().tolist()} if feature.tokens else set()
-        tokens = [f"[FORGOTTEN {at}]" if at in theirs else token for at, token in enumerate(feature.tokens)]
-        features[name] = replace(feature, tokens=tokens, values=None if feature.values is None else after)
-    return replace(
-        corpus,
-        user_ids=np.where(np.arange(len(corpus.user_ids)) == number, "", corpus.user_ids),
-        complete=complete,
-        kept=corpus.kept[others],
-        train_end=corpus.train_end * is_other,
-        valid_end=corpus.valid_end * is_other,
-        friendships=corpus.friendships[(corpus.friendships != number).all(1)],
-        features=features,
-    )
+    for name, (source, kind, tokens) in saved.description.features.items():
+        key = f"field/{name}" if source == "inter" else f"feature/{name}"
+        theirs = set(np.setdiff1d(saved.arrays[key], arrays[key]).tolist()) - {0} if tokens else set()
+        tokens = [f"[FORGOTTEN {at}]" if at in theirs else token for at, token in enumerate(tokens)]
+        features[name] = [source, kind, tokens]
+    return features
 
 
 def _drop_from_details(folder: Path, user: str, pois: list[str]) -> None:
