@@ -14,7 +14,7 @@ from numba.extending import register_jitable
 from scipy.linalg import solve_triangular
 from scipy.sparse import csr_array
 
-from recbole_poi.habitrank.loops import compiled
+from recbole_poi.core.compiling import Loop
 
 _TOLERANCE = np.float32(1e-5)  # of the error in w, as a share of its length
 _MOST_STEPS = 1000  # for a row; exact arithmetic would need no more than the width
@@ -47,7 +47,7 @@ class LeastSquares:
         return solutions @ self._whitening, explained.sum()
 
 
-@compiled
+@Loop
 def _solve_rows(
     whitened: np.ndarray,
     starts: np.ndarray,
