@@ -8,10 +8,11 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.autograd.function import once_differentiable
 from torch.nn import functional as F
 
 _HAS_WIDE_KERNELS = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
-_LEAST_MULTIPLICATIONS = 10_000_000  # fewer don't repay the kernel that oneDNN generates for each new shape
+_LEAST_MULTIPLICATIONS = 10_000_000  # a smaller product doesn't repay the cost of the call
 
 
 def linear(values: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -31,32 +32,64 @@ class Linear(nn.Linear):
 
 
 class _OneDNNLinear(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, values: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        ctx.save_for_backward(values, weight)
-        # It reads a weight by rows or by columns, but is very slow on one with gaps.
-        weight = weight if weight.T.is_contiguous() else weight.contiguous()
-        bias = None if bias is None else bias.contiguous()
-        return torch.ops.mkldnn._linear_pointwise(values, weight, bias, "none", [], "")
+    """oneDNN generates and keeps a kernel for each shape, so sizes that vary by batch are rounded up, with zeros."""
 
     @staticmethod
+    def forward(ctx: Any, values: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.shapes = values.shape, weight.shape
+        (rows, width), columns = values.shape, len(weight)
+        values = _padded(values, _rounded_up(rows), width)
+        weight = _padded(weight, columns if isinstance(weight, nn.Parameter) else _rounded_up(columns), width)
+        bias = None if bias is None else F.pad(bias, (0, len(weight) - columns))
+        ctx.save_for_backward(values, weight)
+        return _cut(_product(values, weight, bias), rows, columns)
+
+    @staticmethod
+    @once_differentiable
     def backward(ctx: Any, of_output: Tensor) -> tuple[Tensor | None, Tensor | None, Tensor | None]:
         values, weight = ctx.saved_tensors
+        values_shape, weight_shape = ctx.shapes
         for_values, for_weight, for_bias = ctx.needs_input_grad
-        of_output = of_output.contiguous()
+        padded = _padded(of_output, len(values), len(weight))
         return (
-            linear(of_output, weight.T) if for_values else None,
-            _summed_outer_products(of_output, values) if for_weight else None,
+            _cut(_product(padded, weight.T), *values_shape) if for_values else None,
+            _cut(_summed_outer_products(padded, values), *weight_shape) if for_weight else None,
             of_output.sum(0) if for_bias else None,
         )
+
+
+def _product(values: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(values, weight, bias, "none", [], "")
+
+
+def _rounded_up(size: int) -> int:
+    """To five significant bits, which adds a sixteenth at most."""
+    step = 1 << max(0, size.bit_length() - 5)
+    return -(-size // step) * step
+
+
+def _padded(matrix: Tensor, rows: int, columns: int) -> Tensor:
+    if matrix.shape == (rows, columns):
+        return matrix.contiguous()
+    height, width = matrix.shape
+    padded = matrix.new_empty(rows, columns)
+    padded[:height, :width] = matrix
+    padded[:height, width:] = 0
+    padded[height:] = 0
+    return padded
+
+
+def _cut(matrix: Tensor, rows: int, columns: int) -> Tensor:
+    # Autograd wouldn't let a view that was made here be changed in place.
+    return matrix[:rows, :columns].contiguous().detach()
 
 
 def _summed_outer_products(left: Tensor, right: Tensor) -> Tensor:
     """left.T @ right. oneDNN needs its first matrix by rows, so the fewer numbers are transposed."""
     (rows, height), width = left.shape, right.size(1)
     if rows * height <= (rows + height) * width:
-        return linear(_transposed(left), right.T)
-    return _transposed(linear(_transposed(right), left.T))
+        return _product(_transposed(left), right.T)
+    return _transposed(_product(_transposed(right), left.T))
 
 
 def _transposed(matrix: Tensor) -> Tensor:
