@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from typing import Any
 
 from fastapi import APIRouter
@@ -15,6 +16,7 @@ from recbole_poi.server.guard import WRITES, refusal
 from recbole_poi.serving.recommender import Recommender
 
 _WRITE_SECONDS, _FORGET_SECONDS = 20, 600  # the second waits for a new index
+_AT_ONCE = nullcontext()
 
 
 def add_write_routes(router: APIRouter, recommender: Recommender, written: Callable[[], None]) -> None:
@@ -32,9 +34,13 @@ def add_write_routes(router: APIRouter, recommender: Recommender, written: Calla
     writer = ThreadPoolExecutor(1, "writer")
     eraser = ThreadPoolExecutor(4, "eraser")
     exporter = ThreadPoolExecutor(1, "exporter")
+    # Nor must a job that loads a catalogue: of its writes only one at a time joins the writer's queue.
+    places_turn = asyncio.Lock()
     waiting = 0
 
-    async def write(pool: ThreadPoolExecutor, seconds: float, work: Callable[..., Any], *given: Any) -> Response:
+    async def write(
+        pool: ThreadPoolExecutor, seconds: float, work: Callable[..., Any], *given: Any, turn: Any = _AT_ONCE
+    ) -> Response:
         nonlocal waiting
         if trouble := live.trouble:
             raise StoreUnavailable(trouble)
@@ -42,7 +48,7 @@ def add_write_routes(router: APIRouter, recommender: Recommender, written: Calla
             raise Overloaded
         waiting += 1
         try:
-            async with asyncio.timeout(seconds):
+            async with asyncio.timeout(seconds), turn:
                 result = await asyncio.wrap_future(pool.submit(work, *given))
         except TimeoutError:
             raise StoreUnavailable("The store didn't answer in time. It is safe to send it again.") from None
@@ -67,7 +73,7 @@ def add_write_routes(router: APIRouter, recommender: Recommender, written: Calla
     @router.post("/places", responses=unavailable)
     async def add_or_change_places(request: write_schemas.PlaceChanges) -> Response:
         """A field that is left out keeps its value. A new place needs its coordinates."""
-        return await write(writer, _WRITE_SECONDS, recommender.add_places, request.places)
+        return await write(writer, _WRITE_SECONDS, recommender.add_places, request.places, turn=places_turn)
 
     @router.post("/feedback", responses=unavailable)
     async def add_feedback(request: write_schemas.FeedbackBatch) -> Response:
@@ -82,7 +88,8 @@ def add_write_routes(router: APIRouter, recommender: Recommender, written: Calla
     @router.post("/merge", responses=unavailable)
     async def merge(request: write_schemas.Merge) -> Response:
         """One user or place takes over another's rows, and whatever comes under the old id later. It lasts."""
-        return await write(writer, _WRITE_SECONDS, lambda: recommender.merge(**request.model_dump()))
+        turn = _AT_ONCE if request.poi is None else places_turn
+        return await write(writer, _WRITE_SECONDS, lambda: recommender.merge(**request.model_dump()), turn=turn)
 
     @router.post("/export", responses=unavailable)
     async def export(request: write_schemas.Person) -> Response:
