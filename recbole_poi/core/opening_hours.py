@@ -4,12 +4,15 @@ import datetime as dt
 import math
 import re
 import time
+from copy import copy
 from functools import lru_cache
 
 import numpy as np
 from opening_hours import OpeningHours, validate
 
+from recbole_poi.core.columns import put, widened, with_room
 from recbole_poi.core.errors import BadRequest
+from recbole_poi.core.ids import inverse
 from recbole_poi.core.places import Labels, Places
 from recbole_poi.core.times import parse_time
 from recbole_poi.core.zones import named_zone, offset_at, zones_at
@@ -23,6 +26,8 @@ _TIME = r"(?:\d\d?:\d\d|sunrise|sunset|dawn|dusk|\([^()]*\))"
 _OPEN_END = re.compile(rf"({_TIME})(?:\s*-\s*{_TIME})?\+(?!\s*\d)")
 _LATEST_END = "30:00"  # six in the next morning
 _NOT_ASKED, _OPEN, _SHUT = range(3)
+
+_Rule = tuple[str, str, float, float]  # hours, time zone, latitude and longitude
 
 
 @lru_cache(4096)
@@ -42,19 +47,54 @@ class Schedules:
     """Places with the same hours and zone, within a degree of each other, share one."""
 
     def __init__(self, places: Places) -> None:
+        # Later versions add to these two, which does an earlier one no harm. Rule 0 is for hours that were removed.
+        self._rules: list[_Rule] = [("", "", math.nan, math.nan)]
+        self._number_of: dict[_Rule, int] = {}
+        self.certain = with_room(places.opening_hours.where(_are_certain))  # by place
+        pois = np.flatnonzero(places.opening_hours.codes)
+        # An entry for each place that has or had hours, after a blank one.
+        self._pois = with_room(np.append(0, pois))
+        self._schedule = with_room(np.append(0, self._schedules_of(places, pois)))
+        self._entry = with_room(inverse(self._pois, len(places))[:-1].astype(np.int32))  # by place
+        self._last: tuple[object, np.ndarray] = None, np.zeros(0, np.int8)
+
+    def updated(self, places: Places, changed: np.ndarray) -> "Schedules":
+        later = copy(self)
+        later.certain = put(self.certain, changed, places.opening_hours.take(changed).where(_are_certain))
+        entry = widened(self._entry, len(places))
+        has_hours = places.opening_hours.codes[changed] > 0
+        first = changed[has_hours & (entry[changed] == 0)]
+        entries = len(self._pois) + np.arange(len(first))
+        later._pois, later._entry = put(self._pois, entries, first), put(entry, first, entries)
+        schedules = np.zeros(len(changed), np.int64)
+        schedules[has_hours] = self._schedules_of(places, changed[has_hours])
+        entries = later._entry[changed]
+        later._schedule = put(self._schedule, entries[entries > 0], schedules[entries > 0])
+        asked, states = self._last
+        later._last = asked, np.append(states, np.full(len(self._rules) - len(states), _NOT_ASKED, np.int8))
+        return later
+
+    def _schedules_of(self, places: Places, pois: np.ndarray) -> np.ndarray:
+        """The numbers of their rules. A new rule has the spot of its first place."""
+        if not len(pois):
+            return np.zeros(0, np.int64)
         hours = places.opening_hours
-        self.certain = hours.where(lambda text: text and "SH" not in text and not _OPEN_END.search(text))  # by place
-        self._pois = np.flatnonzero(hours.codes)
-        spots, zones = places.coordinates[self._pois], places.zone[self._pois]
+        spots, zones = places.coordinates[pois], places.zone[pois]
         unzoned = zones == ""
         zones[unzoned] = [str(zone or "") for zone in zones_at(*spots[unzoned].T)]
-        alike = np.column_stack(
-            [hours.codes[self._pois], Labels.of(zones).codes, np.nan_to_num(spots.round(), nan=999)]
-        )
-        _, first, schedule = np.unique(alike, axis=0, return_index=True, return_inverse=True)
-        self._schedule = schedule.ravel()
-        self._rules = list(zip(hours[self._pois[first]], zones[first], *spots[first].T.tolist(), strict=True))
-        self._last: tuple[object, np.ndarray] = None, np.zeros(0)
+        squares = np.nan_to_num(spots.round(), nan=999)
+        alike = np.column_stack([hours.codes[pois], Labels.of(zones).codes, squares]).astype(np.int64)
+        alike -= alike.min(axis=0)
+        keys = np.ravel_multi_index(tuple(alike.T), tuple(alike.max(axis=0) + 1))  # which sort far faster than rows
+        _, first, kind = np.unique(keys, return_index=True, return_inverse=True)
+        numbers = []
+        for text, zone, square, spot in zip(
+            hours[pois[first]], zones[first], squares[first].tolist(), spots[first].tolist(), strict=True
+        ):
+            numbers.append(self._number_of.setdefault((text, zone, *square), len(self._rules)))
+            if numbers[-1] == len(self._rules):
+                self._rules.append((text, zone, *spot))
+        return np.array(numbers)[kind]
 
     def shut(self, moment: tuple[float, bool], among: np.ndarray | None) -> np.ndarray:
         """The numbers of the places that are known to be shut. Only those of the mask `among` are looked at."""
@@ -68,9 +108,13 @@ class Schedules:
         return pois[states[schedules] == _SHUT]
 
 
-def _is_shut(rule: tuple[str, str, float, float], seconds: float, is_utc: bool) -> bool:
+def _are_certain(text: str) -> bool:
+    return bool(text) and "SH" not in text and not _OPEN_END.search(text)
+
+
+def _is_shut(rule: _Rule, seconds: float, is_utc: bool) -> bool:
     text, zone, latitude, longitude = rule
-    if not is_opening_hours(text):  # atomic files may come from anywhere
+    if not (text and is_opening_hours(text)):  # atomic files may come from anywhere
         return False
     local = dt.datetime(1970, 1, 1) + dt.timedelta(0, seconds + is_utc * 60 * offset_at(named_zone(zone), seconds))
     by_spot = _DEPENDS_ON_THE_SPOT.search(text) and not math.isnan(latitude + longitude)

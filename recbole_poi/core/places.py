@@ -1,16 +1,18 @@
 """The table of places, and distances between them."""
 
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from recbole_poi.core.ids import IdMap, put
+from recbole_poi.core.columns import put, with_room
+from recbole_poi.core.ids import IdMap
 
 EARTH_RADIUS_KM = 6371.0088
 LABELLED = ("category", "visibility", "opening_hours", "zone", "tags")
+MOST_LOOSE = 10_000  # changed places that a search by position keeps apart, before it sorts all anew
 
 
 def as_tag(text: str) -> str:
@@ -57,6 +59,25 @@ class Labels:
         in_use = np.bincount(self.codes, minlength=len(self.texts)) > 0
         recoded = Labels.of(np.where(in_use, self._as_array, "").tolist(), first)
         return Labels(recoded.codes[self.codes], recoded.texts)
+
+    def take(self, rows: np.ndarray) -> "Labels":
+        """Of fewer rows than there are texts, it keeps only the texts in use, under other codes."""
+        return Labels.of(self[rows].tolist()) if len(rows) < len(self.texts) else Labels(self.codes[rows], self.texts)
+
+    def updated(self, rows: np.ndarray, values: np.ndarray) -> "Labels":
+        """New texts take the next codes."""
+        texts, as_array, code_of = self.texts, self._as_array, self._code_of
+        if new := sorted(value for value in set(values) if value not in code_of):
+            codes = np.arange(len(texts), len(texts) + len(new))
+            code_of = code_of | dict(zip(new, codes.tolist(), strict=True))
+            texts, as_array = texts + new, put(as_array, codes, np.array(new, object))
+        later = Labels(put(self.codes, rows, np.fromiter(map(code_of.__getitem__, values), np.int32, len(rows))), texts)
+        vars(later).update(_as_array=as_array, _code_of=code_of)
+        return later
+
+    @cached_property
+    def _code_of(self) -> dict[str, int]:
+        return {text: code for code, text in enumerate(self.texts)}
 
 
 @dataclass(frozen=True)
@@ -114,13 +135,13 @@ class Places:
         """By place: whether it has coordinates of its own."""
         return np.isfinite(self.coordinates).all(axis=1)
 
-    @cached_property
+    @property
     def has_names(self) -> bool:
-        return any(self.name)
+        return self._n_named > 0
 
-    def with_categories_after(self, first: Iterable[str]) -> "Places":
-        """These categories take the first codes, and only those in use take any other."""
-        return replace(self, category=self.category.numbered_after(first))
+    @cached_property
+    def _n_named(self) -> int:
+        return int(np.count_nonzero(self.name))
 
     def described(self, pois: np.ndarray) -> dict[str, np.ndarray]:
         """What a list shows of these."""
@@ -128,37 +149,64 @@ class Places:
         return {"name": self.name[pois], "category": self.category[pois], "latitude": latitude, "longitude": longitude}
 
     def take(self, numbers: np.ndarray) -> "Places":
-        """Only these, numbered in this order."""
-        coordinates = self.coordinates[numbers]
-        labels = {name: getattr(self, name) for name in LABELLED}
+        """Only these, numbered in this order. Their labels may have other codes."""
+        return self._taken(self.ids.take(numbers), lambda column: column[numbers], lambda each: each.take(numbers))
+
+    def renumbered(self, numbers: np.ndarray) -> "Places":
+        """As `take`, for most of them, and ready to follow changes. Only the categories in use have a code."""
+
+        def rows(column: np.ndarray) -> np.ndarray:
+            return with_room(column[numbers])
+
+        def labels(all_of_them: Labels) -> Labels:
+            taken = Labels(all_of_them.codes[numbers], all_of_them.texts)
+            taken = taken.numbered_after([""]) if all_of_them is self.category else taken
+            return Labels(with_room(taken.codes), taken.texts)
+
+        places = self._taken(self.ids.renumbered(numbers), rows, labels)
+        vars(places).update(located=rows(self.located), _n_named=np.count_nonzero(places.name))
+        return places
+
+    def _taken(
+        self, ids: IdMap, rows: Callable[[np.ndarray], np.ndarray], labels: Callable[[Labels], Labels]
+    ) -> "Places":
+        coordinates = rows(self.coordinates)
         return Places(
-            ids=self.ids.take(numbers),
+            ids=ids,
             coordinates=coordinates,
-            estimates=coordinates if self.estimates is self.coordinates else self.estimates[numbers],
-            name=self.name[numbers],
-            closed=self.closed[numbers],
-            added=self.added[numbers],
-            **{name: replace(each, codes=each.codes[numbers]) for name, each in labels.items()},
+            estimates=coordinates if self.estimates is self.coordinates else rows(self.estimates),
+            name=rows(self.name),
+            closed=rows(self.closed),
+            added=rows(self.added),
+            **{name: labels(getattr(self, name)) for name in LABELLED},
         )
 
     def updated(self, numbers: np.ndarray, changed: "Places") -> "Places":
         """With the `changed` places at these numbers, which may be new ones. It keeps no estimates."""
+        return self._with(self.ids.updated(numbers, changed.ids.ids), numbers, changed)
 
-        def labels(name: str) -> Labels:
-            old: Labels = getattr(self, name)
-            new = getattr(changed, name).numbered_after(old.texts)
-            return Labels(put(old.codes, numbers, new.codes), new.texts)
+    def following(self, source: "Places", changed: np.ndarray) -> tuple["Places", np.ndarray]:
+        """`source` is a later version of what these are `renumbered` from. Also gives the changed places' numbers."""
+        ids = self.ids.following(source.ids, changed)
+        assert ids.position is not None
+        changed = changed[ids.position[changed] > 0]
+        numbers = ids.position[changed]
+        return self._with(ids, numbers, source.take(changed)), numbers
 
+    def _with(self, ids: IdMap, numbers: np.ndarray, changed: "Places") -> "Places":
         coordinates = put(self.coordinates, numbers, changed.coordinates)
-        return Places(
-            ids=self.ids.updated(numbers, changed.ids.ids),
+        later = Places(
+            ids=ids,
             coordinates=coordinates,
             estimates=coordinates,
             name=put(self.name, numbers, changed.name),
             closed=put(self.closed, numbers, changed.closed),
             added=put(self.added, numbers, changed.added),
-            **{name: labels(name) for name in LABELLED},
+            **{name: getattr(self, name).updated(numbers, getattr(changed, name)[:]) for name in LABELLED},
         )
+        n_named = self._n_named + changed._n_named - np.count_nonzero(self.name[numbers[numbers < len(self)]])
+        vars(later).update(located=put(self.located, numbers, changed.located), _n_named=n_named)
+        return later
 
 
 def _as_list(values: Any) -> list[Any]:

@@ -1,12 +1,14 @@
 """The seam between a request and a model: queries and the eligible places go in, and lists come out."""
 
 from abc import ABC, abstractmethod
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from recbole_poi.core.checkins import RECENT_HISTORY, Checkins, Crowd
+from recbole_poi.core.columns import widened, with_room
 from recbole_poi.core.tasks import Task
 
 
@@ -103,8 +105,15 @@ class MostVisited:
     """Places by their visitors, and equal ones by number."""
 
     def __init__(self, visitors: np.ndarray) -> None:
-        self._visitors = visitors
-        self.order = np.argsort(-visitors, kind="stable").astype(np.int32)
+        self.visitors = with_room(visitors)
+        self.order = with_room(np.argsort(-visitors, kind="stable").astype(np.int32))
+
+    def widened(self, n_places: int) -> "MostVisited":
+        """With further places, which have no visitors."""
+        later = copy(self)
+        later.visitors = widened(self.visitors, n_places)
+        later.order = widened(self.order, n_places, np.arange(len(self.order), n_places))
+        return later
 
     def first(self, count: int, eligible: np.ndarray) -> np.ndarray:
         """Of the mask `eligible`. It goes through the whole catalogue only where it must."""
@@ -113,7 +122,7 @@ class MostVisited:
             return found[:count]
         if np.count_nonzero(eligible) < len(eligible) // 64:
             few = np.flatnonzero(eligible).astype(np.int32)
-            return few[np.argsort(-self._visitors[few], kind="stable")][:count]
+            return few[np.argsort(-self.visitors[few], kind="stable")][:count]
         return self.order[eligible[self.order]][:count]
 
 

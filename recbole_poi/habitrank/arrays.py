@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recbole_poi.core.checkins import Checkins
+from recbole_poi.core.columns import widened
 
 
 class POIArrays(NamedTuple):
@@ -58,15 +59,12 @@ class CrowdArrays(NamedTuple):
 
     def widened(self, n_pois: int) -> "CrowdArrays":
         """With further POIs, which nobody has visited."""
-        if n_pois == len(self.visitors):
-            return self
-        more = (0, n_pois - len(self.visitors))
         return self._replace(
-            arrivals_start=np.pad(self.arrivals_start, more, "edge"),
-            visitors_start=np.pad(self.visitors_start, more, "edge"),
-            visitors=np.pad(self.visitors, more),
-            regulars=np.pad(self.regulars, more),
-            hours_row=np.pad(self.hours_row, more),
+            arrivals_start=widened(self.arrivals_start, n_pois + 1, self.arrivals_start[-1]),
+            visitors_start=widened(self.visitors_start, n_pois + 1, self.visitors_start[-1]),
+            visitors=widened(self.visitors, n_pois),
+            regulars=widened(self.regulars, n_pois),
+            hours_row=widened(self.hours_row, n_pois),
         )
 
 

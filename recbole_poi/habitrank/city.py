@@ -3,25 +3,19 @@
 from copy import copy
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from recbole_poi.core.checkins import RECENT_HISTORY, Checkins
-from recbole_poi.core.places import cartesian_km
+from recbole_poi.core.columns import differ, put, with_room, with_spare_rows
 from recbole_poi.core.scoring import EligiblePlaces, MostVisited
 from recbole_poi.habitrank import candidates, city_priors, features, near, surroundings, walks
 from recbole_poi.habitrank.arrays import CandidateRules, Candidates, POIArrays, QueryArrays
 from recbole_poi.habitrank.category_use import with_category_use
 from recbole_poi.habitrank.crowd import make_crowd
+from recbole_poi.habitrank.neighbours import N_NEIGHBOURS, Neighbours, point_at
 
 N_POPULAR = 200  # of the most visited eligible POIs join every pool...
 _N_POPULAR_IF_FILTERED = 4000  # ...and more where a filter may shut out all that the walks find
-_N_NEIGHBOURS = 32, 8  # of those that have a visitor, and of those that have none
-_NEIGHBOURS_AT_ONCE = 100_000
-
-
-def point_at(coordinates: np.ndarray) -> np.ndarray:
-    """In training, coordinates are float32, and serving must give the same."""
-    return cartesian_km(coordinates.astype(np.float32).astype(float))
+_POIS_AT_ONCE = 100_000
 
 
 class City:
@@ -37,11 +31,27 @@ class City:
         private: np.ndarray,
     ) -> None:
         """The last four describe the POIs. Coordinates may be NaN, and category 0 is unknown."""
-        self._tallied = category.astype(np.int64)
+        n_pois = len(category)
+        category = with_room(category.astype(np.int64))
         # Every query takes its own user out of the crowd, at a cost that grows with their check-ins there.
-        crowd = make_crowd(checkins.tail(RECENT_HISTORY), friendships, len(category))
-        self.crowd = with_category_use(crowd, self._tallied, n_categories)
-        self._set_places(coordinates, category, private, earlier=None)
+        crowd = make_crowd(checkins.tail(RECENT_HISTORY), friendships, n_pois)
+        self.crowd = with_category_use(crowd, category, n_categories)
+        coordinates = np.full((n_pois, 2), np.nan) if coordinates is None else coordinates
+        self.neighbours = Neighbours(coordinates, crowd.visitors)
+        self.most_visited = MostVisited(crowd.visitors)
+        point = with_room(_points(coordinates, np.arange(n_pois)))
+        self._scratch = _scratch_for(n_pois)
+        self.catalogue = POIArrays(
+            point=point,
+            located=with_room(point[:, 3] == 0),
+            private=with_room(private),
+            category=category,
+            n_categories=n_categories,
+            neighbours_row=self.neighbours.row,
+            neighbours=self.neighbours.table,
+            slot=self._scratch[0][:n_pois],
+            marked=self._scratch[1][:n_pois],
+        )
         self.priors = city_priors.priors_of(self.crowd, self.catalogue)
         self.surroundings = surroundings.surroundings_of(self.crowd, self.catalogue)
 
@@ -50,10 +60,51 @@ class City:
 
     def with_places(self, coordinates: np.ndarray | None, category: np.ndarray, private: np.ndarray) -> "City":
         """The same crowd, among places that may have changed. Any further ones have no visitors."""
-        city = copy(self)
-        city.crowd = self.crowd.widened(len(category))
-        city._set_places(coordinates, category, private, earlier=self.neighbours)
-        city.surroundings = self.surroundings.for_places(len(category))
+        coordinates = np.full((len(category), 2), np.nan) if coordinates is None else coordinates
+        known = slice(len(self))
+        differs = np.ones(len(category), bool)
+        differs[known] = differ(self.neighbours.coordinates, coordinates[known])
+        differs[known] |= (self.catalogue.category != category[known]) | (self.catalogue.private != private[known])
+        changed = np.flatnonzero(differs)
+        return self.with_changes(changed, coordinates, category[changed], private[changed])
+
+    def with_changes(
+        self, changed: np.ndarray, coordinates: np.ndarray, category: np.ndarray, private: np.ndarray
+    ) -> "City":
+        """As `with_places`, at the cost of the `changed` POIs. The last two arguments are of those alone.
+
+        Both cities share their scratch arrays, so one thread at a time may use either.
+        """
+        city, catalogue, n_pois = copy(self), self.catalogue, len(coordinates)
+        city.crowd = self.crowd.widened(n_pois)
+        city.most_visited = self.most_visited.widened(n_pois)
+        is_known = changed < len(self)
+        known = changed[is_known]
+        moved = known[differ(self.neighbours.coordinates[known], coordinates[known])]
+        city.neighbours = self.neighbours.with_moved(
+            coordinates, city.crowd.visitors, np.append(moved, changed[~is_known])
+        )
+
+        # A new category is unknown, and a visited POI keeps the one that the crowd's visits were tallied under.
+        category = np.where(category < catalogue.n_categories, category, 0)
+        is_visited = city.crowd.visitors[changed] > 0
+        category[is_visited] = catalogue.category[changed[is_visited]]
+        keeps_cells = not len(moved) and np.array_equal(category[is_known], catalogue.category[known])
+        city.surroundings = self.surroundings.for_places(n_pois, keeps_cells)
+
+        if n_pois > len(self._scratch[0]):
+            city._scratch = _scratch_for(n_pois)
+        point = _points(coordinates, changed)
+        city.catalogue = catalogue._replace(
+            point=put(catalogue.point, changed, point),
+            located=put(catalogue.located, changed, point[:, 3] == 0),
+            private=put(catalogue.private, changed, private),
+            category=put(catalogue.category, changed, category),
+            neighbours_row=city.neighbours.row,
+            neighbours=city.neighbours.table,
+            slot=city._scratch[0][:n_pois],
+            marked=city._scratch[1][:n_pois],
+        )
         return city
 
     def for_another_thread(self) -> "City":
@@ -64,33 +115,6 @@ class City:
         city.catalogue = catalogue._replace(slot=np.zeros_like(catalogue.slot), marked=np.zeros_like(catalogue.marked))
         city.surroundings = self.surroundings._replace(own=np.zeros(self.surroundings.own.shape, np.int32))
         return city
-
-    def _set_places(
-        self, coordinates: np.ndarray | None, category: np.ndarray, private: np.ndarray, earlier: "Neighbours | None"
-    ) -> None:
-        visitors = self.crowd.visitors
-        n_categories = len(self.crowd.kind_tally)
-        tallied = self._tallied
-        point = np.full((len(category), 3), np.nan)
-        if coordinates is not None:
-            point[1:] = point_at(coordinates[1:])
-        located = np.isfinite(point).all(axis=1)
-        self.neighbours = Neighbours(point, visitors, earlier)
-        self.most_visited = MostVisited(visitors)
-        # A new category is unknown, and a visited POI keeps the one that the crowd's visits were tallied under.
-        category = np.where(category < n_categories, category, 0).astype(np.int64)
-        np.copyto(category[: len(tallied)], tallied, where=visitors[: len(tallied)] > 0)
-        self.catalogue = POIArrays(
-            point=np.column_stack([np.where(located[:, None], point, 0), ~located]).astype(np.float32),
-            located=located,
-            private=private.copy(),
-            category=category,
-            n_categories=n_categories,
-            neighbours_row=self.neighbours.row,
-            neighbours=self.neighbours.table,
-            slot=np.zeros(len(point), np.int32),
-            marked=np.zeros(len(point), bool),
-        )
 
     def prepare(self, queries: QueryArrays) -> None:
         """Before their candidates are drawn."""
@@ -113,7 +137,7 @@ class City:
     def draw(self, queries: QueryArrays, rules: CandidateRules) -> Candidates:
         longest = queries.longest
         n_queries = len(queries.user)
-        found = longest + walks.MOST_FOUND + candidates.ANCHORS * sum(_N_NEIGHBOURS) + rules.n_popular
+        found = longest + walks.MOST_FOUND + candidates.ANCHORS * sum(N_NEIGHBOURS) + rules.n_popular
         found += sum(near.N_DOORS)
         size = min(len(self), found) + 1
         pool = walks.Pool(
@@ -136,47 +160,17 @@ class City:
         return features.describe(queries, self.crowd, self.catalogue, self.priors, self.surroundings, drawn, left_out)
 
 
-class Neighbours:
-    """Each POI's nearest others. They are found once a history holds it: in a large catalogue, few ever do."""
+def _scratch_for(n_pois: int) -> tuple[np.ndarray, np.ndarray]:
+    """For `slot` and `marked`, with room for further POIs."""
+    return np.zeros(with_spare_rows(n_pois), np.int32), np.zeros(with_spare_rows(n_pois), bool)
 
-    def __init__(self, point: np.ndarray, visitors: np.ndarray, earlier: "Neighbours | None" = None) -> None:
-        """`point` is NaN where unknown. What `earlier` ones have worked out is kept, as far as it still holds."""
-        self._point = point
-        located = np.isfinite(point).all(1)
-        self._among = [np.flatnonzero(located & kind) for kind in (visitors > 0, visitors == 0)]
-        self._trees: list[KDTree] = []
-        for kind, among in enumerate(self._among):
-            same = earlier and np.array_equal(earlier._trees[kind].data, point[among])
-            self._trees.append(earlier._trees[kind] if earlier and same else KDTree(point[among]))
-        # Rows are used from the top, so that the rest takes no memory. Row 0 is blank.
-        self.table: np.ndarray = np.zeros((len(point) + 1, sum(_N_NEIGHBOURS)), np.int32)
-        self.row: np.ndarray = np.zeros(len(point), np.int32)
-        self._missing: np.ndarray = located
-        self._used: list[int] = [1]  # rows of the table; in a list, so that those who share the table share it
-        if earlier and np.array_equal(earlier._point, point, equal_nan=True) and earlier._trees == self._trees:
-            self.table = earlier.table
-            self.row = earlier.row
-            self._missing = earlier._missing
-            self._used = earlier._used
 
-    def find(self, pois: np.ndarray) -> None:
-        """Give these POIs their `row` of `table`, which is 0-padded."""
-        pois = np.unique(pois[self._missing[pois]])
-        for start in range(0, len(pois), _NEIGHBOURS_AT_ONCE):
-            some = pois[start : start + _NEIGHBOURS_AT_ONCE]
-            rows = self._used[0] + np.arange(len(some))
-            self.row[some] = rows
-            self._used[0] += len(some)
-            self.table[rows] = self.around(self._point[some], _N_NEIGHBOURS)
-            self._missing[some] = False
-
-    def around(self, points: np.ndarray, counts: tuple[int, int]) -> np.ndarray:
-        """For each point, so many of the nearest POIs that have a visitor, and then of those that have none."""
-        columns = []
-        for tree, among, count in zip(self._trees, self._among, counts, strict=True):
-            if len(among):
-                found = tree.query(points, count)[1]
-                columns.append(among.take(found, mode="clip") * (found < len(among)))
-            else:
-                columns.append(np.zeros((len(points), count)))
-        return np.hstack(columns).astype(np.int32)
+def _points(coordinates: np.ndarray, pois: np.ndarray) -> np.ndarray:
+    """As `POIArrays.point` has them."""
+    point = np.empty((len(pois), 4), np.float32)
+    for start in range(0, len(pois), _POIS_AT_ONCE):
+        some = slice(start, start + _POIS_AT_ONCE)
+        point[some, :3] = point_at(coordinates[pois[some]])
+    point[:, 3] = np.isnan(point[:, :3]).any(axis=1) | (pois == 0)
+    point[point[:, 3] > 0, :3] = 0
+    return point

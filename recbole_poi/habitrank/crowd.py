@@ -3,6 +3,7 @@
 import numpy as np
 
 from recbole_poi.core.checkins import Checkins, distinct, offsets_of, pair_keys
+from recbole_poi.core.columns import with_room
 from recbole_poi.core.privacy import MIN_VISITORS
 from recbole_poi.core.times import DAY, HOUR
 from recbole_poi.habitrank.arrays import CrowdArrays
@@ -32,18 +33,18 @@ def make_crowd(checkins: Checkins, friendships: np.ndarray, n_pois: int) -> Crow
         hour=hour,
         weekend=weekend,
         weight=weight,
-        arrivals_start=arrivals_start,
+        arrivals_start=with_room(arrivals_start),
         arrivals=arrivals,
         visited_start=offsets_of(user[latest], n_users),
         visited_pois=poi[latest],
         visit_counts=visits[latest].astype(np.float32),
-        visitors_start=visitors_start,
+        visitors_start=with_room(visitors_start),
         visitor_ids=user[arrivals[latest[arrivals]]],
         friends_start=offsets_of(one[one != other], n_users),
         friends=other[one != other].astype(np.int32),
-        visitors=np.diff(visitors_start).astype(np.int32),
-        regulars=np.bincount(poi[visits > 1], minlength=n_pois).astype(np.int32),
-        hours_row=hours_row,
+        visitors=with_room(np.diff(visitors_start).astype(np.int32)),
+        regulars=with_room(np.bincount(poi[visits > 1], minlength=n_pois).astype(np.int32)),
+        hours_row=with_room(hours_row),
         by_hour=by_hour.astype(np.float32),
         likeness=np.zeros((n_users, 3), np.float32),
     )

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from recbole_poi.core.columns import widened, with_room, with_spare_rows
 from recbole_poi.core.places import EARTH_RADIUS_KM
 from recbole_poi.core.privacy import MIN_VISITORS
 from recbole_poi.habitrank.arrays import CrowdArrays, POIArrays
@@ -45,22 +46,24 @@ class Surroundings(NamedTuple):
     nearest: np.ndarray  # [rows, grids, 4]; used from the top, so that the rest takes no memory
     own: np.ndarray  # [cells, 2]: the visitors and places that the query's user adds; scratch, as in POIArrays
 
-    def for_places(self, n_pois: int) -> "Surroundings":
-        """For a catalogue that may have grown, or whose POIs may have moved."""
-        return self._replace(
-            home=np.pad(self.home, ((0, n_pois - len(self.home)), (0, 0))) if n_pois > len(self.home) else self.home,
-            row=np.zeros(n_pois, np.int32),
-            nearest=np.zeros((n_pois, len(_CELL_KM), 4), _NEAR_CELL),
-        )
+    def for_places(self, n_pois: int, keeps_cells: bool) -> "Surroundings":
+        """For a catalogue that may have grown. What was looked up is shared, if it `keeps_cells` and there is room."""
+        home = widened(self.home, n_pois)
+        row, nearest = self.row.base, self.nearest
+        if not (keeps_cells and n_pois <= len(nearest) and np.may_share_memory(home, self.home)):
+            row = np.zeros(with_spare_rows(n_pois), np.int32)
+            nearest = np.zeros((len(row), len(_CELL_KM), 4), _NEAR_CELL)
+        assert row is not None
+        return self._replace(home=home, row=row[:n_pois], nearest=nearest)
 
 
 def surroundings_of(crowd: CrowdArrays, catalogue: POIArrays) -> Surroundings:
     counted = crowd.visitors * ((crowd.visitors >= _FEWEST_VISITORS) & catalogue.located & ~catalogue.private)
     cells = np.zeros(2 + 3 * len(_CELL_KM) * np.count_nonzero(counted) // 2, _CELL)
-    home = np.zeros((len(counted), len(_CELL_KM)), np.int32)
+    home = with_room(np.zeros((len(counted), len(_CELL_KM)), np.int32))
     _count(cells, home, counted, catalogue.point, catalogue.category)
     own = np.zeros((len(cells), 2), np.int32)
-    return Surroundings(cells, home, np.zeros(0), np.zeros(0), own).for_places(len(counted))
+    return Surroundings(cells, home, np.zeros(0), np.zeros(0), own).for_places(len(counted), keeps_cells=False)
 
 
 @compiled

@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from functools import cache, cached_property, lru_cache
+from collections.abc import Callable, Iterable
+from functools import cache, lru_cache
 from itertools import compress
 
 import numpy as np
@@ -18,25 +18,36 @@ _UNGROUPED = "ungrouped"  # among a scenario's weights
 _REMEMBERED = 64  # categories asked for
 _COMPOUNDS = ("store", "shop", "house")  # so that `books` finds `Bookstore`
 
+_Codes = dict[str, list[int]]
+
 
 class Categories:
     """A hidden place's category may tell of it. So whatever names one takes `shown`, a mask of the `texts`."""
 
-    def __init__(self, texts: list[str], groups: Groups) -> None:
+    def __init__(self, texts: list[str], groups: Groups, earlier: "Categories | None" = None) -> None:
+        """The `earlier` texts are the first of these, and aren't read again."""
         self.texts = texts
-        self._folded = [text.casefold() for text in texts]
         self.groups = groups
-        self._with_word = defaultdict(list)
-        for number, text in enumerate(self._folded):
-            for word in set(re.findall(_WORD, text)):
-                self._with_word[word].append(number)
-        parts = Counter(part.strip() for text in texts for part in re.split("[,;|]", text))
+        start = len(earlier.texts) if earlier else 0
+        new = texts[start:]
+        self._folded: list[str] = (earlier._folded if earlier else []) + [text.casefold() for text in new]
+        self._with_word: _Codes = _codes_by(_words, new, start, earlier._with_word if earlier else {})
+        self._with_stem: _Codes = _codes_by(_stems, new, start, earlier._with_stem if earlier else {})
+        self._of_group: _Codes = _codes_by(groups.of, new, start, earlier._of_group if earlier else {})
+        number = {name: number for number, name in enumerate(groups.names, 1)}
+        group = np.array([min(map(number.__getitem__, groups.of(text)), default=0) for text in new])
+        # By code: a number for its group, or for the first of several. It is 0 for one in no group.
+        self.group: np.ndarray = np.append(earlier.group, group) if earlier else group
+        self._n_parts: Counter[str] = earlier._n_parts.copy() if earlier else Counter()
+        self._n_parts.update(part.strip() for text in new for part in re.split("[,;|]", text))
         # Where no part recurs, a comma is more likely a name's own, as in "Arts, Crafts".
-        self._are_lists = max(parts.values()) > 1
+        self._are_lists = max(self._n_parts.values()) > 1
         self._remembered = lru_cache(_REMEMBERED)(self._search)
-        self.of_group = cache(self._search_group)
         self.in_groups = cache(self._in_groups)
         self.weights = cache(self._weights)
+
+    def of_group(self, group: str) -> list[int]:
+        return self._of_group.get(group, [])
 
     def names(self, shown: np.ndarray) -> list[str]:
         return sorted({name for text in compress(self.texts, shown) for name in self._parts(text)})
@@ -76,23 +87,8 @@ class Categories:
 
     def with_words(self, name: str) -> list[int]:
         """The codes of the texts that have all of its words, in the singular or the plural."""
-        holders = [self._with_stem.get(_singular(word), set()) for word in plain_words(name)]
+        holders = [set(self._with_stem.get(_singular(word), ())) for word in plain_words(name)]
         return list(set.intersection(*holders)) if holders else []
-
-    @cached_property
-    def _with_stem(self) -> dict[str, set[int]]:
-        codes = defaultdict(set)
-        for code, text in enumerate(self.texts):
-            for word in map(_singular, plain_words(text)):
-                for ending in ("", *_COMPOUNDS):
-                    codes[word.removesuffix(ending)].add(code)
-        return codes
-
-    @cached_property
-    def group(self) -> np.ndarray:
-        """By code: a number for its group, or for the first of several. It is 0 for one in no group."""
-        number = {name: number for number, name in enumerate(self.groups.names, 1)}
-        return np.array([min(map(number.__getitem__, self.groups.of(text)), default=0) for text in self.texts])
 
     def _in_groups(self, *groups: str) -> np.ndarray:
         """By code: whether it is in any of these, or in none at all. A home must be asked for by name."""
@@ -119,9 +115,6 @@ class Categories:
     def _parts(self, text: str) -> set[str]:
         return {part.strip() for part in (re.split("[,;|]", text) if self._are_lists else [text])} - {""}
 
-    def _search_group(self, group: str) -> list[int]:
-        return [number for number, text in enumerate(self.texts) if group in self.groups.of(text)]
-
     def _search(self, name: str) -> list[int]:
         words = set(re.findall(_WORD, name))
         rarest = min((self._with_word.get(word, []) for word in words), key=len, default=[])
@@ -135,16 +128,13 @@ class Categories:
 class Tags:
     """Which of the catalogue's texts of tags hold each tag."""
 
-    def __init__(self, texts: list[str]) -> None:
+    def __init__(self, texts: list[str], earlier: "Tags | None" = None) -> None:
+        """`earlier` is as for `Categories`."""
         self.texts = texts
-
-    @cached_property
-    def _codes(self) -> dict[str, np.ndarray]:
-        codes = defaultdict(list)
-        for code, text in enumerate(self.texts):
-            for tag in split_tags(text):
-                codes[tag].append(code)
-        return {tag: np.array(holders) for tag, holders in codes.items()}
+        start = len(earlier.texts) if earlier else 0
+        self._codes: dict[str, np.ndarray] = earlier._codes.copy() if earlier else {}
+        for tag, codes in _codes_by(split_tags, texts[start:], start, {}).items():
+            self._codes[tag] = np.append(self._codes[tag], codes) if tag in self._codes else np.array(codes)
 
     def holding(self, tags: Iterable[str]) -> np.ndarray:
         """By code: whether it has all of these."""
@@ -160,5 +150,23 @@ class Tags:
         return codes is not None and bool(shown[codes].any())
 
 
+def _codes_by(keys_of: Callable[[str], Iterable[str]], texts: list[str], start: int, earlier: _Codes) -> _Codes:
+    """`earlier`, and for each key of these texts their codes, which count from `start`."""
+    further = defaultdict(list)
+    for code, text in enumerate(texts, start):
+        for key in set(keys_of(text)):
+            further[key].append(code)
+    return earlier | {key: earlier.get(key, []) + codes for key, codes in further.items()}
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(_WORD, text.casefold())
+
+
+def _stems(text: str) -> list[str]:
+    return [word.removesuffix(ending) for word in map(_singular, plain_words(text)) for ending in ("", *_COMPOUNDS)]
+
+
+@lru_cache(2**14)
 def _singular(word: str) -> str:
     return re.sub(r"(?<=..)ies$", "y", re.sub(r"(?<=[cs]h)es$|(?<=..[^se])s$|(?<=[^i]e)s$", "", word))

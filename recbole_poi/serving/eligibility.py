@@ -1,20 +1,23 @@
 """Which places may be listed: what the privacy rule shows to whom (docs/privacy.md), and a request's filters."""
 
-import math
 from collections.abc import Callable, Iterable
+from copy import copy
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from recbole_poi.core.checkins import Checkins
+from recbole_poi.core.columns import differ, put, widened, with_room
 from recbole_poi.core.errors import BadRequest
 from recbole_poi.core.opening_hours import Schedules, read_open_at
-from recbole_poi.core.places import EARTH_RADIUS_KM, Places, haversine_km
+from recbole_poi.core.places import Places, haversine_km
 from recbole_poi.core.privacy import Attendance, PrivacyRule
 from recbole_poi.core.scoring import EligiblePlaces
 from recbole_poi.serving.categories import Categories, Tags
+from recbole_poi.serving.census import Census
 from recbole_poi.serving.request import DEFAULT_KM, Filters
+from recbole_poi.serving.spots import Spots
 
 Selection = np.ndarray | None
 """Some places: their numbers, so that the work grows only with those; a mask of the catalogue; or None for all."""
@@ -22,59 +25,96 @@ Selection = np.ndarray | None
 _CELLS_REMEMBERED = 2**14
 
 
-class Spots(NamedTuple):
-    """Some places in the order of their latitudes. Those without one come last."""
+class _Marks(NamedTuple):
+    """By place."""
 
-    pois: np.ndarray
-    latitudes: np.ndarray
-    longitudes: np.ndarray
+    shown: np.ndarray  # to anybody
+    open: np.ndarray
+    listable: np.ndarray  # shown and open
 
     @classmethod
-    def of(cls, places: Places, pois: np.ndarray) -> "Spots":
-        pois = pois[np.nan_to_num(places.coordinates[pois, 0], nan=np.inf).argsort()]
-        return cls(pois, *places.coordinates[pois].T.copy())
-
-    def among(self, mask: np.ndarray) -> "Spots":
-        kept = mask[self.pois]
-        return Spots(*(values[kept] for values in self))
-
-    def in_a_box(self, point: tuple[float, float], km: float) -> np.ndarray:
-        """The numbers of those in the box around that circle."""
-        pois, latitudes, longitudes = self
-        degrees = min(math.degrees(km / EARTH_RADIUS_KM), 180) + 1e-9
-        band = slice(*latitudes.searchsorted([point[0] - degrees, point[0] + degrees]))
-        across = degrees / max(1e-9, math.cos(math.radians(min(90, abs(point[0]) + degrees))))
-        west, east = point[1] - across, point[1] + across
-        if west >= -180 and east <= 180:
-            return pois[band][(longitudes[band] >= west) & (longitudes[band] <= east)]
-        return pois[band][abs(abs(longitudes[band] - point[1]) - 180) >= 180 - across]
+    def of(cls, places: Places, attendance: Attendance, privacy: PrivacyRule) -> "_Marks":
+        shown = privacy.shown(places, attendance) & places.ids.in_use
+        is_open = places.ids.in_use & ~places.closed
+        return cls(shown, is_open, shown & is_open)
 
 
 class Catalogue:
     """The places that are served, and all that finds them: by category, by position and by hours."""
 
-    def __init__(
-        self, places: Places, attendance: Attendance, privacy: PrivacyRule, earlier: "Catalogue | None" = None
-    ) -> None:
+    def __init__(self, places: Places, attendance: Attendance, privacy: PrivacyRule) -> None:
         self.places = places
-        self.visitors = attendance.visitors
         self.privacy = privacy
-        self.shown = privacy.shown(places, attendance) & places.ids.in_use  # to anybody
-        self.n_shown = np.count_nonzero(self.shown)
-        self.hides_any = bool((places.ids.in_use & ~self.shown).any())
-        self._open = places.ids.in_use & ~places.closed
-        self._listable = self.shown & self._open
-        self._none = np.zeros(len(places), bool)
-
-        texts = places.category.texts
-        is_same = earlier and earlier.categories.texts == texts
-        self.categories: Categories = earlier.categories if earlier and is_same else Categories(texts, privacy.groups)
-        self.shown_categories = np.bincount(places.category.codes[self.shown], minlength=len(texts)) > 0
-        tags = places.tags.texts
-        self.tags: Tags = earlier.tags if earlier and earlier.tags.texts == tags else Tags(tags)
-
-        self._spots = Spots.of(places, np.arange(len(places)))
+        self.changed = np.zeros(0, np.int64)  # the places that differ in the catalogue that this one was made from
+        self.visitors, self._homelike = map(with_room, attendance)
+        self.shown, self._open, self._listable = map(with_room, _Marks.of(places, attendance, privacy))
+        self._none = with_room(np.zeros(len(places), bool))
+        self.categories = Categories(places.category.texts, privacy.groups)
+        self._census = Census.of(places, self.shown)
+        # The places that anybody may be sent to, and of which it is known when they were new.
+        self.dated = np.flatnonzero(self._listable & np.isfinite(places.added))
+        self._spots = Spots.among(places, places.located)
+        self.shown_spots = Spots.among(places, self.shown)
         self._shown_in_boxes: dict[tuple[tuple[float, float], float], int] = {}
+
+    def updated(self, places: Places, changed: np.ndarray) -> "Catalogue":
+        """With a later version of its places, at the cost of the `changed` ones. New ones have no visitors."""
+        later = copy(self)
+        later.places, later.changed = places, changed
+        later.visitors = widened(self.visitors, len(places))
+        later._homelike = widened(self._homelike, len(places), True)
+        later._none = widened(self._none, len(places))
+        attendance = Attendance(later.visitors[changed], later._homelike[changed])
+        marks = _Marks.of(places.take(changed), attendance, self.privacy)
+        later.shown = put(self.shown, changed, marks.shown)
+        later._open = put(self._open, changed, marks.open)
+        later._listable = put(self._listable, changed, marks.listable)
+
+        known = changed[changed < len(self.places)]
+        later._census = self._census.updated((self.places, self.shown, known), (places, later.shown, changed))
+        was_dated = known[self._listable[known] & np.isfinite(self.places.added[known])]
+        is_dated = changed[marks.listable & np.isfinite(places.added[changed])]
+        later.dated = _sorted_with(self.dated, was_dated, is_dated)
+        if places.category.texts is not self.places.category.texts:
+            later.categories = Categories(places.category.texts, self.privacy.groups, self.categories)
+        if places.tags.texts is not self.places.tags.texts:
+            later.tags = Tags(places.tags.texts, self.tags)
+        later.schedules = self.schedules.updated(places, changed)
+        later._follow_on_the_map(self, known, new=changed[changed >= len(self.places)])
+        return later
+
+    def _follow_on_the_map(self, earlier: "Catalogue", known: np.ndarray, new: np.ndarray) -> None:
+        places = self.places
+        has_moved = differ(earlier.places.coordinates[known], places.coordinates[known])
+        self._spots = earlier._spots.updated(places, places.located, np.append(known[has_moved], new))
+        was_shown, is_shown = earlier.shown[known], self.shown[known]
+        in_view = np.append(known[(was_shown != is_shown) | (has_moved & is_shown)], new[self.shown[new]])
+        if len(in_view):
+            self.shown_spots = earlier.shown_spots.updated(places, self.shown, in_view)
+            self._shown_in_boxes = {}
+
+    @property
+    def n_shown(self) -> int:
+        return self._census.totals["shown"]
+
+    @property
+    def hides_any(self) -> bool:
+        return self._census.totals["in_use"] > self.n_shown
+
+    @property
+    def has_hours(self) -> bool:
+        """Hidden places have no say."""
+        return self._census.totals["shown_with_hours"] > 0
+
+    @property
+    def shown_categories(self) -> np.ndarray:
+        """By code."""
+        return self._census.by_category > 0
+
+    @property
+    def shown_tags(self) -> np.ndarray:
+        """By code."""
+        return self._census.by_tags > 0
 
     def eligible(self, filters: Filters, new_only: bool) -> EligiblePlaces:
         """A place in the user's own history may be hidden from others, but not closed."""
@@ -133,19 +173,8 @@ class Catalogue:
         return Schedules(self.places)
 
     @cached_property
-    def has_hours(self) -> bool:
-        """Hidden places have no say."""
-        return bool(self.places.opening_hours.codes[self.shown].any())
-
-    @cached_property
-    def shown_tags(self) -> np.ndarray:
-        """By code."""
-        return np.bincount(self.places.tags.codes[self.shown], minlength=len(self.tags.texts)) > 0
-
-    @cached_property
-    def dated(self) -> np.ndarray:
-        """The numbers of the places that anybody may be sent to, and of which it is known when they were new."""
-        return np.flatnonzero(self._listable & np.isfinite(self.places.added))
+    def tags(self) -> Tags:
+        return Tags(self.places.tags.texts)
 
     def may_be_homes(self, pois: np.ndarray) -> np.ndarray:
         """Which of these are in no group, and have so few visitors that strangers aren't shown them."""
@@ -166,13 +195,9 @@ class Catalogue:
         return pois[haversine_km(self.places.coordinates[pois], np.array(point)) <= km]
 
     def _in_a_box(self, point: tuple[float, float], km: float) -> np.ndarray:
-        if np.isnan(self._spots.latitudes[0]) and len(self.places) > 1:
+        if not self._census.totals["located"] and len(self.places) > 1:
             raise BadRequest("near", "these POIs have no coordinates.")
         return self._spots.in_a_box(point, km)
-
-    @cached_property
-    def shown_spots(self) -> Spots:
-        return self._spots.among(self.shown)
 
     def shown_in_a_box(self, point: tuple[float, float], km: float) -> int:
         """How many there are. It is remembered, since scenarios ask about the same cells of a grid again and again."""
@@ -187,16 +212,17 @@ class Catalogue:
         """From every place. Hidden ones have no say, or it would tell of them."""
         if latitude is None or longitude is None:
             return False
-        return not self.inhabited[int(latitude + 90), int(longitude + 180) % 360] and bool(self.inhabited.any())
+        return self._census.is_far(latitude, longitude)
 
-    @cached_property
-    def inhabited(self) -> np.ndarray:
-        """[181, 360]: is a shown place in this square of one degree, or in one beside it?"""
-        row, column = (self.places.coordinates[self.shown & self.places.located] + [90, 180]).astype(int).T
-        squares = np.zeros((181, 360), bool)
-        squares[row, column % 360] = True
-        steps = [(down, right) for down in (-1, 0, 1) for right in (-1, 0, 1)]
-        return np.any([np.roll(squares, step, (0, 1)) for step in steps], axis=0)
+
+def _sorted_with(numbers: np.ndarray, leaving: np.ndarray, entering: np.ndarray) -> np.ndarray:
+    if np.array_equal(leaving, entering):
+        return numbers
+    entering = np.sort(entering)
+    if not len(leaving) and not (numbers[-1:] > entering[0]).any():
+        return widened(numbers, len(numbers) + len(entering), entering)
+    numbers = np.delete(numbers, numbers.searchsorted(leaving))
+    return np.insert(numbers, numbers.searchsorted(entering), entering)
 
 
 def _where(some: Selection, wanted: np.ndarray, codes: np.ndarray | None = None) -> np.ndarray:
@@ -235,7 +261,7 @@ class Askers:
     @cached_property
     def categories(self) -> np.ndarray:
         """By code."""
-        known = self._catalogue.shown_categories.copy()
+        known = self._catalogue.shown_categories
         known[self._catalogue.places.category.codes[self._stored.poi]] = True
         return known
 
@@ -244,7 +270,7 @@ class Askers:
 
     @cached_property
     def _tags(self) -> np.ndarray:
-        known = self._catalogue.shown_tags.copy()
+        known = self._catalogue.shown_tags
         known[self._catalogue.places.tags.codes[self._stored.poi]] = True
         return known
 

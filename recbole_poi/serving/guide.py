@@ -13,7 +13,7 @@ from recbole_poi.core.times import DAY, HOUR
 from recbole_poi.core.zones import offset_at
 from recbole_poi.serving import steps
 from recbole_poi.serving.areas import Box, by_area
-from recbole_poi.serving.eligibility import Selection, Spots
+from recbole_poi.serving.eligibility import Selection
 from recbole_poi.serving.feedback import by_row
 from recbole_poi.serving.history import Situation
 from recbole_poi.serving.index import Index
@@ -31,6 +31,7 @@ from recbole_poi.serving.rerank import (
     nearness,
 )
 from recbole_poi.serving.scenarios import Scenario
+from recbole_poi.serving.spots import Spots
 
 SEEN_DAYS = 30
 YOUNG_DAYS, YOUNG_VISITORS = 30, 10  # a place is young until it has either

@@ -10,7 +10,7 @@ from recbole_poi.core.checkins import Checkins, Crowd, VisitCounts, padded
 from recbole_poi.core.groups import Groups
 from recbole_poi.core.ids import IdMap, inverse
 from recbole_poi.core.places import Places
-from recbole_poi.core.privacy import HOMES, Attendance, PrivacyRule, attendance
+from recbole_poi.core.privacy import HOMES, PrivacyRule, attendance
 from recbole_poi.core.scoring import HistoryLimit, Scorer
 from recbole_poi.serving.eligibility import Askers, Catalogue
 from recbole_poi.serving.history import Clock
@@ -18,7 +18,7 @@ from recbole_poi.serving.kinds import PlaceKinds
 from recbole_poi.serving.model import ServedModel
 from recbole_poi.serving.scenarios import Scenarios
 from recbole_poi.serving.scorers import CrowdCounts, OwnVisits, Popularity, Visitors
-from recbole_poi.store.mirror import Feedback, Mirror
+from recbole_poi.store.mirror import Feedback, Mirror, PlaceLog
 from recbole_poi.training.folder import SavedFolder
 
 
@@ -46,18 +46,18 @@ class Index:
         choice: OperatorChoice,
         mirror: Mirror,
         places: Places,
-        rows: np.ndarray,
+        place_log: PlaceLog,
         crowd: Crowd,
         visits: VisitCounts,
     ) -> None:
-        """`rows` of the mirror's `places` are served, in that order. `visits` counts every stored check-in."""
+        """`places` are the mirror's at that link of its log, `renumbered`. `visits` counts every stored check-in."""
         self.model, self.choice, self.mirror, self.crowd, self.visits = model, choice, mirror, crowd, visits
-        self._privacy = choice.rule_for(model)
-        self._attendance = attendance(visits.visits.poi, visits.visits.times, len(rows))
+        self._place_log = place_log
+        self._most_checked_in = int(visits.checkins.argmax())
         self.counts = CrowdCounts(crowd)
         self._limit = HistoryLimit(model.settings.history, crowd)
-        self.catalogue: Catalogue
-        self._set_places(places, rows, earlier=None)
+        attended = attendance(visits.visits.poi, visits.visits.times, len(places))
+        self._set_catalogue(Catalogue(places, attended, choice.rule_for(model)))
         self._scoring = model.on(self.counts, self.catalogue)
         self._set_chain()
 
@@ -68,7 +68,8 @@ class Index:
         calendar = folder.description.dataset.calendar
         mirror = Mirror.read_only(folder.users, folder.checkins, places, calendar)
         visits = VisitCounts(folder.checkins, len(places))
-        return cls(model, choice, mirror, places, np.arange(len(places)), folder.crowd, visits)
+        served = places.renumbered(np.arange(len(places)))
+        return cls(model, choice, mirror, served, mirror.place_log, folder.crowd, visits)
 
     @classmethod
     def of_a_store(cls, model: ServedModel, choice: OperatorChoice, snapshot: Mirror, mirror: Mirror) -> "Index":
@@ -82,27 +83,26 @@ class Index:
         checkins = checkins.without_double_taps(model.settings.repeat_seconds)
         pairs = snapshot.friends_among(users)
         crowd = Crowd(users, checkins, np.concatenate([pairs, pairs[:, ::-1]]))
-        return cls(model, choice, mirror, places, rows, crowd, visits)
+        return cls(model, choice, mirror, places.renumbered(rows), snapshot.place_log, crowd, visits)
 
-    def with_places(self, places: Places) -> "Index":
-        """The mirror's later places, with this crowd. New ones go last, until the next refresh."""
+    def with_latest_places(self) -> "Index":
+        """With this crowd, while nobody changes the mirror. New places go last, until the next refresh."""
+        if self._place_log is self.mirror.place_log:
+            return self
         index = copy(self)
-        new = np.arange(len(self._numbers) - 1, len(places))
         vars(index).pop("busiest", None)
-        index._set_places(places, np.append(self._rows, new), earlier=self.catalogue)
+        index._place_log = self.mirror.place_log
+        places, changed = self.places.following(self.mirror.places, self._place_log.changed_since())
+        index._set_catalogue(self.catalogue.updated(places, changed))
         index._set_chain()
         return index
 
-    def _set_places(self, places: Places, rows: np.ndarray, earlier: Catalogue | None) -> None:
-        self._rows, self._numbers = rows, inverse(rows, len(places))
-        served = places.take(rows)
-        # The categories that the crowd was counted by keep their codes.
-        served = served.with_categories_after(earlier.places.category.texts if earlier else [""])
-        visitors, homelike = self._attendance
-        attended = Attendance(padded(visitors, len(rows)), padded(homelike, len(rows), True))
-        self.catalogue = Catalogue(served, attended, self._privacy, earlier)
+    def _set_catalogue(self, catalogue: Catalogue) -> None:
+        self.catalogue = catalogue
+        assert catalogue.places.ids.position is not None
+        self._numbers = catalogue.places.ids.position  # by the mirror's
         keeps_offsets = self.model.knows_local_hours or (self.model.is_portable and self.mirror.follows_a_store)
-        self.clock = Clock(self.mirror, served, int(self.visits.checkins.argmax()), keeps_offsets)
+        self.clock = Clock(self.mirror, catalogue.places, self._most_checked_in, keeps_offsets)
 
     def _set_chain(self) -> None:
         """Popularity takes only users without a history. It goes first, or a served Visitors would take them."""
@@ -161,7 +161,7 @@ class Index:
 
     def prepare(self) -> None:
         """Before it takes another's place: work out now what a request would wait for."""
-        _ = self.counts.busy_hours, self.kinds, self.catalogue.inhabited, self.catalogue.shown_spots
+        _ = self.counts.busy_hours, self.kinds, self.catalogue.tags, self.catalogue.schedules
         _ = "" in self.places.ids, "" in self.crowd.users
         for scenario in self.scenarios.values():
             self.catalogue.categories.weights(*scenario.weights.items())

@@ -10,7 +10,6 @@ from threading import Event, Lock, Thread
 
 from recbole_poi.core.errors import StoreBusy, StoreUnavailable, where_it_failed
 from recbole_poi.core.memory import return_freed_memory
-from recbole_poi.core.places import Places
 from recbole_poi.serving.index import Index, OperatorChoice
 from recbole_poi.serving.model import ServedModel
 from recbole_poi.store.database import Database
@@ -38,7 +37,6 @@ class LiveIndex:
         self._behind_since: float | None = None
         self.index: Index
         self._crowd: tuple[Mirror, int]  # the mirror that the index was built from, and its last change then
-        self._places: Places  # the mirror's table that the index has
         self.refresh(model)
         for work in (self._follow, self._refresh_if_due, self._probe_if_due):
             Thread(target=self._repeat, args=[work], name=work.__name__, daemon=True).start()
@@ -119,18 +117,12 @@ class LiveIndex:
             if self._crowd != self._state():
                 self._behind_since = self._behind_since or time.monotonic()
             if self._crowd[0] is self._mirror:
-                self._adopt_places()
+                self.index = self.index.with_latest_places()
         finally:
             self._following.release()
 
     def _state(self) -> tuple[Mirror, int]:
         return self._mirror, self._mirror.last_change
-
-    def _adopt_places(self) -> None:
-        if self._places is not self._mirror.places:
-            self.index = self.index.with_places(self._mirror.places)
-            self._places = self._mirror.places
-            return_freed_memory()
 
     def after_a_write(self) -> None:
         """The write is stored whether or not it can be read back now."""
@@ -160,9 +152,7 @@ class LiveIndex:
             if warm_up:
                 warm_up(index)
             with self._following:
-                if snapshot.places is not mirror.places:
-                    index = index.with_places(mirror.places)
-                self.index, self._places, self._crowd = index, mirror.places, (mirror, snapshot.last_change)
+                self.index, self._crowd = index.with_latest_places(), (mirror, snapshot.last_change)
                 self._behind_since = None if self._crowd == self._state() else started
         return_freed_memory()
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import cached_property
 from threading import Lock
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -9,6 +10,7 @@ import numpy as np
 from pydantic import BaseModel, NonNegativeFloat, PositiveInt
 
 from recbole_poi.core.errors import UserError
+from recbole_poi.core.places import Places
 from recbole_poi.core.privacy import HOMES, PrivacyRule
 from recbole_poi.core.scoring import HistoryLimit, Scorer
 from recbole_poi.core.tasks import TASKS, TaskName
@@ -25,7 +27,7 @@ if TYPE_CHECKING:
 WITHOUT_A_FOLDER = "HabitRank-Pretrained"
 
 Scoring = Callable[[Catalogue], Scorer]
-"""A model on one crowd. It is called again whenever the places change."""
+"""A model on one crowd. It is called again with each later version of the catalogue, in turn."""
 
 
 class _Settings(BaseModel):
@@ -67,11 +69,15 @@ class ServedModel(ABC):
     def on(self, counts: CrowdCounts, catalogue: Catalogue) -> Scoring:
         """All the slow work is done here, and none of it when the places change."""
 
-    def private_in_its_crowd(self, catalogue: Catalogue) -> tuple[np.ndarray, np.ndarray]:
+    def private_in_its_crowd(self, places: Places, served: PrivacyRule) -> tuple[np.ndarray, np.ndarray]:
         """By place: as it was trained, and as it is served. No flag takes out of the second what the first has."""
+        trained = self._rule_as_trained.private(places)
+        return trained, trained | served.private(places)
+
+    @cached_property
+    def _rule_as_trained(self) -> PrivacyRule:
         named = self.settings.private_categories
-        trained = PrivacyRule(private_categories=HOMES if named is None else named).private(catalogue.places)
-        return trained, trained | catalogue.privacy.private(catalogue.places)
+        return PrivacyRule(private_categories=HOMES if named is None else named)
 
 
 class CountingModel(ServedModel):
@@ -100,13 +106,16 @@ class HabitRankModel(ServedModel):
 
         crowd, category = counts.crowd, catalogue.places.category
         described = catalogue.places.estimates, category.codes, len(category.texts)
-        city = City(crowd.checkins, crowd.friendships, *described, self.private_in_its_crowd(catalogue)[0])
+        as_trained, as_served = self.private_in_its_crowd(catalogue.places, catalogue.privacy)
+        city = City(crowd.checkins, crowd.friendships, *described, as_trained)
+        city = city.with_places(catalogue.places.estimates, category.codes, as_served)
         limit = HistoryLimit(self.settings.history, crowd)
 
         def scorer(catalogue: Catalogue) -> Scorer:
             nonlocal city
-            places = catalogue.places
-            city = city.with_places(places.estimates, places.category.codes, self.private_in_its_crowd(catalogue)[1])
+            places, changed = catalogue.places, catalogue.changed
+            private = self.private_in_its_crowd(places.take(changed), catalogue.privacy)[1]
+            city = city.with_changes(changed, places.estimates, places.category.codes[changed], private)
             shortlister = Shortlister(city, self.settings.visited_candidates, self.settings.new_candidates)
             return HabitRankScorer(self.name, shortlister, self._networks, limit, crowd.users, catalogue.shown)
 

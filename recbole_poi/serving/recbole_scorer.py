@@ -128,7 +128,7 @@ class RecBoleScorer(Scorer):
     def _place_tensors(self) -> PlaceTensors:
         catalogue, served = self._catalogue, self._served
         places = catalogue.places.take(served)
-        private = self._model.private_in_its_crowd(catalogue)[1][served]
+        private = self._model.private_in_its_crowd(places, catalogue.privacy)[1]
         return PlaceTensors.of(places, self._own.categories, private, needs_all_coordinates=False)
 
     def has_no_training_for(self, task: Task, pois: np.ndarray) -> np.ndarray:

@@ -48,6 +48,12 @@ class CrowdCounts:
         self.visitors = np.bincount(crowd.checkins.visits().poi, minlength=1)  # by place, up to the last that has one
         is_common = self.visitors >= MIN_VISITORS
         self._hours_row = np.append(is_common.cumsum() * is_common, 0)  # row 0 is for all the others
+        self._most_visited = MostVisited(self.visitors.astype(np.int32))
+
+    def most_visited(self, n_places: int) -> MostVisited:
+        """Of a catalogue that may have grown since it was last asked for."""
+        self._most_visited = self._most_visited.widened(n_places)
+        return self._most_visited
 
     def at_hour(self, pois: np.ndarray, local_time: float | None) -> np.ndarray:
         if local_time is None:
@@ -104,8 +110,8 @@ class Visitors(Scorer):
     def __init__(self, counts: CrowdCounts, n_places: int, limit: HistoryLimit, name: str = "") -> None:
         self.name = name or type(self).__name__
         self._counts, self._limit = counts, limit
-        self._visitors = padded(counts.visitors, n_places)
-        self._most_visited = MostVisited(self._visitors)
+        self._most_visited = counts.most_visited(n_places)
+        self._visitors = self._most_visited.visitors
 
     def can_answer(self, queries: Queries) -> np.ndarray:
         return np.ones(len(queries), bool)
@@ -148,7 +154,7 @@ class Popularity(Scorer):
     def __init__(self, counts: CrowdCounts, catalogue: Catalogue) -> None:
         self._counts = counts
         self._coordinates = catalogue.places.coordinates
-        self._visitors = padded(counts.visitors, len(catalogue.places))
+        self._visitors = counts.most_visited(len(catalogue.places)).visitors
 
     def can_answer(self, queries: Queries) -> np.ndarray:
         return (queries.history.lengths == 0) & (queries.local_time is not None or queries.near is not None)

@@ -25,6 +25,25 @@ class Feedback(NamedTuple):
     seen: Checkins  # one entry for a place and UTC day, with that day's first time
 
 
+class PlaceLog:
+    """A link in the chain of changes to places. Whoever holds one can ask what has changed since."""
+
+    def __init__(self, numbers: np.ndarray) -> None:
+        self._numbers = numbers
+        self._next: PlaceLog | None = None
+
+    def followed_by(self, numbers: np.ndarray) -> "PlaceLog":
+        self._next = PlaceLog(numbers)
+        return self._next
+
+    def changed_since(self) -> np.ndarray:
+        numbers, link = [np.zeros(0, np.int64)], self
+        while link._next:
+            link = link._next
+            numbers.append(link._numbers)
+        return np.unique(np.concatenate(numbers))
+
+
 class Mirror:
     """One thread at a time may call `follow`, while any others read. Places go by the store's numbers."""
 
@@ -32,6 +51,7 @@ class Mirror:
         self.histories: dict[str, bytes] = {}  # records of check-ins, oldest first
         self.user_ids: dict[int, str] = {}  # by the store's number, without those that were merged
         self.places = Places.of({"id": [""]})  # row 0 and those of erased or merged places are blank
+        self.place_log = PlaceLog(np.zeros(0, np.int64))  # its last link
         self.latest = -np.inf  # of the check-ins' times
         self.calendar = True  # false where the times only count days, as those of some public files do
         self.simulated = False
@@ -124,7 +144,7 @@ class Mirror:
         return other
 
     def follow(self, database: Database) -> "Mirror":
-        """The work grows with the users who have changed, unless a place has, or the latest check-in is gone."""
+        """The work grows with the users and places that have changed, unless the latest check-in is gone."""
         with database.transaction() as connection:
             changes = changes_since(connection, self._position)
         if changes is None:
@@ -186,6 +206,7 @@ class Mirror:
         for number in self._merged_places.keys() & numbers:
             self.places.ids.redirect(self._merged_places.pop(number), 0)
         self.places = self.places.updated(np.array(numbers), Places.of(changes.places))
+        self.place_log = self.place_log.followed_by(np.array(numbers))
         for number, poi, merged_into in changes.merged_places:
             self._merged_places[number] = poi
             self.places.ids.redirect(poi, merged_into)

@@ -6,7 +6,7 @@ import torch
 
 import recbole_poi
 from recbole_poi.core.times import HOUR
-from recbole_poi.habitrank.city import point_at
+from recbole_poi.habitrank.neighbours import point_at
 from recbole_poi.models.habitrank import training
 from tests.building import LIFTED, trained, untrained
 from tests.habitrank.test_habitrank import MONDAY, STREET, by_poi, described, one_query, street, walk
