@@ -19,7 +19,7 @@ import numpy as np
 import pandas as pd
 import psutil
 from clients import Reply, Request, ask, ask_at_once, serving, workloads
-from live import benchmark_live
+from live import FIGURES, benchmark_live
 
 WARM_UP = 20
 
@@ -75,11 +75,19 @@ def main() -> None:
     parser.add_argument("--live", metavar="DATA")
     parser.add_argument("--work", type=Path, help="keeps what --live prepares, for the next time")
     parser.add_argument("--refresh_seconds", type=float, default=60)
+    parser.add_argument("--figures", nargs="+", choices=FIGURES, default=FIGURES, help="only these of --live")
     arguments = parser.parse_args()
     if arguments.live:
         with tempfile.TemporaryDirectory() as scratch:
             work = arguments.work or Path(scratch)
-            benchmark_live(arguments.live, work, arguments.requests, arguments.clients, arguments.refresh_seconds)
+            benchmark_live(
+                arguments.live,
+                work,
+                arguments.requests,
+                arguments.clients,
+                arguments.refresh_seconds,
+                arguments.figures,
+            )
     passed = [benchmark(folder, arguments.requests, arguments.clients) for folder in arguments.folders]
     sys.exit(0 if all(passed) else 1)
 
