@@ -11,6 +11,7 @@ from torch import Tensor
 from recbole_poi.core.checkins import RECENT_HISTORY, SESSION_GAP, Checkins
 from recbole_poi.core.errors import UserError, did_you_mean
 from recbole_poi.core.times import DAY, HOUR
+from recbole_poi.data.visit_slices import VisitSlices, overlapping_visits
 
 _LOCAL_FIELDS = ("hour", "weekday")  # worked out when a history is asked for them
 _THURSDAY = 3  # the weekday of 1970-01-01
@@ -56,6 +57,17 @@ def is_among(keys: Tensor, sorted_keys: Tensor) -> Tensor:
     if not len(sorted_keys):
         return torch.zeros_like(keys, dtype=torch.bool)
     return sorted_keys[torch.searchsorted(sorted_keys, keys).clamp_(max=len(sorted_keys) - 1)] == keys
+
+
+def visit_slices(poi: Tensor, start: Tensor, stop: Tensor) -> VisitSlices:
+    """Of the histories `poi[start:stop]`."""
+    if shared := overlapping_visits(poi, start, stop):
+        return shared
+    rows, index = expand_ranges(start, stop)
+    keys, order = pair_keys(rows, poi[index]).sort(stable=True)
+    keys, times = keys.unique_consecutive(return_counts=True)
+    stops = times.cumsum(0)
+    return VisitSlices(*split_keys(keys), stops - times, stops, index[order])
 
 
 @dataclass(frozen=True)
@@ -239,6 +251,16 @@ class Histories:
         keys, head = pair_keys(self._start, middle).unique(return_inverse=True)
         return Histories(self._timelines, *split_keys(keys)), head, Histories(self._timelines, middle, self._stop)
 
+    def without_overlap(self) -> tuple["Histories", Tensor, Tensor]:
+        """Pieces that hold each of these histories' check-ins once, and where in their `flat` each starts and stops."""
+        start, order = self._start.sort()
+        reached = self._stop[order].cummax(0).values
+        piece_start = torch.cat([start[:1], torch.maximum(start[1:], reached[:-1])])
+        pieces = Histories(self._timelines, piece_start, reached)
+        new_start = torch.empty_like(start)
+        new_start[order] = pieces.lengths.cumsum(0) - (reached - start)
+        return pieces, new_start, new_start + self.lengths
+
     def times_at(self, rows: Tensor, pois: Tensor) -> Tensor:
         """How often each of these histories holds that POI. A long history takes no longer than a short one."""
         before, upto = (
@@ -301,9 +323,9 @@ class Histories:
 
     @cached_property
     def visits(self) -> Visits:
-        keys, inverse, times = pair_keys(self.rows, self.flat()).unique(return_inverse=True, return_counts=True)
-        latest = torch.zeros_like(keys).scatter_reduce_(0, inverse, self.positions, "amax")
-        return Visits(*split_keys(keys), times, latest)
+        pieces, start, stop = self.without_overlap()
+        slices = visit_slices(pieces.flat(), start, stop)
+        return Visits(slices.row, slices.poi, slices.times, slices.latest - start.index_select(0, slices.row))
 
     def recent_distinct(self, limit: int) -> tuple[Tensor, Tensor]:
         """Up to `limit` distinct POIs, last visited first, and their visit counts: both [batch, <= limit], 0-padded."""

@@ -41,10 +41,10 @@ def test_hiding_takes_whole_visits_and_scales_up_the_rest():
     torch.manual_seed(0)
     checkins = checkins_of([(1 + hour % 400, hour) for hour in range(800)])
     inputs = InputVisits.of(checkins, 1, hide=0.75)
-    shown = inputs.visit_of >= 0
     assert (len(inputs.poi), inputs.scale) == (pytest.approx(100, abs=25), 4)
-    assert torch.equal(shown, torch.isin(checkins.poi, inputs.poi))
-    assert torch.equal(inputs.poi[inputs.visit_of[shown]], checkins.poi[shown])
+    assert torch.equal(~inputs.hidden(), torch.isin(checkins.poi, inputs.poi))
+    assert torch.equal(checkins.poi[inputs.slices.latest], inputs.poi)
+    assert (inputs.slices.times == 2).all()
 
 
 def test_a_poi_influences_itself_and_its_nearest_by_the_kernel_and_no_other():

@@ -6,7 +6,8 @@ from tests.models.autoencoders import reading_of
 
 def test_a_single_visited_poi_gets_all_of_the_attention(planted):
     network = untrained("SAE-NAD", **planted, use_gpu=False).model.network
-    assert (network.encoder.attention(network.embed(reading_of([(3, 0)]))) == 1).all()
+    merged = network.encoder.attention(network.embed(reading_of([(3, 0)])))
+    torch.testing.assert_close(merged, network.encoder.merge.weight.sum(1))
 
 
 def test_the_encoder_follows_the_papers_formula_in_any_order_of_visits(planted):

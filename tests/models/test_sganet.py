@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 from itertools import combinations
 
 import pytest
@@ -7,10 +8,10 @@ import torch
 from recbole_poi.core.times import HOUR
 from recbole_poi.models.general.sganet import GraphAttention, InteractionModule
 from recbole_poi.models.layers.side_information import CategoryPreference, FriendsInfluence, SimilarUsers
-from recbole_poi.models.layers.visits import Edges, InputVisits, Windows
+from recbole_poi.models.layers.visits import Edges, Windows
 from tests.building import quick, trained, training_queries, untrained
 from tests.cities import write_dataset
-from tests.models.autoencoders import checkins_of, first_batch, reading_of
+from tests.models.autoencoders import first_batch, reading_of
 
 
 def windows_of(*histories, most_windows=32, most_pois=100):
@@ -39,9 +40,8 @@ def test_only_the_latest_windows_and_pois_are_kept():
 
 
 def test_hiding_a_poi_neither_splits_its_window_nor_leaves_an_empty_one():
-    checkins = checkins_of([(1, 0), (2, 20), (3, 40), (2, 100)])
-    row, poi, times = torch.tensor([[0, 0], [1, 3], [1, 1]])
-    inputs = InputVisits(1, checkins, torch.tensor([0, -1, 1, -1]), row, poi, times, 2.0)
+    inputs = reading_of([(1, 0), (2, 20), (3, 40), (2, 100)])
+    inputs = replace(inputs, slices=inputs.slices.only(inputs.poi != 2))
     assert contents(inputs, Windows.of(inputs, 24 * HOUR, 32, 100)) == [[1, 3]]
 
 

@@ -144,8 +144,9 @@ class Network(nn.Module):
         if self.kernel is not None:
             logits = logits + self.kernel(embedded, outputs, columns, None if pull is None else pull.around)
         if pull is not None:
-            cells = (embedded.inputs.row, torch.searchsorted(columns, embedded.inputs.poi))
-            logits = logits.index_put(cells, pull.own, accumulate=True)
+            inputs = embedded.inputs
+            cells = inputs.row * len(columns) + torch.searchsorted(columns, inputs.pois).index_select(0, inputs.slot)
+            logits = logits.flatten().index_add(0, cells, pull.own).view_as(logits)
         return logits
 
 
@@ -204,7 +205,7 @@ class CheckinAutoencoder(GeneralPOIModel):
 
         targets = counts(wanted)
         if wanted is not given:  # hidden POIs are like new ones, so a forecast asks for them too
-            targets = torch.maximum(targets, counts(given.select(embedded.inputs.visit_of < 0)))
+            targets = torch.maximum(targets, counts(given.select(embedded.inputs.hidden())))
         return Reconstruction(embedded, columns, logits, targets)
 
     def reconstruction_loss(self, made: Reconstruction) -> Tensor:
@@ -223,5 +224,5 @@ class CheckinAutoencoder(GeneralPOIModel):
         """Logits, since the sigmoid would saturate into ties."""
         batch = self.batch_of(interaction)
         network = self.network if self.average is None else self.average.network
-        embedded = network.embed(InputVisits.of(HistoryCheckins.of(batch.history), len(batch)), batch[self.USER_ID])
+        embedded = network.embed(InputVisits.of_queries(batch.history), batch[self.USER_ID])
         return network(embedded, torch.arange(self.n_items, device=self.device))

@@ -8,13 +8,16 @@ km, not degrees; and the attention matrix is trained, where theirs is left at it
 `hide` and `prior_bias`, as SGANet's do; SAE-NAD-Paper is the published recipe.
 """
 
+import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from recbole_poi.data.training_data import TrainingData
 from recbole_poi.models.general.autoencoder import AutoencoderSettings, CheckinAutoencoder, Encoded, Network, bottleneck
-from recbole_poi.models.layers.sparse import group_softmax, weighted_rows
+from recbole_poi.models.layers.sparse import some_products, weighted_rows
 from recbole_poi.models.layers.visits import Embedded
+
+_TINY = 1e-6  # the total of a history without visits
 
 
 class SAENADSettings(AutoencoderSettings):
@@ -30,16 +33,20 @@ class SelfAttentiveEncoder(nn.Module):
         self.merge = nn.Linear(aspects, 1)  # w and b
 
     def attention(self, embedded: Embedded) -> Tensor:
-        """[visits, aspects]"""
+        """w' A [visits]. Merging the aspects first gives the same, without an embedding for each.
+
+        A logit lies in -1..1 and depends on the POI alone, so the softmax needs no shift, and no copy for each visit.
+        """
         inputs = embedded.inputs
-        logits = self.aspects(embedded.pois).tanh().index_select(0, inputs.slot)
-        return group_softmax(logits, inputs.row, inputs.size)
+        raised = self.aspects(embedded.pois).float().tanh().exp()  # [POIs, aspects]
+        ones = torch.ones(len(inputs.row), device=raised.device)
+        totals = weighted_rows(raised, inputs.slot, ones, inputs.row, inputs.size).clamp(min=_TINY)
+        return some_products(self.merge.weight / totals, raised, inputs.sizes, inputs.slot)
 
     def forward(self, embedded: Embedded) -> Tensor:
-        # Merging the aspects first gives the same, without an embedding for each.
         inputs = embedded.inputs
-        weights = self.attention(embedded) @ self.merge.weight[0]
-        return (weighted_rows(embedded.pois, inputs.slot, weights, inputs.row, inputs.size) + self.merge.bias).tanh()
+        merged = weighted_rows(embedded.pois, inputs.slot, self.attention(embedded), inputs.row, inputs.size)
+        return (merged + self.merge.bias).tanh()
 
 
 class SAENADNetwork(Network):

@@ -36,7 +36,7 @@ from recbole_poi.models.general.autoencoder import (
 )
 from recbole_poi.models.layers.side_information import CategoryPreference, FriendsInfluence, SimilarUsers
 from recbole_poi.models.layers.sparse import group_shares, group_softmax, group_sum, weighted_rows
-from recbole_poi.models.layers.visits import Edges, Embedded, HistoryCheckins, Windows
+from recbole_poi.models.layers.visits import Edges, EdgeTable, Embedded, HistoryCheckins, Windows
 from recbole_poi.settings.schema import Share
 
 log = logging.getLogger(__name__)
@@ -68,13 +68,23 @@ class GraphAttention(nn.Module):
         super().__init__()
         self.score = nn.Linear(width, 2, bias=False) if attend else None  # the two halves of a
 
-    def forward(self, nodes: Tensor, edges: Edges) -> Tensor:
+    def forward(self, nodes: Tensor, edges: Edges | EdgeTable) -> Tensor:
+        if isinstance(edges, EdgeTable):
+            return self._over_table(nodes, edges)
         logits = nodes.new_zeros(len(edges.node))
         if self.score is not None:
             as_node, as_neighbour = self.score(nodes).unbind(1)
             logits = F.leaky_relu(as_node.gather(0, edges.node) + as_neighbour.gather(0, edges.neighbour), 0.2)  # Eq. 2
         attention = group_softmax(logits, edges.node, len(nodes))  # Eq. 3
         return F.elu(weighted_rows(nodes, edges.neighbour, attention, edges.node, len(nodes)))  # Eq. 4
+
+    def _over_table(self, nodes: Tensor, edges: EdgeTable) -> Tensor:
+        padded = nodes.new_zeros(*edges.apart.shape[:2], nodes.size(1)).index_put_((edges.row, edges.place), nodes)
+        scores = padded.new_zeros(*padded.shape[:2], 2) if self.score is None else self.score(padded)
+        as_node, as_neighbour = (each.contiguous() for each in scores.unbind(2))
+        logits = F.leaky_relu_(as_node[:, :, None] + as_neighbour[:, None], 0.2)
+        attention = logits.masked_fill_(edges.apart, torch.finfo(logits.dtype).min).softmax(dim=2)
+        return F.elu((attention @ padded)[edges.row, edges.place])
 
 
 class RegionalHotSpots(nn.Module):
@@ -100,7 +110,8 @@ class RegionalHotSpots(nn.Module):
         """g [windows, hidden]"""
         inputs = embedded.inputs
         pois = self.from_poi(embedded.pois).index_select(0, inputs.slot[windows.visits])
-        pois = self.poi_attention(pois, windows.poi_graph())
+        table = None if self.training else windows.poi_table()
+        pois = self.poi_attention(pois, table or windows.poi_graph())
         regions = self.region(weighted_rows(pois, windows.node, windows.equal_shares, windows.window, len(windows)))
         nodes = self.from_checkins(embedded.checkins).index_select(0, windows.row) + self.from_region(regions)
         edges = windows.region_graph(self.points[inputs.poi[windows.visits]], self.hot_spot_km)
@@ -148,8 +159,8 @@ class WindowPull(nn.Module):
         compared = self.compare(torch.cat([states, last.index_select(0, windows.row)], dim=1))
         pulls = F.linear(compared, self.weight, self.bias).float().index_select(0, windows.window)  # [members, 2]
         # The root lets a habit count for more than one visit, without swamping all else.
-        damping = windows.visit.bincount(minlength=n_visits).clamp(min=1).rsqrt()
-        return Pull(*(group_sum(pulls, windows.visit, n_visits) * damping[:, None]).unbind(1))
+        by_node = group_sum(pulls, windows.node, len(windows.visits)) * windows.node.bincount().rsqrt()[:, None]
+        return Pull(*(each.new_zeros(n_visits).index_copy_(0, windows.visits, each) for each in by_node.unbind(1)))
 
 
 class SGANetwork(Network):

@@ -5,6 +5,7 @@ leaves POIs' categories and users' friends for future work. Each adds a term to 
 """
 
 import re
+from functools import reduce
 from typing import Literal
 
 import torch
@@ -20,16 +21,21 @@ from recbole_poi.models.layers.sparse import group_shares, group_softmax, group_
 from recbole_poi.models.layers.visits import Embedded, InputVisits
 
 CountSoftmax = Literal["log", "raw"]
+Term = tuple[Tensor, Tensor]  # of q: values [POIs, k] for each POI's neighbours, and weights [visits]
 _NEGLIGIBLE = 1e-3  # kernel values below this are left out of q
+_VISITS_PER_POI = 16  # in a batch; from here on, q is summed sooner by POI than by visit
 
 
 def visit_weights(inputs: InputVisits, count_softmax: CountSoftmax | None, use_ratings: bool) -> Tensor:
     """w [visits]: the mean of a softmax over visit counts and one over ratings, scaled to average 1 in a history."""
-    counts = inputs.times.float()
-    uniform = torch.zeros_like(counts)
-    by_count = {"log": counts.log1p(), "raw": counts, None: uniform}[count_softmax]
-    logits = torch.stack([by_count, inputs.ratings() if use_ratings else uniform], dim=1)
-    return group_softmax(logits, inputs.row, inputs.size).mean(1) * inputs.sizes[inputs.row]
+    sizes = inputs.sizes.float().index_select(0, inputs.row)
+    by_count = by_rating = 1 / sizes
+    if count_softmax:
+        counts = inputs.slices.times.float()
+        by_count = group_softmax(counts.log1p() if count_softmax == "log" else counts, inputs.row, inputs.size)
+    if use_ratings and inputs.has_ratings:
+        by_rating = group_softmax(inputs.ratings(), inputs.row, inputs.size)
+    return (by_count + by_rating) / 2 * sizes
 
 
 class GaussianKernel(nn.Module):
@@ -48,14 +54,16 @@ class GaussianKernel(nn.Module):
         self.register_buffer("neighbours", neighbours, persistent=False)
         self.register_buffer("values", values.gather(1, order), persistent=False)
 
-    def _of_others(self, pois: Tensor) -> Tensor:
-        return self.values[pois] * (self.neighbours[pois] != pois[:, None])
+    def _around(self, pois: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """All [pois, k]: the neighbours, the kernel's values, and those with 0 for the POI itself."""
+        neighbours, values = self.neighbours.index_select(0, pois), self.values.index_select(0, pois)
+        return neighbours, values, values * (neighbours != pois[:, None])
 
     def surroundings(self, pois: Tensor, table: Tensor) -> Tensor:
         """[pois, d]: the kernel-weighted mean of each one's neighbours in `table`, itself left out."""
-        values = self._of_others(pois)
-        shares = values / (values.sum(1, keepdim=True) + 1e-8)
-        return F.embedding_bag(self.neighbours[pois], table, mode="sum", per_sample_weights=shares)
+        neighbours, _, others = self._around(pois)
+        shares = others / (others.sum(1, keepdim=True) + 1e-8)
+        return F.embedding_bag(neighbours, table, mode="sum", per_sample_weights=shares)
 
     def forward(self, embedded: Embedded, outputs: Tensor, columns: Tensor, pull: Tensor | None = None) -> Tensor:
         """q [batch, columns]: q_j = sum over visits i of w_i K_ij (W1[i] . W4[j]).
@@ -65,20 +73,43 @@ class GaussianKernel(nn.Module):
         inputs = embedded.inputs
         column_of = columns.new_full((len(self.values),), -1)
         column_of[columns] = torch.arange(len(columns), device=columns.device)
-        column = column_of[self.neighbours[inputs.pois]]  # [POIs, k]
-        values = self.values[inputs.pois]  # [POIs, k]
+        neighbours, values, others = self._around(inputs.pois)
+        column = column_of.index_select(0, neighbours.flatten()).view_as(neighbours)
         linked = (column >= 0) & (values > _NEGLIGIBLE)
-        products = some_products(embedded.pois, outputs, linked.sum(1), column[linked])
+        products = some_products(embedded.pois, outputs, linked.sum(1), column.masked_select(linked))
         influence = torch.zeros_like(values).masked_scatter(linked, products) * values
-        terms = influence.index_select(0, inputs.slot) * embedded.weights[:, None]  # [visits, k]
+        terms = [(influence, embedded.weights)]
         if pull is not None:
-            others = self._of_others(inputs.pois)
             # In a crowded spot, each neighbour gets less.
-            reach = others * linked * (1 + others.sum(1, keepdim=True)).rsqrt()
-            terms = terms + reach.index_select(0, inputs.slot) * pull[:, None]
-        cells = column.clamp(min=0).index_select(0, inputs.slot) + len(columns) * inputs.row[:, None]
-        scores = terms.new_zeros(inputs.size * len(columns)).scatter_add(0, cells.flatten(), terms.flatten())
-        return inputs.scale * scores.view(inputs.size, -1)
+            terms.append((others * linked * (1 + others.sum(1, keepdim=True)).rsqrt(), pull))
+        shared = not self.training and len(inputs.row) >= _VISITS_PER_POI * len(inputs.pois) > 0
+        spread = _spread_by_poi if shared else _spread_by_visit
+        return inputs.scale * spread(inputs, terms, column.where(linked, -1), len(columns))
+
+
+def _spread_by_visit(inputs: InputVisits, terms: list[Term], column: Tensor, n_columns: int) -> Tensor:
+    """[batch, columns]: each visit adds its weight times its POI's values at `column` [POIs, k], for every term.
+
+    Where `column` is -1, the values are 0.
+    """
+    added = reduce(torch.add, (values.index_select(0, inputs.slot) * weights[:, None] for values, weights in terms))
+    cells = column.clamp(min=0).index_select(0, inputs.slot) + n_columns * inputs.row[:, None]
+    scores = added.new_zeros(inputs.size * n_columns).scatter_add(0, cells.flatten(), added.flatten())
+    return scores.view(inputs.size, -1)
+
+
+def _spread_by_poi(inputs: InputVisits, terms: list[Term], column: Tensor, n_columns: int) -> Tensor:
+    """The same, with each pair of neighbours read once for all histories."""
+    pairs = (column.flatten() >= 0).nonzero()[:, 0]
+    to_column, order = column.take(pairs).int().sort(stable=True)
+    pairs = pairs.index_select(0, order)
+    from_slot = pairs // column.size(1)
+    cells = inputs.slot * inputs.size + inputs.row
+    sums = []
+    for values, weights in terms:
+        by_poi = weights.new_zeros(len(column) * inputs.size).scatter_(0, cells, weights).view(-1, inputs.size)
+        sums.append(weighted_rows(by_poi, from_slot, values.take(pairs), to_column, n_columns))
+    return reduce(torch.add, sums).T.contiguous()
 
 
 def single_categories(texts: list[str]) -> Tensor:
