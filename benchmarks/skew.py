@@ -12,6 +12,7 @@ from common import seconds
 from recbole_poi.cli.properties import parse_properties
 
 HEAVY, OTHERS, POIS = 200_000, 300, 5_000
+ONE_EPOCH = ("BPR", "MTPR", "SGANet", "SAE-NAD", "SSANet", "WRMF")
 
 
 def write_both(data_path: Path) -> None:
@@ -40,7 +41,7 @@ def main() -> None:
         write_both(root := Path(scratch))
         usual = {"data_path": root, "split": "user", "repeat_seconds": 0, "report": False, "use_gpu": False}
         for model in arguments.models:
-            options = usual | ({"epochs": 1} if model in ("BPR", "MTPR", "SGANet") else {}) | parse_properties(rest)
+            options = usual | ({"epochs": 1} if model in ONE_EPOCH else {}) | parse_properties(rest)
 
             def run(name: str, model: str = model, options: dict = options) -> None:
                 recbole_poi.run(model, name, output=root / f"{model}-{name}", counting_models=False, **options)

@@ -1,4 +1,5 @@
 import json
+from copy import deepcopy
 
 import pytest
 import torch
@@ -6,7 +7,8 @@ from torch import nn
 
 from recbole_poi.evaluation.ranking import Ranker
 from recbole_poi.models.layers.sampling import LogitBatchNorm, SamplingSettings, ScoredPOIs
-from recbole_poi.models.sequential.mtpr import MTPR, WindowLSTM, prediction_loss
+from recbole_poi.models.layers.window_lstm import WindowLSTM
+from recbole_poi.models.sequential.mtpr import MTPR, prediction_loss
 from recbole_poi.training.checkpoint import snapshot
 from recbole_poi.training.saved import load_model
 from tests.building import quick, trained, training_queries, untrained
@@ -44,11 +46,50 @@ def test_even_attention_leaves_the_users_embedding_as_it_is(four_pois):
     torch.testing.assert_close(taste[0], encoder.users.weight[1])
 
 
-def test_the_unrolled_lstm_is_torchs():
-    ours, theirs = WindowLSTM(5, 4), nn.LSTM(5, 4)
-    theirs.load_state_dict({f"{name}_l0": weight for name, weight in ours.state_dict().items()})
-    inputs, steps = torch.randn(6, 5), torch.randint(6, (3, 7))
-    torch.testing.assert_close(ours.last_state(inputs, steps), theirs(inputs[steps])[1][0][0])
+def by_torchs_cell(lstm, inputs, steps):
+    state = None
+    for step in inputs[steps]:
+        state = nn.LSTMCell.forward(lstm, step, state)
+    return state[0]
+
+
+@pytest.mark.parametrize("window", [1, 3, 5])
+def test_the_unrolled_lstm_has_the_state_and_the_gradients_of_torchs(window):
+    torch.manual_seed(0)
+    lstm, inputs, steps = WindowLSTM(5, 4), torch.randn(6, 5, requires_grad=True), torch.randint(6, (window, 7))
+    of_state = torch.randn(7, 4)
+    results = []
+    for state in (lstm.last_state(inputs, steps), by_torchs_cell(lstm, inputs, steps)):
+        results.append([state, *torch.autograd.grad(state, [inputs, *lstm.parameters()], of_state)])
+    torch.testing.assert_close(*results)
+
+
+def test_at_full_size_the_losses_and_gradients_are_those_of_plain_torch_in_float64(planted, monkeypatch):
+    fit = untrained("MTPR", **planted, dropout_prob=0, use_gpu=False)
+    batch = next(iter(fit.train_data))
+    assert len(batch) == 512  # enough for the products to go to oneDNN
+
+    def losses_and_gradients(model):
+        generated = model.generate(batch)
+        generated = generated._replace(p=generated.p.to(model.places.dtype))
+        losses = model.generator_losses_alone(batch, generated) | model.discriminator_losses(batch, generated)
+        gradients = torch.autograd.grad(losses["generator"] + losses["discriminator"], [*model.parameters()])
+        return [*losses.values(), *gradients]
+
+    def equation_5(p, target, binary):
+        return nn.functional.binary_cross_entropy(p, nn.functional.one_hot(target, p.size(1)).to(p)) * p.size(1)
+
+    ours = losses_and_gradients(fit.model)
+    monkeypatch.setattr(WindowLSTM, "last_state", by_torchs_cell)
+    monkeypatch.setattr("recbole_poi.models.sequential.mtpr.prediction_loss", equation_5)
+    for our, plain in zip(ours, losses_and_gradients(deepcopy(fit.model).double()), strict=True):
+        assert (our - plain).norm() <= 1e-3 * plain.norm()
+
+
+@pytest.mark.parametrize("sure_of", [0, 1])
+def test_the_binary_loss_is_finite_for_a_generator_that_is_sure(sure_of):
+    p = nn.functional.one_hot(torch.tensor([sure_of]), 2000).float()
+    assert prediction_loss(p, torch.tensor([0]), True).item() == pytest.approx(sure_of * (69.08 + 13.8), abs=0.1)
 
 
 def test_each_players_step_moves_all_of_its_weights_and_none_of_the_others(planted):

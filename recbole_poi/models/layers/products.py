@@ -17,13 +17,24 @@ _LEAST_MULTIPLICATIONS = 10_000_000  # a smaller product doesn't repay the cost 
 
 def linear(values: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """As `F.linear`."""
-    is_large = values.numel() * len(weight) >= _LEAST_MULTIPLICATIONS
-    is_float32 = values.dtype == weight.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-    if not (_HAS_WIDE_KERNELS and values.is_cpu and is_large and is_float32):
+    if not _suits_onednn(values, weight):
         return F.linear(values, weight, bias)
     if values.dim() == 2:
         return _OneDNNLinear.apply(values, weight, bias)
     return _OneDNNLinear.apply(values.reshape(-1, values.size(-1)), weight, bias).view(*values.shape[:-1], -1)
+
+
+def weight_gradient(of_output: Tensor, values: Tensor) -> Tensor:
+    """`of_output.T @ values`, for a backward pass that is written out."""
+    if not _suits_onednn(values, of_output.T):
+        return of_output.T @ values
+    return _summed_outer_products(of_output.contiguous(), values.contiguous())
+
+
+def _suits_onednn(values: Tensor, weight: Tensor) -> bool:
+    is_large = values.numel() * len(weight) >= _LEAST_MULTIPLICATIONS
+    is_float32 = values.dtype == weight.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    return _HAS_WIDE_KERNELS and values.is_cpu and is_large and is_float32
 
 
 class Linear(nn.Linear):
@@ -38,8 +49,8 @@ class _OneDNNLinear(torch.autograd.Function):
     def forward(ctx: Any, values: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.shapes = values.shape, weight.shape
         (rows, width), columns = values.shape, len(weight)
-        values = _padded(values, _rounded_up(rows), width)
-        weight = _padded(weight, columns if isinstance(weight, nn.Parameter) else _rounded_up(columns), width)
+        values = _padded(values, _steady_height(values), width)
+        weight = _padded(weight, _steady_height(weight), width)
         bias = None if bias is None else F.pad(bias, (0, len(weight) - columns))
         ctx.save_for_backward(values, weight)
         return _cut(_product(values, weight, bias), rows, columns)
@@ -62,8 +73,11 @@ def _product(values: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tens
     return torch.ops.mkldnn._linear_pointwise(values, weight, bias, "none", [], "")
 
 
-def _rounded_up(size: int) -> int:
-    """To five significant bits, which adds a sixteenth at most."""
+def _steady_height(matrix: Tensor) -> int:
+    """Rounded up to five significant bits, which adds a sixteenth at most. A table of weights keeps its own."""
+    size = len(matrix)
+    if isinstance(matrix, nn.Parameter) or isinstance(matrix._base, nn.Parameter):
+        return size
     step = 1 << max(0, size.bit_length() - 5)
     return -(-size // step) * step
 

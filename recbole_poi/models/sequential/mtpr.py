@@ -22,7 +22,9 @@ from recbole_poi.data.queries import Batch
 from recbole_poi.geo import unit_square
 from recbole_poi.models.interface import AdversarialModel, Losses, SequentialPOIModel
 from recbole_poi.models.layers.basic import BatchNorm, QuickDropout, normal_table
+from recbole_poi.models.layers.products import Linear, linear
 from recbole_poi.models.layers.sampling import LogitBatchNorm, SamplingSettings, ScoredPOIs
+from recbole_poi.models.layers.window_lstm import WindowLSTM
 from recbole_poi.settings.schema import Dropout, Share
 
 _ALMOST_ONE = 1 - 1e-6
@@ -71,34 +73,6 @@ class Generated(NamedTuple):
     place: Tensor | None  # [batch, 2]
 
 
-def _tanh(x: Tensor) -> Tensor:
-    """By way of the sigmoid, which torch computes several times faster on a CPU."""
-    return torch.rsub((-2 * x).sigmoid(), 1, alpha=2)
-
-
-class WindowLSTM(nn.LSTMCell):
-    """An LSTM's last hidden state, from a zero start.
-
-    Unrolled here because over three steps `nn.LSTM` takes several times as long on a CPU, and because each distinct
-    input then needs projecting only once.
-    """
-
-    def last_state(self, inputs: Tensor, steps: Tensor) -> Tensor:
-        # tanh(x) = 2 sigmoid(2x) - 1, so with the candidate's weights doubled, one sigmoid serves all four gates.
-        scale = self.bias_ih.new_tensor([1, 1, 2, 1]).repeat_interleave(self.hidden_size)
-        projected = F.linear(inputs, self.weight_ih * scale[:, None], (self.bias_ih + self.bias_hh) * scale)
-        recurrent = self.weight_hh.T * scale
-        hidden = cell = None
-        for gates in F.embedding(steps, projected):
-            gates = gates.sigmoid() if hidden is None else torch.addmm(gates, hidden, recurrent).sigmoid_()
-            keep, forget, candidate, show = gates.chunk(4, dim=1)
-            update = keep * torch.rsub(candidate, -1, alpha=-2)
-            cell = update if cell is None else torch.addcmul(update, forget, cell)
-            hidden = show * _tanh(cell)
-        assert hidden is not None
-        return hidden
-
-
 class Encoder(nn.Module):
     """Reweights a user's taste by where they have just been (Eq. 1)."""
 
@@ -109,7 +83,7 @@ class Encoder(nn.Module):
         self.pois = normal_table(n_pois, width, settings.init_std, sparse)
         self.checkin_lstm = WindowLSTM(width, hidden)
         self.location_lstm = WindowLSTM(2, hidden) if settings.use_geography else None
-        self.attention = nn.Linear(hidden * (1 + settings.use_geography), width)
+        self.attention = Linear(hidden * (1 + settings.use_geography), width)
         # Softmax weights average 1/width, which would shrink the gradient by as much.
         self.scale = width if settings.rescale_attention else 1
 
@@ -133,7 +107,7 @@ class Generator(nn.Module):
         dropout = settings.dropout_prob
         self.poi_head = nn.Sequential(
             QuickDropout(dropout),
-            nn.Linear(settings.embedding_size, width),
+            Linear(settings.embedding_size, width),
             BatchNorm(width) if settings.batch_norm else nn.Identity(),
             nn.ReLU(),
             QuickDropout(dropout),
@@ -146,7 +120,7 @@ class Generator(nn.Module):
         if settings.use_geography:
             width = settings.location_head_size
             self.location_head = nn.Sequential(
-                nn.Linear(settings.hidden_size, width), nn.ReLU(), nn.Linear(width, 2), nn.Sigmoid()
+                Linear(settings.hidden_size, width), nn.ReLU(), Linear(width, 2), nn.Sigmoid()
             )
 
     def forward(self, context: Context, scored: ScoredPOIs) -> tuple[Tensor, Tensor | None]:
@@ -156,7 +130,7 @@ class Generator(nn.Module):
             logits = scored.logits(hidden, self.poi_weights, self.poi_biases)
         else:
             biases = scored.rows(self.poi_biases).flatten() + scored.stands_for.log()
-            logits = self.logit_norm(F.linear(hidden, scored.rows(self.poi_weights)), scored, biases)
+            logits = self.logit_norm(linear(hidden, scored.rows(self.poi_weights)), scored, biases)
         return logits, None if self.location_head is None else self.location_head(where)
 
 
@@ -168,9 +142,9 @@ class Discriminator(nn.Module):
         self.encoder = Encoder(settings, n_users, n_pois, sparse)
         width, head = settings.embedding_size, settings.discriminator_head_size
         self.projection = normal_table(n_pois, width, (3 * n_pois) ** -0.5, sparse)  # W_v
-        self.from_checkin = nn.Linear(width, head, bias=False)
-        self.from_taste = nn.Linear(width, head)  # its bias also stands for b_v
-        self.verdict = nn.Sequential(nn.ReLU(), nn.Linear(head, 1), nn.Flatten(0))
+        self.from_checkin = Linear(width, head, bias=False)
+        self.from_taste = Linear(width, head)  # its bias also stands for b_v
+        self.verdict = nn.Sequential(nn.ReLU(), Linear(head, 1), nn.Flatten(0))
 
     def forward(self, context: Context, scored: ScoredPOIs) -> tuple[Tensor, Tensor]:
         """The two halves of the first layer: the taste's [batch, head], and each POI's [columns, head].
@@ -188,7 +162,8 @@ class _BinaryLoss(torch.autograd.Function):
         misses = torch.rsub(p, 1, alpha=_ALMOST_ONE).scatter_(1, target[:, None], 1.0)
         hits = p.gather(1, target[:, None]) + _TINY
         ctx.save_for_backward(misses, hits, target)
-        return -(misses.log().sum() + hits.log().sum()) / len(p)
+        # A row of p sums to 1, so the product of its misses is at least 1 - _ALMOST_ONE, and takes one logarithm.
+        return -(misses.prod(1).log().sum() + hits.log().sum()) / len(p)
 
     @staticmethod
     def backward(ctx: Any, of_loss: Tensor) -> tuple[Tensor, None]:
@@ -237,7 +212,7 @@ class MTPR(AdversarialModel, SequentialPOIModel):
         assert self.discriminator is not None
         taste, of_pois = self.discriminator(generated.context, generated.scored)
         real = self.discriminator.verdict(taste + of_pois[generated.target])
-        fake = self.discriminator.verdict(taste + generated.p.detach() @ of_pois)
+        fake = self.discriminator.verdict(taste + linear(generated.p.detach(), of_pois.T))
         return {"discriminator": -(F.logsigmoid(real) + F.logsigmoid(-fake)).mean()}  # Eq. 9
 
     def generator_losses(self, batch: Batch, generated: Generated) -> Losses:
@@ -249,7 +224,7 @@ class MTPR(AdversarialModel, SequentialPOIModel):
             )  # Eq. 6
         if self.discriminator is not None:
             taste, of_pois = self.discriminator(generated.context, generated.scored)
-            fake = self.discriminator.verdict(taste + generated.p @ of_pois)
+            fake = self.discriminator.verdict(taste + linear(generated.p, of_pois.T))
             minimax = settings.generator_loss == "minimax"
             parts["adversarial"] = (F.logsigmoid(-fake) if minimax else -F.logsigmoid(fake)).mean()  # Eq. 7
         weights = {"prediction": settings.alpha, "location": settings.beta}
