@@ -82,5 +82,5 @@ def test_pop_counts_every_checkin_and_lightgcn_normalises_by_degree(tmp_path):
 def test_a_model_too_large_for_memory_is_refused_with_the_estimate(tmp_path):
     checkins = [(step % 100, step, step) for step in range(300_000)]
     write_dataset(tmp_path, "wide", checkins)
-    with pytest.raises(UserError, match=r"EASE needs about 3,240\.0 GB for a 300,000-square matrix"):
+    with pytest.raises(UserError, match=r"EASE needs about 361\.5 GB for a 300,000-square matrix"):
         untrained("EASE", dataset="wide", data_path=str(tmp_path))

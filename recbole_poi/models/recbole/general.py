@@ -1,7 +1,7 @@
 """RecBole's own models, subclassed where they crash on today's libraries or would be unfair on check-ins.
 
 Each keeps RecBole's maths. The changes: they read the query's history where their form allows it, count correctly,
-rank by logits, and skip padding.
+rank by logits, and skip needless work.
 """
 
 from typing import Any
@@ -11,6 +11,7 @@ import psutil
 import torch
 from recbole.config import Config
 from recbole.model import general_recommender as general
+from recbole.model.abstract_recommender import GeneralRecommender
 from recbole.model.general_recommender import admmslim, ease, slimelastic
 from scipy.sparse import csr_matrix, issparse
 from torch import Tensor
@@ -18,6 +19,7 @@ from torch import Tensor
 from recbole_poi.core.errors import UserError
 from recbole_poi.data.dataset import POIDataset
 from recbole_poi.data.queries import Batch
+from recbole_poi.models.recbole.ease_weights import ease_bytes, ease_weights
 
 
 def require_memory(model: str, needed_bytes: int, reason: str) -> None:
@@ -64,10 +66,17 @@ class _ItemToItem:
 
 class EASE(_ItemToItem, ease.EASE):
     def __init__(self, config: Config, dataset: POIDataset) -> None:
-        # The matrix, its inverse and the result in float32, and the solver's three copies in float64.
-        require_memory(config["model"], 36 * dataset.item_num**2, f"a {dataset.item_num - 1:,}-square matrix")
-        super().__init__(config, dataset)
-        self.similarity = np.ascontiguousarray(self.item_similarity)
+        GeneralRecommender.__init__(self, config, dataset)  # RecBole's EASE would go on to invert the whole matrix
+        penalty = config["reg_weight"]
+        if not penalty > 0:
+            raise UserError(f"EASE's reg_weight must be above 0, and is {penalty}.")
+        visits = dataset.inter_matrix(form="csr").astype(np.float32)
+        require_memory(config["model"], ease_bytes(*visits.shape), f"a {dataset.item_num - 1:,}-square matrix")
+        self.dummy_param = torch.nn.Parameter(torch.zeros(1))
+        self.interaction_matrix = visits
+        self.similarity = ease_weights(visits, penalty)
+        self.item_similarity = self.similarity.view(np.matrix)
+        self.other_parameter_name = ["interaction_matrix", "item_similarity"]
         self.binary = config["binary_matrix"]
 
 
