@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from sklearn.neighbors import BallTree
 from torch import Tensor
+from torch.nn import functional as F
 
 from recbole_poi.core import places
 from recbole_poi.core.places import EARTH_RADIUS_KM
@@ -21,8 +22,15 @@ def cartesian_km(coordinates: Tensor) -> Tensor:
 
 def pairwise_km(a: Tensor, b: Tensor) -> Tensor:
     """Great-circle distances [A, B] by one matrix product, which is several times faster than `haversine_km`."""
-    chords = torch.cdist(cartesian_km(a), cartesian_km(b)).to(a.dtype)
-    return chords.div_(2 * EARTH_RADIUS_KM).clamp_(max=1).asin_().mul_(2 * EARTH_RADIUS_KM)
+    return arcs_km(cartesian_km(a), cartesian_km(b), a.dtype)
+
+
+def arcs_km(a: Tensor, b: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
+    """`pairwise_km` of points from `cartesian_km`, for a caller that asks about the same ones again and again."""
+    # sin^2(angle / 2) = (1 - cos(angle)) / 2. Only the subtraction needs float64.
+    left = F.pad(a / (-2 * EARTH_RADIUS_KM**2), (0, 1), value=0.5)
+    squares = (left @ F.pad(b, (0, 1), value=1.0).mT).to(dtype)
+    return squares.clamp_(0, 1).sqrt_().asin_().mul_(2 * EARTH_RADIUS_KM)
 
 
 def nearest_neighbours(coordinates: Tensor, k: int) -> tuple[Tensor, Tensor]:

@@ -12,8 +12,9 @@ def test_the_bonus_rises_near_a_visited_poi_and_where_a_friend_has_been(tmp_path
     checkins = [(user, poi, START + 3600 * step) for user, poi in ("ua", "vb", "wc") for step in range(10)]
     write_dataset(tmp_path, "three", checkins, [("a", 0, 0), ("b", 0.05, 0), ("c", 0.2, 0)], friends)
     fit = untrained("APOIR", dataset="three", data_path=str(tmp_path))
-    bonus = fit.model.bonus(fit.ranker.fields.batch(training_queries(fit)))
-    assert bonus[0, 1:].tolist() == pytest.approx([0.7, 1.0636 + social, 0.7], abs=1e-4)
+    pois = torch.tensor([[1, 2, 3]], device=fit.model.device)
+    bonus = fit.model.bonus(fit.ranker.fields.batch(training_queries(fit)), pois.new_zeros(1), pois)
+    assert bonus[0].tolist() == pytest.approx([0.7, 1.0636 + social, 0.7], abs=1e-4)
 
 
 def test_first_visits_are_each_poi_once_but_the_one_a_user_starts_at(planted):

@@ -1,7 +1,10 @@
+from functools import partial
+
 import pytest
 import torch
 
 from recbole_poi.core.errors import UserError
+from recbole_poi.models.layers.encoders import spread
 from recbole_poi.models.layers.sampling import SamplingSettings, ScoredPOIs
 from recbole_poi.testing.city import START
 from tests.building import training_queries, untrained
@@ -40,19 +43,19 @@ def test_an_epochs_chunks_hold_every_step_once_and_are_cut_anew(planted, length)
     assert (cuts[0] != cuts[1]) == (length == 4)
 
 
-@pytest.mark.parametrize(
-    ("name", "encoder"),
-    [
-        ("Flashback", "forward"),
-        ("GETNext", "forward"),
-        ("ROTAN", "forward"),
-        ("STAN", "aggregate"),
-        ("APOIR", "generator"),
-    ],
-)
-def test_a_position_sees_neither_later_ones_nor_other_chunks(planted, name, encoder):
+ENCODERS = {
+    "Flashback": lambda model, chunks: model(chunks),
+    "GETNext": lambda model, chunks: spread(model(chunks), chunks.real),
+    "ROTAN": lambda model, chunks: spread(model(chunks), chunks.real),
+    "STAN": lambda model, chunks: model.aggregate(chunks, model.embed(chunks)),
+    "APOIR": lambda model, chunks: model.generator(chunks),
+}
+
+
+@pytest.mark.parametrize("name", ENCODERS)
+def test_a_position_sees_neither_later_ones_nor_other_chunks(planted, name):
     fit = untrained(name, **planted)
-    encode = getattr(fit.model.eval(), encoder)
+    encode = partial(ENCODERS[name], fit.model.eval())
     chunks = fit.model.last_chunks(fit.ranker.fields.batch(training_queries(fit)))
     pois, times = chunks.poi.clone(), chunks.time.clone()
     pois[1:], pois[0, 3:] = 30, 30

@@ -18,7 +18,7 @@ def test_coordinates_count_only_through_the_gap(planted, c1):
     fit = stan(planted, [1, c1, 0])
     queries = training_queries(fit)
     before = fit.ranker.scores(queries)
-    fit.model.coordinates = fit.model.coordinates.flip(0)
+    fit.model.points = fit.model.points.flip(0)
     assert torch.equal(before, fit.ranker.scores(queries)) == (c1 == 0)
 
 
@@ -28,7 +28,8 @@ def test_sampled_and_full_scores_agree(planted):
     queries = replace(queries, time=queries.history.latest("time") + 86400)
     chunks = model.last_chunks(fit.ranker.fields.batch(queries))
     pois = torch.randint(1, model.n_items, (len(queries), 5), device=model.device)
-    sampled = chunks.at_last(model.match(chunks, queries.time[:, None].expand_as(chunks.time), pois))
+    voters, now = model.aggregate(chunks, model.embed(chunks)), queries.time[:, None].expand_as(chunks.time)
+    sampled = chunks.at_last(model.match(chunks, voters, now, pois, model.pois(pois)))
     torch.testing.assert_close(sampled, fit.ranker.scores(queries).gather(1, pois), atol=1e-4, rtol=1e-4)
 
 

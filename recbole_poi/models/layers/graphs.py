@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -48,6 +49,38 @@ class Graph(nn.Module):
         """A random neighbour of each node. Each must have one."""
         draws = torch.randint(2**40, nodes.shape, device=nodes.device)
         return self.targets[self.offsets[nodes] + draws % self.degrees(nodes)]
+
+
+class TwoWayGraph(Graph):
+    """A square one that keeps its transpose. Else every gradient of its product would sort the edges anew."""
+
+    def __init__(self, n_nodes: int, sources: Tensor, targets: Tensor, weights: Tensor) -> None:
+        super().__init__(n_nodes, sources, targets, weights)
+        self.transpose = Graph(n_nodes, targets, sources, weights)
+
+    def forward(self, values: Tensor) -> Tensor:
+        return _LinearMap.apply(values, super().forward, self.transpose)
+
+    def dense(self, sources: Tensor, targets: Tensor) -> Tensor:
+        """[sources, targets]: that part of the matrix. The `targets` are distinct."""
+        rows, edges = self.edges_from(sources)
+        width = len(targets) + 1  # the last column takes the edges that lead elsewhere
+        column_of = targets.new_full((len(self.offsets) - 1,), width - 1)
+        column_of[targets] = torch.arange(width - 1, device=targets.device)
+        cells = rows * width + column_of.index_select(0, self.targets.index_select(0, edges))
+        matrix = self.weights.new_zeros(len(sources) * width).index_add_(0, cells, self.weights.index_select(0, edges))
+        return matrix.view(-1, width)[:, :-1]
+
+
+class _LinearMap(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, matrix: Callable[[Tensor], Tensor], transpose: Graph) -> Tensor:
+        ctx.transpose = transpose
+        return matrix(values)
+
+    @staticmethod
+    def backward(ctx: Any, of_output: Tensor) -> tuple[Tensor, None, None]:
+        return ctx.transpose(of_output), None, None
 
 
 def friend_graph(dataset: POIDataset, term: str) -> Graph | None:

@@ -17,15 +17,17 @@ from torch.nn import functional as F
 
 from recbole_poi.data.dataset import POIDataset
 from recbole_poi.data.queries import Batch
-from recbole_poi.data.timelines import Histories, pair_keys
+from recbole_poi.data.timelines import Histories, pair_keys, split_keys
 from recbole_poi.models.interface import AdversarialModel, Losses
 from recbole_poi.models.layers.basic import normal_table
-from recbole_poi.models.layers.graphs import Graph, friend_graph, sum_over_visited
+from recbole_poi.models.layers.graphs import Graph, friend_graph
+from recbole_poi.models.layers.products import linear
 from recbole_poi.models.layers.sampling import SamplingSettings, ScoredPOIs
 from recbole_poi.models.sequential.chunks import ChunkedModel, Chunks, mean_or_zero
 from recbole_poi.settings.schema import Dropout
 
 _NEAR_DEGREES = 0.1
+_MOST_PAIRS = 250_000  # of POIs, whose distances are held at once
 
 
 class APOIRSettings(SamplingSettings):
@@ -56,7 +58,7 @@ class Factors(nn.Module):
         self.biases = nn.Parameter(torch.zeros(n_pois))
 
     def score(self, vectors: Tensor) -> Tensor:
-        return F.linear(vectors, self.pois.weight, self.biases)
+        return linear(vectors, self.pois.weight, self.biases)
 
 
 class APOIRRecommender(Factors):
@@ -115,24 +117,37 @@ class APOIR(AdversarialModel, ChunkedModel):
         return Proposals(row, targets.poi[real], mean_or_zero(-chosen[:, 0]), scored.pois[drawn], chosen[:, 1:])
 
     def _verdicts(self, batch: Batch, row: Tensor, pois: Tensor) -> Tensor:
-        return self.discriminator.score(self.discriminator.users(batch[self.USER_ID]))[row[:, None], pois]
+        """[steps, draws]: the discriminator's scores of `pois`."""
+        judge = self.discriminator
+        users = judge.users(batch[self.USER_ID][row])
+        biases = judge.biases.index_select(0, pois.flatten()).view_as(pois)
+        return (judge.pois(pois) * users[:, None]).sum(2) + biases
 
-    def _nearness(self, pois: Tensor) -> Tensor:
-        degrees = torch.hypot(*(axis[pois, None] - axis for axis in self.coordinates.T.contiguous()))
-        return ((degrees > 0) & (degrees <= _NEAR_DEGREES)) / (0.5 + degrees)
+    def _nearness(self, pois: Tensor, visited: Tensor) -> Tensor:
+        """Of each of `pois`, to all that one user has visited."""
+        sums = []
+        for some in pois.split(max(1, _MOST_PAIRS // len(visited))):
+            degrees = torch.hypot(*(axis[some, None] - axis[visited] for axis in self.coordinates.T))
+            is_near = degrees.clone().le_(_NEAR_DEGREES).mul_(degrees.sign())  # a POI isn't near itself
+            sums.append((is_near / (0.5 + degrees)).sum(1))
+        return torch.cat(sums)
 
-    def bonus(self, batch: Batch) -> Tensor:
-        """[batch, POIs]: the factor on the reward."""
+    def bonus(self, batch: Batch, row: Tensor, pois: Tensor) -> Tensor:
+        """[steps, draws]: the factor on the reward. It is worked out only for what was proposed."""
+        proposed, index = pair_keys(row[:, None], pois).unique(return_inverse=True)
+        rows, pois = split_keys(proposed)
         visits = batch.history.visits
-        nearness = sum_over_visited(visits.row, visits.poi, (len(batch), self.n_items), self._nearness)
-        bonus = 0.7 + 0.2 * nearness.clamp(max=10)
+        by_user = (
+            values.split(whose.bincount(minlength=len(batch)).tolist())
+            for whose, values in ((rows, pois), (visits.row, visits.poi))
+        )
+        bonus = 0.7 + 0.2 * torch.cat(list(map(self._nearness, *by_user))).clamp(max=10)
         if self.friends is not None:
-            rows, friendships = self.friends.edges_from(batch[self.USER_ID])
+            whose, friendships = self.friends.edges_from(batch[self.USER_ID])
             of_friend, theirs = self.pois_of.edges_from(self.friends.targets[friendships])
-            by_a_friend = torch.zeros_like(bonus)
-            by_a_friend[rows[of_friend], self.pois_of.targets[theirs]] = 1
-            bonus += 0.1 * by_a_friend
-        return bonus
+            by_a_friend = pair_keys(whose[of_friend], self.pois_of.targets[theirs])
+            bonus += 0.1 * torch.isin(proposed, by_a_friend)
+        return bonus[index]
 
     def discriminator_losses(self, batch: Batch, generated: Proposals) -> Losses:
         verdicts = self._verdicts(batch, generated.row, torch.cat([generated.target[:, None], generated.pois], dim=1))
@@ -143,9 +158,8 @@ class APOIR(AdversarialModel, ChunkedModel):
         if self.pretraining:
             return {"generator": likelihood}
         verdicts = self._verdicts(batch, generated.row, generated.pois)
-        policy = policy_loss(
-            generated.log_p, self.bonus(batch)[generated.row[:, None], generated.pois] * F.softplus(verdicts)
-        )
+        rewards = self.bonus(batch, generated.row, generated.pois) * F.softplus(verdicts)
+        policy = policy_loss(generated.log_p, rewards)
         total = policy + self.settings.likelihood_weight * likelihood
         return {"generator": total, "policy": policy, "likelihood": likelihood}
 

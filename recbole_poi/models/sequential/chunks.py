@@ -38,6 +38,18 @@ class Chunks(NamedTuple):
         """Of [chunks, length, ...] values, those at each chunk's last check-in."""
         return values[torch.arange(len(values), device=values.device), self.real.sum(1) - 1]
 
+    def long_and_short(self) -> list[tuple[Tensor, int]]:
+        """The two groups of chunks that need the least padding between them, each with the length of its longest."""
+        lengths, order = self.real.sum(1).clamp(min=1).sort(descending=True, stable=True)
+        saved = (lengths[0] - lengths) * torch.arange(len(lengths), 0, -1, device=lengths.device)
+        cut = int(saved.argmax())
+        return [(order[part], int(lengths[part][0])) for part in (slice(cut), slice(cut, None)) if len(order[part])]
+
+    def cut(self, rows: Tensor, length: int) -> "Chunks":
+        """Those chunks, without the padding after `length`."""
+        fields = (each[rows, :length] for each in (self.poi, self.time, self.utc_offset))
+        return Chunks(self.row[rows], self.user[rows], *fields)
+
 
 class ChunkedModel(SequentialPOIModel):
     """Its output at a position must not depend on later ones."""

@@ -20,8 +20,9 @@ from recbole_poi.data.dataset import POIDataset
 from recbole_poi.data.queries import Batch
 from recbole_poi.data.timelines import pair_keys, split_keys
 from recbole_poi.models.layers.basic import QuickDropout, normal_table
-from recbole_poi.models.layers.encoders import PackedTransformer, Time2Vec, sinusoids, spread
-from recbole_poi.models.layers.graphs import Graph
+from recbole_poi.models.layers.encoders import PackedTransformer, Time2Vec, sinusoids
+from recbole_poi.models.layers.graphs import Graph, TwoWayGraph
+from recbole_poi.models.layers.products import Linear
 from recbole_poi.models.layers.sampling import SamplingSettings, ScoredPOIs
 from recbole_poi.models.layers.sparse import weighted_rows
 from recbole_poi.models.sequential.chunks import ChunkedModel, Chunks, mean_or_zero
@@ -57,7 +58,7 @@ class GETNextSettings(SamplingSettings):
         return self
 
 
-def flow_map(dataset: POIDataset, step_hours: float) -> tuple[Graph, Tensor]:
+def flow_map(dataset: POIDataset, step_hours: float) -> tuple[TwoWayGraph, Tensor]:
     """(D + I)^-1 (A + I), where A counts the steps between POIs; and the diagonal of D + I."""
     timelines = dataset.timelines
     itself = torch.arange(dataset.item_num)
@@ -66,7 +67,7 @@ def flow_map(dataset: POIDataset, step_hours: float) -> tuple[Graph, Tensor]:
     keys, counts = torch.cat([steps, pair_keys(itself, itself)]).unique(return_counts=True)
     sources, targets = split_keys(keys)
     totals = sources.bincount(counts).float()
-    return Graph(len(itself), sources, targets, counts / totals[sources]), totals
+    return TwoWayGraph(len(itself), sources, targets, counts / totals[sources]), totals
 
 
 def poi_features(dataset: POIDataset) -> Tensor:
@@ -91,10 +92,15 @@ class GraphConvolutions(nn.Module):
             flowed = flow(F.leaky_relu(layer(flowed), _SLOPE))
         if not hidden:
             return last(self.dropout(flowed[pois]))
-        rows, edges = flow.edges_from(pois)
-        needed, index = flow.targets[edges].unique(return_inverse=True)
+        distinct, among_distinct = pois.unique(return_inverse=True)
+        rows, edges = flow.edges_from(distinct)
+        targets = flow.targets.index_select(0, edges)
+        is_needed = targets.bincount(minlength=len(flowed)) > 0  # as `unique`, without its sort
+        needed, index = is_needed.nonzero()[:, 0], (is_needed.cumsum(0) - 1).index_select(0, targets)
         values = self.dropout(F.leaky_relu(hidden[-1](flowed.index_select(0, needed)), _SLOPE))
-        return last(weighted_rows(values, index, flow.weights[edges], rows, len(pois)))
+        return last(weighted_rows(values, index, flow.weights[edges], rows, len(distinct))).index_select(
+            0, among_distinct
+        )
 
 
 class TransitionAttention(nn.Module):
@@ -105,21 +111,23 @@ class TransitionAttention(nn.Module):
         self.ends = nn.Sequential(nn.Linear(n_features, width, bias=False), nn.Linear(width, 2, bias=False))
 
     def forward(
-        self, flow: Graph, features: Tensor, current: Tensor, pois: Tensor, without: tuple[Tensor, Tensor] | None = None
+        self,
+        flow: TwoWayGraph,
+        features: Tensor,
+        current: Tensor,
+        pois: Tensor,
+        without: tuple[Tensor, Tensor] | None = None,
     ) -> Tensor:
-        """[current, pois]; `pois` are sorted. `without` names a next POI for each, and a share of the flow to omit."""
+        """[current, pois]; `pois` are sorted. `without` names one of them for each, and a share of the flow to omit."""
         first, second = self.ends.parameters()
         leaving, arriving = second @ first @ features.T
-        rows, edges = flow.edges_from(current)
-        targets, weights = flow.targets[edges], flow.weights[edges]
+        distinct, index = current.unique(return_inverse=True)
+        boost = flow.dense(distinct, pois).index_select(0, index)
         if without is not None:
-            following, share = (each[rows] for each in without)
-            weights = (weights - share * (targets == following)) / (1 - share)
-        columns = torch.searchsorted(pois, targets).clamp(max=len(pois) - 1)
-        listed = pois[columns] == targets
-        boost = torch.ones(len(current), len(pois), device=pois.device)
-        boost[rows[listed], columns[listed]] += weights[listed]
-        return F.leaky_relu(leaving[current, None] + arriving[pois], _SLOPE) * boost
+            following, share = without
+            boost[torch.arange(len(boost), device=pois.device), torch.searchsorted(pois, following)] -= share
+            boost /= 1 - share[:, None]
+        return F.leaky_relu_(leaving[current, None] + arriving[pois], _SLOPE) * boost.add_(1)
 
 
 def _day_fraction(chunks: Chunks) -> Tensor:
@@ -152,17 +160,18 @@ class GETNext(ChunkedModel):
         self.users = normal_table(self.n_users, width, settings.init_std)
         self.categories = normal_table(n_categories, context, settings.init_std)
         self.time2vec = Time2Vec(context)
-        self.user_and_poi = nn.Linear(2 * width, 2 * width)
+        self.user_and_poi = Linear(2 * width, 2 * width)
         self.time_and_category = nn.Linear(2 * context, 2 * context)
         self.dropout = QuickDropout(settings.dropout_prob)
         self.layers = PackedTransformer(
             token, settings.n_layers, settings.n_heads, settings.inner_size, settings.dropout_prob
         )
         self.next_poi, self.next_time, self.next_category = (
-            nn.Linear(token, size) for size in (self.n_items, 1, n_categories)
+            Linear(token, size) for size in (self.n_items, 1, n_categories)
         )
 
-    def forward(self, chunks: Chunks) -> Tensor:
+    def forward(self, chunks: Chunks, only_last: bool = False) -> Tensor:
+        """The state at each real check-in, or at each chunk's last."""
         real = chunks.real
         rows, places = real.nonzero().unbind(1)
         pois = chunks.poi[real]
@@ -170,11 +179,11 @@ class GETNext(ChunkedModel):
         context = [self.time2vec(_day_fraction(chunks)[real]), self.categories(self.category_of[pois])]
         fused = [self.user_and_poi(torch.cat(who_and_where, dim=1)), self.time_and_category(torch.cat(context, dim=1))]
         tokens = F.leaky_relu(torch.cat(fused, dim=1), _SLOPE)
-        return spread(self.layers(self.dropout(tokens * tokens.size(1) ** 0.5 + self.positions[places]), real), real)
+        return self.layers(self.dropout(tokens * tokens.size(1) ** 0.5 + self.positions[places]), real, only_last)
 
     def calculate_loss(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
         inputs, targets = self.training_chunks(batch)
-        states = self(inputs)[inputs.real]
+        states = self(inputs)
         pois = targets.poi[inputs.real]
         scored = ScoredPOIs.of(pois, self.n_items, self.settings)
         logits = scored.logits(states, self.next_poi.weight, self.next_poi.bias)
@@ -194,4 +203,4 @@ class GETNext(ChunkedModel):
         chunks = self.last_chunks(batch)
         pois = torch.arange(self.n_items, device=self.device)
         transitions = self.transitions(self.flow, self.features, batch.history.latest(), pois)
-        return self.next_poi(chunks.at_last(self(chunks))) + transitions
+        return self.next_poi(self(chunks, only_last=True)) + transitions

@@ -8,7 +8,7 @@ falls when validation stalls, not along a cosine. Unless `query_time` is on, the
 check-in's.
 """
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import torch
 from pydantic import Field, PositiveInt, model_validator
@@ -19,7 +19,8 @@ from recbole_poi.core.times import DAY
 from recbole_poi.data.dataset import POIDataset
 from recbole_poi.data.queries import Batch
 from recbole_poi.models.layers.basic import QuickDropout
-from recbole_poi.models.layers.encoders import PackedTransformer, Time2Vec, sinusoids, spread
+from recbole_poi.models.layers.encoders import EncoderLayer, PackedTransformer, Time2Vec, sinusoids
+from recbole_poi.models.layers.products import Linear
 from recbole_poi.models.layers.sampling import SamplingSettings, ScoredPOIs
 from recbole_poi.models.sequential.chunks import ChunkedModel, Chunks, mean_or_zero
 from recbole_poi.settings.schema import Dropout, Share
@@ -70,14 +71,37 @@ class TileEncoder(nn.Module):
         self.keys = nn.Buffer(keys, persistent=False)
         self.tokens = nn.Embedding(4**settings.tile_ngram, width)
         self.norm = nn.LayerNorm(width)
-        self.layers = PackedTransformer(width, settings.tile_layers, 1, 2 * width, settings.tile_dropout_prob, False)
+        self.layers = nn.ModuleList(
+            EncoderLayer(width, 1, 2 * width, settings.tile_dropout_prob) for _ in range(settings.tile_layers)
+        )
+        self._kept: tuple[Tensor, Tensor] | None = None
 
     def forward(self, pois: Tensor) -> Tensor:
         distinct, index = pois.unique(return_inverse=True)
-        keys = self.keys[distinct]
-        tokens = self.tokens(keys.flatten()) * self.tokens.embedding_dim**0.5
-        encoded = self.layers(tokens, torch.ones_like(keys, dtype=torch.bool))
-        return self.norm(encoded.view(*keys.shape, -1).mean(1)).index_select(0, index)
+        is_scoring = not (self.training or torch.is_grad_enabled())
+        return (self._recall(distinct) if is_scoring else self._encode(distinct)).index_select(0, index)
+
+    def forget(self) -> None:
+        self._kept = None
+
+    def _encode(self, pois: Tensor) -> Tensor:
+        tokens = self.tokens(self.keys[pois]) * self.tokens.embedding_dim**0.5
+        layer: Any
+        for layer in self.layers:
+            tokens = layer.one_head(tokens)
+        return self.norm(tokens.mean(1))
+
+    def _recall(self, pois: Tensor) -> Tensor:
+        """A POI is encoded once for all the queries that hold it."""
+        if self._kept is None:
+            table = self.tokens.weight.new_empty(len(self.keys), self.tokens.embedding_dim)
+            self._kept = table, torch.zeros(len(self.keys), dtype=torch.bool, device=pois.device)
+        table, is_encoded = self._kept
+        missing = pois[~is_encoded[pois]]
+        if len(missing):
+            table[missing] = self._encode(missing)
+            is_encoded[missing] = True
+        return table[pois]
 
 
 class Rotation(nn.Module):
@@ -93,13 +117,19 @@ class Rotation(nn.Module):
 
     def forward(self, vectors: Tensor, local_time: Tensor) -> Tensor:
         real, imaginary = vectors.chunk(2, dim=1)
-        slot = (local_time % DAY * _SLOTS_IN_DAY // DAY / _SLOTS_IN_DAY).float()
-        weekday = ((local_time // DAY + _EPOCH_WEEKDAY) % 7 / 7).float()
-        to_radians = torch.pi * real.size(1) / _RANGE
-        hour = self.by_hour(slot) * to_radians
-        day = self.by_weekday(weekday) * to_radians
-        cos, sin = day.cos().lerp(hour.cos(), self.hour_share), day.sin().lerp(hour.sin(), self.hour_share)
+        slot = (local_time % DAY * _SLOTS_IN_DAY // DAY).long()
+        weekday = ((local_time // DAY + _EPOCH_WEEKDAY) % 7).long()
+        by_hour = self._turns(self.by_hour, _SLOTS_IN_DAY) * self.hour_share
+        by_weekday = self._turns(self.by_weekday, 7) * (1 - self.hour_share)
+        cos, sin = (by_hour.index_select(0, slot) + by_weekday.index_select(0, weekday)).chunk(2, dim=1)
         return torch.cat([real * cos - imaginary * sin, real * sin + imaginary * cos], dim=1)
+
+    @staticmethod
+    def _turns(time2vec: Time2Vec, steps: int) -> Tensor:
+        """[steps, 2 * angles]: the cosines and sines of the angles, at each step of a period."""
+        features = time2vec(torch.arange(steps, device=time2vec.weight.device) / steps)
+        radians = features * (torch.pi * features.size(1) / _RANGE)
+        return torch.cat([radians.cos(), radians.sin()], dim=1)
 
 
 class TemporalAttention(nn.Module):
@@ -113,10 +143,11 @@ class TemporalAttention(nn.Module):
             width, settings.n_layers, settings.n_heads, settings.inner_size, settings.dropout_prob
         )
 
-    def forward(self, tokens: Tensor, chunks: Chunks, now: Tensor) -> Tensor:
+    def forward(self, tokens: Tensor, chunks: Chunks, now: Tensor, only_last: bool) -> Tensor:
         real = chunks.real
         tokens = self.then(tokens, chunks.local_time[real]) * tokens.size(1) ** 0.5
-        return self.now(self.layers(self.dropout(tokens + self.positions[real.nonzero()[:, 1]]), real), now[real])
+        states = self.layers(self.dropout(tokens + self.positions[real.nonzero()[:, 1]]), real, only_last)
+        return self.now(states, chunks.at_last(now) if only_last else now[real])
 
 
 class ROTAN(ChunkedModel):
@@ -131,22 +162,32 @@ class ROTAN(ChunkedModel):
         self.pois = nn.Embedding(self.n_items, width)
         self.tiles = TileEncoder(settings, dataset.coordinates)
         self.of_user, self.of_place = (TemporalAttention(settings, self.max_seq_length) for _ in range(2))
-        self.next_poi = nn.Linear(6 * width, self.n_items)  # the authors' two decoders, side by side
+        self.next_poi = Linear(6 * width, self.n_items)  # the authors' two decoders, side by side
         nn.init.uniform_(self.pois.weight, -0.4, 0.4)
         nn.init.uniform_(self.next_poi.weight, -0.1, 0.1)
         nn.init.zeros_(self.next_poi.bias)
 
-    def forward(self, chunks: Chunks, now: Tensor | None = None) -> Tensor:
-        """`now` [chunks, length] is the local time of the check-in after each."""
+    def forward(self, chunks: Chunks, now: Tensor | None = None, only_last: bool = False) -> Tensor:
+        """The state at each real check-in, or chunk. `now` [chunks, length] is the local time of the check-in after."""
         real = chunks.real
         now = chunks.local_time if now is None else now
         share = self.settings.user_share
         users = self.users(chunks.user[real.nonzero()[:, 0]])
         pois = self.pois(chunks.poi[real])
         tiles = self.tiles(chunks.poi[real])
-        of_user = torch.cat([self.of_user(torch.cat([users, pois], dim=1), chunks, now), pois], dim=1)
-        of_place = torch.cat([self.of_place(torch.cat([pois, tiles], dim=1), chunks, now), tiles], dim=1)
-        return spread(torch.cat([share * of_user, (1 - share) * of_place], dim=1), real)
+        of_user = self.of_user(torch.cat([users, pois], dim=1), chunks, now, only_last)
+        of_place = self.of_place(torch.cat([pois, tiles], dim=1), chunks, now, only_last)
+        if only_last:
+            last = real.sum(1).cumsum(0) - 1
+            pois, tiles = pois[last], tiles[last]
+        return torch.cat([share * of_user, share * pois, (1 - share) * of_place, (1 - share) * tiles], dim=1)
+
+    def train(self, mode: bool = True) -> Self:
+        self.weights_changed()  # for a training loop of the user's own, which wouldn't call it
+        return super().train(mode)
+
+    def weights_changed(self) -> None:
+        self.tiles.forget()
 
     def calculate_loss(self, batch: Batch) -> Tensor:
         inputs, targets = self.training_chunks(batch)
@@ -154,10 +195,10 @@ class ROTAN(ChunkedModel):
         now = targets.time + 60 * inputs.utc_offset if self.knows_target_time else None
         pois = targets.poi[inputs.real]
         scored = ScoredPOIs.of(pois, self.n_items, self.settings)
-        logits = scored.logits(self(inputs, now)[inputs.real], self.next_poi.weight, self.next_poi.bias)
+        logits = scored.logits(self(inputs, now), self.next_poi.weight, self.next_poi.bias)
         return mean_or_zero(scored.losses(logits, pois))
 
     def full_sort_predict(self, batch: Batch) -> Tensor:
         chunks = self.last_chunks(batch)
         now = batch.now[:, None] + 60 * chunks.utc_offset if self.knows_target_time else None
-        return self.next_poi(chunks.at_last(self(chunks, now)))
+        return self.next_poi(self(chunks, now, only_last=True))
