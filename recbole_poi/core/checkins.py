@@ -1,8 +1,9 @@
 """Check-ins, user by user, and what is counted of them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from recbole_poi.core.times import DAY
 SESSION_GAP = DAY  # a longer one opens a session
 # With a query for each check-in, reading all earlier ones would make one user's cost grow with their square.
 RECENT_HISTORY = 3000
+_CHECKINS_AT_ONCE = 250_000
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,13 @@ class Checkins:
         row, index = expand_ranges(self.offsets[rows], self.offsets[rows + 1])
         return Checkins.of(row, len(rows), {name: values[index] for name, values in self.columns.items()})
 
+    def pieces(self) -> Iterator["Checkins"]:
+        """Views of some rows at a time, so that counting them takes little memory."""
+        for first, stop in row_spans(self.offsets):
+            offsets = self.offsets[first : stop + 1]
+            span = slice(offsets[0], offsets[-1])
+            yield Checkins(offsets - offsets[0], {name: values[span] for name, values in self.columns.items()})
+
     def tail(self, length: int) -> "Checkins":
         """Only the last `length` of each row."""
         if self.lengths.max(initial=0) <= length:
@@ -148,20 +157,10 @@ class Crowd(NamedTuple):
     friendships: np.ndarray  # [pairs, 2], both ways round
 
 
-class VisitCounts:
-    """Who has been where, and how often."""
-
-    def __init__(self, checkins: Checkins, n_places: int) -> None:
-        self.visits = checkins.visits()
-        self.visitors = np.bincount(self.visits.poi, minlength=n_places)  # distinct, by place
-        self.checkins = np.bincount(checkins.poi, minlength=n_places)
-        self._of_user = offsets_of(self.visits.row, checkins.n_rows)
-
-    def shared_visitors(self, poi: int) -> np.ndarray:
-        """By place: how many of this one's visitors have been there too."""
-        users = self.visits.row[self.visits.poi == poi]
-        _, theirs = expand_ranges(self._of_user[users], self._of_user[users + 1])
-        return np.bincount(self.visits.poi[theirs], minlength=len(self.visitors))
+def row_spans(offsets: np.ndarray) -> Iterator[tuple[int, int]]:
+    """The first row of each piece of about `_CHECKINS_AT_ONCE`, and the row after its last. There is always a piece."""
+    cuts = offsets.searchsorted(np.arange(_CHECKINS_AT_ONCE, offsets[-1], _CHECKINS_AT_ONCE))
+    return pairwise([0, *np.unique(cuts).tolist(), len(offsets) - 1])
 
 
 def padded(by_place: np.ndarray, n_places: int, fill: object = 0) -> np.ndarray:
@@ -192,7 +191,10 @@ def distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Sorted, with their counts. `np.unique` takes several times the memory, and holds the GIL. It reorders `keys`."""
     keys.sort()
     first = np.flatnonzero(np.append(True, keys[1:] != keys[:-1])[: len(keys)])
-    return keys[first], np.diff(first, append=len(keys))
+    counts = np.empty_like(first)
+    np.subtract(first[1:], first[:-1], out=counts[:-1])
+    counts[-1:] = len(keys) - first[-1:]
+    return keys[first], counts
 
 
 def double_taps(user: np.ndarray, poi: np.ndarray, time: np.ndarray, repeat_seconds: float) -> np.ndarray:

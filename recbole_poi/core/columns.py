@@ -8,6 +8,7 @@ One thread at a time may make versions of an array, and nobody else may write to
 from weakref import WeakSet
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 
 class _Block:
@@ -37,12 +38,17 @@ class _Lease:
 
 def with_spare_rows(length: int) -> int:
     """They take no memory until they are used."""
-    return length + length // 16 + 1000
+    return length + length // 64 + 1000
 
 
 def with_room(column: np.ndarray) -> np.ndarray:
-    """A copy, so that the first `put` of further rows needn't make one."""
-    return _Block(column, len(column)).version(len(column))
+    """So that the first `put` of further rows needn't copy it."""
+    return column if _latest_block(column) else _Block(column, len(column)).version(len(column))
+
+
+def zeros_with_room(length: int, kind: DTypeLike, *width: int) -> np.ndarray:
+    """They take no memory until they are written to, which their maker may do."""
+    return _Block(np.zeros((0, *width), kind), length).version(length)
 
 
 def put(column: np.ndarray, numbers: np.ndarray, values: np.ndarray) -> np.ndarray:

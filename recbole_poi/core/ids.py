@@ -1,11 +1,58 @@
 """The data's own ids, and the numbers that arrays go by."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 
 import numpy as np
 
 from recbole_poi.core.columns import put, with_room
+
+_MANY = 200_000  # ids. A dict finds a few ids sooner, and up to here is small enough.
+
+
+class _Directory:
+    """The numbers of ids. Many that come at once go by their hashes, which take a fifth of a dict's memory."""
+
+    def __init__(self, ids: np.ndarray) -> None:
+        self._by_id = {id: number for number, id in enumerate(ids.tolist()) if id}
+        self._hashes = np.zeros(0, np.int64)  # sorted. An unknown id has one of them once in 10^13 tries.
+        self._numbers = np.zeros(0, np.int32)
+
+    def find(self, ids: Iterable[str]) -> np.ndarray:
+        """0 for an unknown one."""
+        by_id = self._by_id
+        if not len(self._hashes):
+            return np.array([by_id.get(id, 0) for id in ids], np.int64)
+        ids = list(ids)
+        found = np.array([by_id.get(id, 0) for id in ids], np.int64)
+        where, is_hashed = self._search(ids)
+        return np.where(is_hashed & (found == 0), self._numbers[where], found)
+
+    def add(self, ids: np.ndarray, numbers: np.ndarray) -> None:
+        if len(ids) >= _MANY and not len(self._hashes):
+            hashes = _hashes_of(ids)
+            order = hashes.argsort()
+            if np.diff(hashes[order]).all():
+                self._numbers = numbers[order].astype(np.int32)
+                self._hashes = hashes[order]  # last, since other threads may be reading
+                return
+        self._by_id.update(zip(ids, numbers.tolist(), strict=True))
+
+    def remove(self, ids: Collection[str]) -> None:
+        if len(ids) and len(self._hashes):
+            where, is_hashed = self._search(ids)
+            self._numbers[where[is_hashed]] = 0
+        for id in ids:
+            self._by_id.pop(id, None)
+
+    def _search(self, ids: Collection[str]) -> tuple[np.ndarray, np.ndarray]:
+        hashes = _hashes_of(ids)
+        where = self._hashes[:-1].searchsorted(hashes)
+        return where, self._hashes[where] == hashes
+
+
+def _hashes_of(ids: Collection[str]) -> np.ndarray:
+    return np.fromiter(map(hash, ids), np.int64, len(ids))
 
 
 class IdMap:
@@ -13,12 +60,12 @@ class IdMap:
 
     def __init__(self, ids: Iterable[str]) -> None:
         self.ids: np.ndarray = np.asarray(ids if isinstance(ids, np.ndarray) else list(ids), object)
-        # A `renumbered` map shares the other's dict, which takes long to build, and looks up here what it finds.
+        # A `renumbered` map shares the other's directory, which takes long to build, and looks up here what it finds.
         self.position: np.ndarray | None = None
 
     @cached_property
-    def _number_of(self) -> dict[str, int]:
-        return {id: number for number, id in enumerate(self.ids.tolist()) if id}
+    def _directory(self) -> _Directory:
+        return _Directory(self.ids)
 
     def __len__(self) -> int:
         """With the padding."""
@@ -36,11 +83,10 @@ class IdMap:
         return int(self.numbers([id])[0])
 
     def numbers(self, ids: Iterable[str]) -> np.ndarray:
-        number_of = self._number_of
-        found = np.array([number_of.get(id, 0) for id in ids], np.int64)
+        found = self._directory.find(ids)
         if self.position is not None:
-            return self.position.take(found, mode="clip")
-        return np.where(found < len(self.ids), found, 0)  # a later map may have added to the dict
+            return self.position.take(found, mode="clip").astype(np.int64)
+        return np.where(found < len(self.ids), found, 0)  # a later map may have added to the directory
 
     def take(self, numbers: np.ndarray) -> "IdMap":
         """Only these ids, numbered in this order. The first is the padding."""
@@ -50,7 +96,8 @@ class IdMap:
         """As `take`, for most of them. The result also finds redirected ids, and can follow changes."""
         taken = IdMap(with_room(self.ids[numbers]))
         taken.in_use = with_room(self.in_use[numbers])
-        taken._number_of, taken.position = self._number_of, with_room(inverse(numbers, len(self)))
+        taken._directory = self._directory
+        taken.position = with_room(inverse(numbers, len(self)).astype(np.int32))
         return taken
 
     def following(self, source: "IdMap", changed: np.ndarray) -> "IdMap":
@@ -67,24 +114,24 @@ class IdMap:
         """With these numbers added, or erased. This map no longer finds the erased ones either."""
         assert self.position is None
         later = self._with(numbers, ids)
-        for id in self.ids[numbers[(ids == "") & (numbers < len(self))]]:
-            later._number_of.pop(id, None)
-        later._number_of.update((id, number) for id, number in zip(ids, numbers.tolist(), strict=True) if id)
+        has_id = later.in_use[numbers]
+        self._directory.remove(self.ids[numbers[~has_id & (numbers < len(self))]])
+        self._directory.add(ids[has_id], numbers[has_id])
         return later
 
     def _with(self, numbers: np.ndarray, ids: np.ndarray) -> "IdMap":
         later = IdMap(put(self.ids, numbers, ids))
         later.in_use = put(self.in_use, numbers, ids != "")
-        later._number_of = self._number_of
+        later._directory = self._directory
         return later
 
     def redirect(self, id: str, number: int) -> None:
         """Let an id that has no number of its own stand for another's, or with 0 no longer. Earlier maps follow."""
         assert self.position is None
         if number:
-            self._number_of[id] = number
+            self._directory.add(np.array([id], object), np.array([number]))
         else:
-            self._number_of.pop(id, None)
+            self._directory.remove([id])
 
 
 def inverse(numbers: np.ndarray, size: int) -> np.ndarray:

@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # mallopt's names
 _LARGEST_REUSED = 2**25  # bytes; glibc's own thresholds rise to this and to twice this
+_LARGE = 2**22  # from here numpy asks for huge pages, so that mapping an array anew costs little
 
 
 def _glibc(function: str, *arguments: int) -> None:
@@ -26,3 +27,17 @@ def reusing_memory() -> Iterator[None]:
         yield
     finally:
         _glibc("mallopt", _TRIM_THRESHOLD, 2 * _LARGEST_REUSED)
+
+
+@contextmanager
+def returning_memory() -> Iterator[None]:
+    """For work on large arrays of many sizes. On the heap, the freed ones would leave gaps that stay resident."""
+    return_freed_memory()
+    _glibc("mallopt", _MMAP_THRESHOLD, _LARGE)
+    _glibc("mallopt", _TRIM_THRESHOLD, 2 * _LARGE)
+    try:
+        yield
+    finally:
+        _glibc("mallopt", _MMAP_THRESHOLD, _LARGEST_REUSED)
+        _glibc("mallopt", _TRIM_THRESHOLD, 2 * _LARGEST_REUSED)
+        return_freed_memory()

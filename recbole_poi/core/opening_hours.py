@@ -10,9 +10,8 @@ from functools import lru_cache
 import numpy as np
 from opening_hours import OpeningHours, validate
 
-from recbole_poi.core.columns import put, widened, with_room
+from recbole_poi.core.columns import put, widened, with_room, zeros_with_room
 from recbole_poi.core.errors import BadRequest
-from recbole_poi.core.ids import inverse
 from recbole_poi.core.places import Labels, Places
 from recbole_poi.core.times import parse_time
 from recbole_poi.core.zones import named_zone, offset_at, zones_at
@@ -55,7 +54,8 @@ class Schedules:
         # An entry for each place that has or had hours, after a blank one.
         self._pois = with_room(np.append(0, pois))
         self._schedule = with_room(np.append(0, self._schedules_of(places, pois)))
-        self._entry = with_room(inverse(self._pois, len(places))[:-1].astype(np.int32))  # by place
+        self._entry = zeros_with_room(len(places), np.int32)  # by place
+        self._entry[pois] = 1 + np.arange(len(pois))
         self._last: tuple[object, np.ndarray] = None, np.zeros(0, np.int8)
 
     def updated(self, places: Places, changed: np.ndarray) -> "Schedules":

@@ -41,7 +41,7 @@ class Labels:
         """The `first` texts keep their positions as codes, and the others follow in order."""
         texts = list(dict.fromkeys([*first, *sorted(set(values))]))
         code_of = {text: code for code, text in enumerate(texts)}
-        return cls(np.fromiter(map(code_of.__getitem__, values), np.int32, len(values)), texts)
+        return cls(np.fromiter(map(code_of.__getitem__, values), _kind_of_codes(texts), len(values)), texts)
 
     def __getitem__(self, rows: Any) -> np.ndarray:
         return self._as_array[self.codes[rows]]
@@ -58,7 +58,7 @@ class Labels:
         """The same column, coded as `of` would code it."""
         in_use = np.bincount(self.codes, minlength=len(self.texts)) > 0
         recoded = Labels.of(np.where(in_use, self._as_array, "").tolist(), first)
-        return Labels(recoded.codes[self.codes], recoded.texts)
+        return Labels(recoded.codes.astype(np.int32)[self.codes], recoded.texts)
 
     def take(self, rows: np.ndarray) -> "Labels":
         """Of fewer rows than there are texts, it keeps only the texts in use, under other codes."""
@@ -71,7 +71,8 @@ class Labels:
             codes = np.arange(len(texts), len(texts) + len(new))
             code_of = code_of | dict(zip(new, codes.tolist(), strict=True))
             texts, as_array = texts + new, put(as_array, codes, np.array(new, object))
-        later = Labels(put(self.codes, rows, np.fromiter(map(code_of.__getitem__, values), np.int32, len(rows))), texts)
+        codes = self.codes.astype(np.promote_types(self.codes.dtype, _kind_of_codes(texts)), copy=False)
+        later = Labels(put(codes, rows, np.fromiter(map(code_of.__getitem__, values), codes.dtype, len(rows))), texts)
         vars(later).update(_as_array=as_array, _code_of=code_of)
         return later
 
@@ -190,7 +191,7 @@ class Places:
         ids = self.ids.following(source.ids, changed)
         assert ids.position is not None
         changed = changed[ids.position[changed] > 0]
-        numbers = ids.position[changed]
+        numbers = ids.position[changed].astype(np.int64)
         return self._with(ids, numbers, source.take(changed)), numbers
 
     def _with(self, ids: IdMap, numbers: np.ndarray, changed: "Places") -> "Places":
@@ -207,6 +208,11 @@ class Places:
         n_named = self._n_named + changed._n_named - np.count_nonzero(self.name[numbers[numbers < len(self)]])
         vars(later).update(located=put(self.located, numbers, changed.located), _n_named=n_named)
         return later
+
+
+def _kind_of_codes(texts: list[str]) -> np.dtype:
+    """The smallest, since most columns have a handful of texts."""
+    return np.min_scalar_type(-len(texts))
 
 
 def _as_list(values: Any) -> list[Any]:

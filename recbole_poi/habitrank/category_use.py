@@ -6,7 +6,7 @@ categories describe the crowd itself.
 
 import numpy as np
 
-from recbole_poi.core.checkins import distinct
+from recbole_poi.core.checkins import distinct, row_spans
 from recbole_poi.core.privacy import MIN_VISITORS
 from recbole_poi.core.times import DAY, HOUR
 from recbole_poi.habitrank.arrays import CrowdArrays, POIArrays, QueryArrays
@@ -42,15 +42,23 @@ def with_category_use(crowd: CrowdArrays, category: np.ndarray, n_categories: in
     _tally(crowd, category, 1, len(crowd.start) - 1, np.arange(n_categories, dtype=np.int32), 1.0, tally)
     tally[:, _PLACES] = np.bincount(category[crowd.visitors > 0], minlength=n_categories)
     tally[0, _PLACES] = np.count_nonzero(crowd.visitors)
-    kind = category.astype(np.int32)[crowd.poi]
-    user = crowd.user
-    n_users = len(crowd.start)
-    moved = (user[1:] == user[:-1]) & (kind[1:] > 0) & (kind[:-1] > 0)
-    move = kind[:-1][moved].astype(np.int64) * n_categories + kind[1:][moved]
-    moves, movers = distinct(distinct(move * n_users + user[1:][moved])[0] // n_users)
-    weights = np.bincount(moves.searchsorted(move), crowd.weight[1:][moved], len(moves))
-    tallies = np.column_stack([weights, movers]).astype(float)
+    pieces = [
+        _moves(crowd, category, n_categories, slice(crowd.start[first], crowd.start[stop]))
+        for first, stop in row_spans(crowd.start)
+    ]
+    keys, weights, movers = map(np.concatenate, zip(*pieces, strict=True))
+    moves, which = np.unique(keys, return_inverse=True)
+    tallies = np.column_stack([np.bincount(which, weights), np.bincount(which, movers)]).astype(float)
     return crowd._replace(kind_tally=tally, kind_moves=moves, kind_move_tally=tallies)
+
+
+def _moves(crowd: CrowdArrays, category: np.ndarray, n_categories: int, span: slice) -> tuple[np.ndarray, ...]:
+    """Among some users' check-ins: the keys of the pairs of categories, and each pair's weight and people."""
+    kind, user, n_users = category[crowd.poi[span]], crowd.user[span], len(crowd.start)
+    moved = (user[1:] == user[:-1]) & (kind[1:] > 0) & (kind[:-1] > 0)
+    move = kind[:-1][moved] * n_categories + kind[1:][moved]
+    moves, movers = distinct(distinct(move * n_users + user[1:][moved])[0] // n_users)
+    return moves, np.bincount(moves.searchsorted(move), crowd.weight[span][1:][moved], len(moves)), movers
 
 
 @compiled

@@ -13,7 +13,7 @@ from recbole_poi.habitrank.loops import compiled
 
 def make_crowd(checkins: Checkins, friendships: np.ndarray, n_pois: int) -> CrowdArrays:
     n_users = checkins.n_rows
-    poi = checkins.poi.astype(np.int32)
+    poi = np.require(checkins.poi, np.int32, ["C", "W"])
     start, time = (np.require(values, requirements=["C", "W"]) for values in (checkins.offsets, checkins.time))
     user = np.arange(n_users, dtype=np.int32).repeat(checkins.lengths)
     hour, weekend, weight, visits = _counted(start, poi, checkins.local_time, n_pois)

@@ -82,9 +82,9 @@ class _Found:
     def __init__(self, n_pois: int) -> None:
         room = with_spare_rows(n_pois)
         self.row = np.zeros(room, np.int32)
-        self.stamp = np.zeros((room, 2), np.int64)  # by POI and kind
         # Rows are used from the top, so that the rest takes no memory. Row 0 is blank.
         self.table = np.zeros((room + 1, sum(N_NEIGHBOURS)), np.int32)
+        self.stamp = np.zeros((room + 1, 2), np.int64)  # by row and kind
         self.used = 1
         self.n_pois = n_pois  # of the largest version
 
@@ -125,7 +125,7 @@ class Neighbours:
     def find(self, pois: np.ndarray) -> None:
         """Give these POIs their `row` of `table`, which is 0-padded."""
         # The second stamp changes whenever the first does.
-        pois = pois[self._found.stamp[pois, 1] != self._stamps[1]]
+        pois = pois[self._found.stamp[self._found.row[pois], 1] != self._stamps[1]]
         if not len(pois):
             return
         pois = np.unique(pois)
@@ -134,17 +134,17 @@ class Neighbours:
 
     def _find(self, pois: np.ndarray) -> None:
         found = self._found
-        points = point_at(self.coordinates[pois])
-        located = np.isfinite(points).all(axis=1) & (pois > 0)
-        found.table[found.row[pois[~located]]] = 0
-        first = pois[located & (found.row[pois] == 0)]
+        first = pois[found.row[pois] == 0]
         found.row[first] = found.used + np.arange(len(first))
         found.used += len(first)
-        is_due = located[:, None] & (found.stamp[pois] != self._stamps)
+        rows, points = found.row[pois], point_at(self.coordinates[pois])
+        located = np.isfinite(points).all(axis=1) & (pois > 0)
+        found.table[rows[~located]] = 0
+        is_due = located[:, None] & (found.stamp[rows] != self._stamps)
         for kind, columns, n_nearest, due in zip(self._kinds, _COLUMNS, N_NEIGHBOURS, is_due.T, strict=True):
             if due.any():
-                found.table[found.row[pois[due]], columns] = kind.nearest(points[due], n_nearest)
-        found.stamp[pois] = self._stamps
+                found.table[rows[due], columns] = kind.nearest(points[due], n_nearest)
+        found.stamp[rows] = self._stamps
 
     def around(self, points: np.ndarray, counts: tuple[int, int]) -> np.ndarray:
         """For each point, so many of the nearest POIs that have a visitor, and then of those that have none."""

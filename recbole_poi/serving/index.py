@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recbole_poi.core.checkins import Checkins, Crowd, VisitCounts, padded
+from recbole_poi.core.checkins import Checkins, Crowd, padded
 from recbole_poi.core.groups import Groups
-from recbole_poi.core.ids import IdMap, inverse
+from recbole_poi.core.ids import IdMap
 from recbole_poi.core.places import Places
-from recbole_poi.core.privacy import HOMES, PrivacyRule, attendance
+from recbole_poi.core.privacy import HOMES, PrivacyRule
 from recbole_poi.core.scoring import HistoryLimit, Scorer
 from recbole_poi.serving.eligibility import Askers, Catalogue
 from recbole_poi.serving.history import Clock
@@ -18,8 +18,11 @@ from recbole_poi.serving.kinds import PlaceKinds
 from recbole_poi.serving.model import ServedModel
 from recbole_poi.serving.scenarios import Scenarios
 from recbole_poi.serving.scorers import CrowdCounts, OwnVisits, Popularity, Visitors
+from recbole_poi.serving.visits import VisitCounts
 from recbole_poi.store.mirror import Feedback, Mirror, PlaceLog
 from recbole_poi.training.folder import SavedFolder
+
+_COUNTED = ("poi", "time", "utc_offset")  # of the crowd's check-ins
 
 
 class OperatorChoice(NamedTuple):
@@ -37,27 +40,40 @@ class OperatorChoice(NamedTuple):
         return PrivacyRule(self.min_visitors, categories, self.groups)
 
 
+class Content(NamedTuple):
+    """What an index is made of."""
+
+    places: Places  # the mirror's, `renumbered`...
+    place_log: PlaceLog  # ...as they were at this link
+    crowd: Crowd
+    visits: VisitCounts  # of every stored check-in
+
+    @classmethod
+    def of_a_store(cls, snapshot: Mirror, repeat_seconds: float) -> "Content":
+        """Users and places are numbered by id, so that no list depends on the order of the writes."""
+        places = snapshot.places.renumbered(_by_id(snapshot.places.ids))
+        assert places.ids.position is not None
+        users = IdMap(["", *snapshot.users])
+        checkins = snapshot.checkins(users.ids, _COUNTED).renumbered(places.ids.position)
+        offsets = checkins.columns["utc_offset"]
+        if np.array_equal(whole_minutes := offsets.astype(np.int16), offsets):
+            checkins.columns["utc_offset"] = whole_minutes
+        visits = VisitCounts(checkins, len(places))
+        pairs = snapshot.friends_among(users).astype(np.int32)
+        crowd = Crowd(users, checkins.without_double_taps(repeat_seconds), np.concatenate([pairs, pairs[:, ::-1]]))
+        return cls(places, snapshot.place_log, crowd, visits)
+
+
 class Index:
     """Users' own histories are always the mirror's latest. All else is fixed."""
 
-    def __init__(
-        self,
-        model: ServedModel,
-        choice: OperatorChoice,
-        mirror: Mirror,
-        places: Places,
-        place_log: PlaceLog,
-        crowd: Crowd,
-        visits: VisitCounts,
-    ) -> None:
-        """`places` are the mirror's at that link of its log, `renumbered`. `visits` counts every stored check-in."""
+    def __init__(self, model: ServedModel, choice: OperatorChoice, mirror: Mirror, content: Content) -> None:
+        places, self._place_log, crowd, visits = content
         self.model, self.choice, self.mirror, self.crowd, self.visits = model, choice, mirror, crowd, visits
-        self._place_log = place_log
         self._most_checked_in = int(visits.checkins.argmax())
         self.counts = CrowdCounts(crowd)
         self._limit = HistoryLimit(model.settings.history, crowd)
-        attended = attendance(visits.visits.poi, visits.visits.times, len(places))
-        self._set_catalogue(Catalogue(places, attended, choice.rule_for(model)))
+        self._set_catalogue(Catalogue(places, visits.attendance, choice.rule_for(model)))
         self._scoring = model.on(self.counts, self.catalogue)
         self._set_chain()
 
@@ -69,21 +85,7 @@ class Index:
         mirror = Mirror.read_only(folder.users, folder.checkins, places, calendar)
         visits = VisitCounts(folder.checkins, len(places))
         served = places.renumbered(np.arange(len(places)))
-        return cls(model, choice, mirror, served, mirror.place_log, folder.crowd, visits)
-
-    @classmethod
-    def of_a_store(cls, model: ServedModel, choice: OperatorChoice, snapshot: Mirror, mirror: Mirror) -> "Index":
-        """Users and places are numbered by id, so that no list depends on the order of the writes."""
-        places = snapshot.places
-        users = IdMap(["", *snapshot.users])
-        in_use = np.flatnonzero(places.ids.in_use).tolist()
-        rows = np.array([0, *sorted(in_use, key=places.ids.ids.__getitem__)])
-        checkins = snapshot.checkins(users.ids).renumbered(inverse(rows, len(places)))
-        visits = VisitCounts(checkins, len(rows))
-        checkins = checkins.without_double_taps(model.settings.repeat_seconds)
-        pairs = snapshot.friends_among(users)
-        crowd = Crowd(users, checkins, np.concatenate([pairs, pairs[:, ::-1]]))
-        return cls(model, choice, mirror, places.renumbered(rows), snapshot.place_log, crowd, visits)
+        return cls(model, choice, mirror, Content(served, mirror.place_log, folder.crowd, visits))
 
     def with_latest_places(self) -> "Index":
         """With this crowd, while nobody changes the mirror. New places go last, until the next refresh."""
@@ -165,3 +167,9 @@ class Index:
         _ = "" in self.places.ids, "" in self.crowd.users
         for scenario in self.scenarios.values():
             self.catalogue.categories.weights(*scenario.weights.items())
+
+
+def _by_id(ids: IdMap) -> np.ndarray:
+    """The padding, and the numbers that are in use."""
+    in_use = np.flatnonzero(ids.in_use)
+    return np.append(0, in_use[ids.ids[in_use].argsort(kind="stable")])

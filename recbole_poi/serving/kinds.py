@@ -44,7 +44,7 @@ def _fit_for_hours(catalogue: Catalogue, counts: CrowdCounts) -> np.ndarray:
     category = catalogue.places.category
     n_columns = len(category.texts) + 1
     checkins = np.zeros(24 * n_columns)
-    for some in counts.pieces():
+    for some in counts.crowd.checkins.pieces():
         cells = (some.local_time // HOUR % 24).astype(int) * n_columns + category.codes[some.poi]
         checkins += np.bincount(cells[catalogue.shown[some.poi]], minlength=len(checkins))
     by_hour = checkins.reshape(24, n_columns)

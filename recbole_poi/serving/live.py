@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from threading import Event, Lock, Thread
 
 from recbole_poi.core.errors import StoreBusy, StoreUnavailable, where_it_failed
-from recbole_poi.core.memory import return_freed_memory
-from recbole_poi.serving.index import Index, OperatorChoice
+from recbole_poi.core.memory import return_freed_memory, returning_memory
+from recbole_poi.serving.index import Content, Index, OperatorChoice
 from recbole_poi.serving.model import ServedModel
 from recbole_poi.store.database import Database
 from recbole_poi.store.following import Diverged
@@ -28,7 +28,8 @@ class LiveIndex:
     def __init__(self, database: Database, model: ServedModel, choice: OperatorChoice, refresh_seconds: float) -> None:
         self.database, self._choice, self._refresh_seconds = database, choice, refresh_seconds
         self._following, self._building, self._closed = Lock(), Lock(), Event()
-        self._mirror = Mirror().follow(database)
+        with returning_memory():
+            self._mirror = Mirror().follow(database)
         self._failure: str | None = None
         self.refuses_writes = ctypes.c_bool()  # a server's workers put one that they share in its place
         self._refusal = f"The store {database.name} refuses writes."
@@ -142,17 +143,20 @@ class LiveIndex:
             with self._following:
                 if model is None and (self._crowd == self._state() or (only_if_urgent and not self._is_urgent())):
                     return
-                mirror = self._mirror
-                snapshot = self._mirror.snapshot()
+                model = model or self.index.model
+                mirror, last_change = self._state()
+                snapshot = mirror.snapshot()
                 started = time.monotonic()
-            return_freed_memory()  # or the allocator would keep an old index's pages, and the process would grow
-            index = Index.of_a_store(model or self.index.model, self._choice, snapshot, mirror)
-            index.prepare()
+            with returning_memory():
+                content = Content.of_a_store(snapshot, model.settings.repeat_seconds)
+                del snapshot  # whose versions of the places would be kept for the whole of the build
+                index = Index(model, self._choice, mirror, content)
+                index.prepare()
             self._seconds_to_build = time.monotonic() - started
             if warm_up:
                 warm_up(index)
             with self._following:
-                self.index, self._crowd = index.with_latest_places(), (mirror, snapshot.last_change)
+                self.index, self._crowd = index.with_latest_places(), (mirror, last_change)
                 self._behind_since = None if self._crowd == self._state() else started
         return_freed_memory()
 

@@ -207,7 +207,7 @@ def _dataset_of(config: Any, crowd: Crowd, places: Places) -> POIDataset:
         train_end=timelines.lengths,
         valid_end=timelines.lengths,
         cold=torch.zeros(len(crowd.users), dtype=torch.bool),
-        friendships=torch.from_numpy(crowd.friendships),
+        friendships=torch.from_numpy(crowd.friendships).long(),
         split="none",
     )
     return POIDataset(config, corpus).part(timelines)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from recbole_poi.core.checkins import Checkins, Crowd, distinct, expand_ranges, padded, pair_keys
+from recbole_poi.core.checkins import Crowd, distinct, expand_ranges, padded, pair_keys
 from recbole_poi.core.places import haversine_km
 from recbole_poi.core.privacy import MIN_VISITORS
 from recbole_poi.core.scoring import (
@@ -24,7 +24,6 @@ from recbole_poi.serving.eligibility import Catalogue
 
 _ANY_HOUR = 0.1  # what a visitor at another hour counts for
 _HALF_AT_KM = 0.5
-_CHECKINS_AT_ONCE = 500_000
 _BUSY_SHARE = 0.2  # of a place's day, in three hours of it, where an even spread would give an eighth
 
 
@@ -45,10 +44,11 @@ class CrowdCounts:
 
     def __init__(self, crowd: Crowd) -> None:
         self.crowd = crowd
-        self.visitors = np.bincount(crowd.checkins.visits().poi, minlength=1)  # by place, up to the last that has one
+        visited = np.concatenate([some.visits().poi for some in crowd.checkins.pieces()])
+        self._most_visited = MostVisited(np.bincount(visited, minlength=1).astype(np.int32))
+        self.visitors = self._most_visited.visitors  # by place, up to the last that has one
         is_common = self.visitors >= MIN_VISITORS
-        self._hours_row = np.append(is_common.cumsum() * is_common, 0)  # row 0 is for all the others
-        self._most_visited = MostVisited(self.visitors.astype(np.int32))
+        self._hours_row = np.append(is_common.cumsum() * is_common, 0).astype(np.int32)  # row 0 is for all the others
 
     def most_visited(self, n_places: int) -> MostVisited:
         """Of a catalogue that may have grown since it was last asked for."""
@@ -69,7 +69,7 @@ class CrowdCounts:
         """[24, rows]. It must hold of the check-ins, and also of the visitors, so that no regular decides it."""
         n_rows = self.by_hour.shape[1]
         checkins = np.zeros((24, n_rows), np.int32)
-        for some in self.pieces():
+        for some in self.crowd.checkins.pieces():
             hours = (some.local_time // HOUR % 24).astype(np.int64)
             cells, counts = distinct(hours * n_rows + self._hours_row[some.poi])
             checkins.ravel()[cells] += counts.astype(np.int32)
@@ -79,16 +79,11 @@ class CrowdCounts:
         by_checkins = np.array([counts >= fewest_checkins for counts in around])
         return by_checkins & (self.by_hour >= fewest_visitors)
 
-    def pieces(self) -> Iterator[Checkins]:
-        """The crowd's check-ins, some users at a time, so that counting them takes little memory."""
-        checkins = self.crowd.checkins
-        return map(checkins.take, np.array_split(np.arange(checkins.n_rows), 1 + len(checkins) // _CHECKINS_AT_ONCE))
-
     @cached_property
     def by_hour(self) -> np.ndarray:
         """[24, rows]: distinct visitors in that hour, the one before and the one after; 0 where they are too few."""
         visitors = np.zeros((24, self._hours_row.max() + 1), np.int32)
-        for some in self.pieces():
+        for some in self.crowd.checkins.pieces():
             hour = (some.local_time // HOUR % 24).astype(np.int64)
             keys = np.sort(pair_keys(some.row, self._hours_row[some.poi]) * 32 + hour)
             first = np.flatnonzero(np.diff(keys // 32, prepend=-1))

@@ -1,13 +1,13 @@
 """Reading what has changed in a store since a follower last looked."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sized
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from sqlalchemy import Connection, bindparam, case, exists, func, literal, select
 
 from recbole_poi.core.checkins import pair_keys
-from recbole_poi.core.places import LABELLED
+from recbole_poi.core.places import Places
 from recbole_poi.store import schema
 from recbole_poi.store.database import IDS, Query, Record, rows_with
 from recbole_poi.store.schema import BLANK_PLACE, checkins, feedback, friendships, places, revisions, users, writes
@@ -16,11 +16,13 @@ CHECKIN = np.dtype([("time", "f8"), ("poi", "i4"), ("utc_offset", "f4"), ("ratin
 REACTION = np.dtype([("time", "f8"), ("poi", "i4"), ("kind", "i1")])
 DISLIKED, SAVED, SEEN = range(3)  # the kinds of a REACTION
 
-_READ_CHECKIN = np.dtype([("number", "i8"), ("visitor", "i8"), *CHECKIN.descr])
+_READ_CHECKIN = np.dtype([("visitor", "i8"), *CHECKIN.descr])
 _READ_REACTION = np.dtype([("visitor", "i8"), *REACTION.descr])
 _READ_FRIENDSHIP = np.dtype([("source", "i8"), ("target", "i8"), ("ended", "?")])
 _PLACE_COLUMNS = ("number", "id", *BLANK_PLACE)
+_NUMERIC = {"number": int, "latitude": float, "longitude": float, "closed": bool, "added": float}
 _ROWS_AT_ONCE = 500  # with more, the garbage collector takes as long as the reading
+_NUMBERS_AT_ONCE = 50_000  # of check-ins
 
 _AFTER: Any = bindparam("after")
 _LAST_WRITE = select(writes).order_by(writes.c.number.desc()).limit(1)
@@ -33,8 +35,8 @@ _PLACES = select(places.c.number, _OWN_ID, *places.c[*BLANK_PLACE]).where(places
 _MERGED_PLACES = select(*places.c["number", "id", "merged_into"])
 _MERGED_PLACES = _MERGED_PLACES.where(places.c.number.in_(IDS), places.c.merged_into.is_not(None))
 _FRIENDSHIPS = select(*friendships.c["source", "target", "ended"]).where(friendships.c.write > _AFTER)
-_CHECKINS = select(*checkins.c["number", "visitor", "milliseconds", "place", "utc_offset", "rating"])
-_NEW_CHECKINS = _CHECKINS.where(checkins.c.number > _AFTER).order_by(checkins.c.number)
+_CHECKINS = select(*checkins.c["visitor", "milliseconds", "place", "utc_offset", "rating"]).order_by(checkins.c.number)
+_NEW_CHECKINS = _CHECKINS.where(checkins.c.number > _AFTER, checkins.c.number <= bindparam("until"))
 _THEIR_CHECKINS = _CHECKINS.where(checkins.c.visitor.in_(IDS))
 
 _KIND = case({schema.DISLIKE: DISLIKED, schema.SAVE: SAVED, schema.SEEN: SEEN}, value=feedback.c.kind)
@@ -79,10 +81,11 @@ class Changes(NamedTuple):
     simulated: bool
     forgotten: set[int]  # users' numbers
     users: list[Record]  # those that are new, or merged
-    places: dict[str, list[Any]]  # a merged one is blank, like an erased one
+    place_numbers: np.ndarray
+    places: Places | None  # a merged one is blank, like an erased one
     merged_places: list[Record]
     friendships: np.ndarray
-    checkins: np.ndarray  # in the order of their numbers: the new ones, and all of the `reread` users
+    checkins: np.ndarray  # each user's in the order of their numbers: the new ones, and all of the `reread` users
     reread: set[int]
     feedback: np.ndarray  # all of each user who has any here, or is among the `reacted`
     reacted: set[int]
@@ -90,7 +93,7 @@ class Changes(NamedTuple):
     @property
     def concern_the_crowd(self) -> bool:
         """Feedback doesn't, and nor does a new user who has only given some."""
-        sizes = self.forgotten, self.places["number"], self.friendships, self.checkins, self.reread
+        sizes: tuple[Sized, ...] = self.forgotten, self.place_numbers, self.friendships, self.checkins, self.reread
         return any(map(len, sizes))
 
 
@@ -114,24 +117,25 @@ def changes_since(connection: Connection, position: Position) -> Changes | None:
         return list(rows_with(connection, statement, revised[part]))
 
     last = new[-1]
-    visits = _as_array(chunks(_NEW_CHECKINS, position.last_checkin), _READ_CHECKIN)
+    visits = _new_checkins(connection, position.last_checkin, last.last_checkin)
     if reread := revised[schema.CHECKINS]:
-        theirs = np.sort(_as_array([of(schema.CHECKINS, _THEIR_CHECKINS)], _READ_CHECKIN), order="number")
+        theirs = _as_array([of(schema.CHECKINS, _THEIR_CHECKINS)], _READ_CHECKIN)
         visits = np.concatenate([visits[~np.isin(visits["visitor"], list(reread))], theirs])
     if position.write:
         said, rated = [of(schema.FEEDBACK, _THEIR_FEEDBACK)], [of(schema.FEEDBACK, _THEIR_LOW_RATINGS)]
         reactions = _reactions(said, rated)
     else:
         reactions = _reactions(chunks(_FEEDBACK, 0), chunks(_LOW_RATINGS, 0))
-    columns = _as_columns(chunks(_PLACES, position.write))
-    blank = [number for number, poi in zip(columns["number"], columns["id"], strict=True) if not poi]
+    numbers, changed = _as_places(chunks(_PLACES, position.write))
+    blank = [] if changed is None else numbers[~changed.ids.in_use].tolist()
     new_users = chunks(_NEW_USERS, position.last_user) if last.last_user > position.last_user else ()
     return Changes(
         Position(last.number, last.stamp, last.last_user, last.last_checkin),
         last.simulated,
         {row.forgotten for row in new} - {None},
         [row for rows in new_users for row in rows] + of(schema.ACCOUNT, _THESE_USERS),
-        columns,
+        numbers,
+        changed,
         list(rows_with(connection, _MERGED_PLACES, blank)),
         _as_array(chunks(_FRIENDSHIPS, position.write), _READ_FRIENDSHIP),
         visits,
@@ -155,12 +159,28 @@ def _as_array(chunks: Iterable[list[Record]], record: np.dtype) -> np.ndarray:
     return np.concatenate(arrays) if len(arrays) > 1 else arrays[0] if arrays else np.zeros(0, record)
 
 
-def _as_columns(chunks: Iterator[list[Record]]) -> dict[str, list[Any]]:
-    """Of places. Equal texts become one object, or a large catalogue's zones and categories would fill the memory."""
-    columns: dict[str, list[Any]] = {name: [] for name in _PLACE_COLUMNS}
+def _new_checkins(connection: Connection, after: int, last: int) -> np.ndarray:
+    """From the driver's own cursor, since SQLAlchemy's rows would double the time of the first reading."""
+    read = bytearray()  # which grows in place
+    for start in range(after, last, _NUMBERS_AT_ONCE):
+        with connection.execute(_NEW_CHECKINS, {"after": start, "until": start + _NUMBERS_AT_ONCE}) as result:
+            read += np.fromiter(cast(Any, result.cursor), _READ_CHECKIN).tobytes()
+    return np.frombuffer(read, _READ_CHECKIN)
+
+
+def _as_places(chunks: Iterator[list[Record]]) -> tuple[np.ndarray, Places | None]:
+    """With their numbers. Equal texts become one object, or a large catalogue's would fill the memory."""
+    texts: dict[str, list[str]] = {name: [] for name in _PLACE_COLUMNS if name not in _NUMERIC}
+    numeric: dict[str, list[np.ndarray]] = {name: [] for name in _NUMERIC}
     one_of: dict[str, str] = {}
     for rows in chunks:
-        for name, values in zip(columns, zip(*rows, strict=True), strict=True):
-            columns[name] += map(one_of.setdefault, values, values) if name in LABELLED else values
-    columns["added"] = [milliseconds and milliseconds / 1000 for milliseconds in columns["added"]]
-    return columns
+        for name, values in zip(_PLACE_COLUMNS, zip(*rows, strict=True), strict=True):
+            if name in numeric:
+                numeric[name].append(np.array(values, _NUMERIC[name]))
+            else:
+                texts[name] += values if name == "id" else map(one_of.setdefault, values, values)
+    if not texts["id"]:
+        return np.zeros(0, int), None
+    columns = {name: np.concatenate(parts) for name, parts in numeric.items()}
+    columns["added"] /= 1000
+    return columns["number"], Places.of(columns | texts)

@@ -12,7 +12,7 @@ from recbole_poi.core.ids import IdMap
 from recbole_poi.core.places import Places
 from recbole_poi.core.times import UNIX_SECONDS
 from recbole_poi.store.database import Database, Record
-from recbole_poi.store.following import CHECKIN, DISLIKED, REACTION, SAVED, SEEN, Changes, Position, changes_since
+from recbole_poi.store.following import CHECKIN, DISLIKED, REACTION, SAVED, SEEN, Position, changes_since
 
 _MOST_LOOSE_CHANGES = 1000
 
@@ -28,19 +28,18 @@ class Feedback(NamedTuple):
 class PlaceLog:
     """A link in the chain of changes to places. Whoever holds one can ask what has changed since."""
 
-    def __init__(self, numbers: np.ndarray) -> None:
-        self._numbers = numbers
-        self._next: PlaceLog | None = None
+    def __init__(self) -> None:
+        self._next: tuple[np.ndarray, PlaceLog] | None = None
 
     def followed_by(self, numbers: np.ndarray) -> "PlaceLog":
-        self._next = PlaceLog(numbers)
-        return self._next
+        self._next = numbers, PlaceLog()
+        return self._next[1]
 
     def changed_since(self) -> np.ndarray:
         numbers, link = [np.zeros(0, np.int64)], self
         while link._next:
-            link = link._next
-            numbers.append(link._numbers)
+            changed, link = link._next
+            numbers.append(changed)
         return np.unique(np.concatenate(numbers))
 
 
@@ -51,7 +50,7 @@ class Mirror:
         self.histories: dict[str, bytes] = {}  # records of check-ins, oldest first
         self.user_ids: dict[int, str] = {}  # by the store's number, without those that were merged
         self.places = Places.of({"id": [""]})  # row 0 and those of erased or merged places are blank
-        self.place_log = PlaceLog(np.zeros(0, np.int64))  # its last link
+        self.place_log = PlaceLog()  # its last link
         self.latest = -np.inf  # of the check-ins' times
         self.calendar = True  # false where the times only count days, as those of some public files do
         self.simulated = False
@@ -95,9 +94,9 @@ class Mirror:
         """The id that took this one over, or else itself."""
         return self._taken_over_by.get(user, user)
 
-    def checkins(self, users: Iterable[str]) -> Checkins:
-        """With a row for each of these, which is empty for an unknown one."""
-        return self._gathered(self.histories, users, self._record)
+    def checkins(self, users: Iterable[str], columns: Iterable[str] = ()) -> Checkins:
+        """With a row for each of these, which is empty for an unknown one. By default it has all columns."""
+        return self._gathered(self.histories, users, self._record, columns)
 
     def has_feedback(self, users: Iterable[str]) -> bool:
         return bool(self._reactions) and any(self.current_id(user) in self._reactions for user in users)
@@ -108,11 +107,13 @@ class Mirror:
         kinds = reactions.columns.pop("kind")
         return Feedback(*(reactions.where(kinds == kind) for kind in (DISLIKED, SAVED, SEEN)))
 
-    def _gathered(self, by_user: dict[str, bytes], users: Iterable[str], record: np.dtype) -> Checkins:
+    def _gathered(
+        self, by_user: dict[str, bytes], users: Iterable[str], record: np.dtype, columns: Iterable[str] = ()
+    ) -> Checkins:
         rows = [by_user.get(user, b"") for user in (map(self.current_id, users) if self._taken_over_by else users)]
         offsets = np.cumsum([0, *map(len, rows)]) // record.itemsize
         records = np.frombuffer(b"".join(rows), record)
-        return Checkins(offsets, {name: records[name].copy() for name in record.names or ()})
+        return Checkins(offsets, {name: records[name].copy() for name in columns or record.names or ()})
 
     @property
     def friendships(self) -> np.ndarray:
@@ -152,8 +153,8 @@ class Mirror:
         # First, since there may be new rows under the same id again.
         lost_the_latest = any([self._forget(number) for number in changes.forgotten])  # noqa: C419
         merged = self._add_users(changes.users)
-        if changes.places["number"]:
-            self._set_places(changes)
+        if changes.places is not None:
+            self._set_places(changes.place_numbers, changes.places, changes.merged_places)
         lost_the_latest |= self._set_checkins(changes.checkins, changes.reread)
         if changes.reacted or len(changes.feedback):
             self._set_feedback(changes.feedback, changes.reacted)
@@ -201,13 +202,12 @@ class Mirror:
             had_the_latest |= self._drop_rows(user)
         return had_the_latest
 
-    def _set_places(self, changes: Changes) -> None:
-        numbers = changes.places["number"]
-        for number in self._merged_places.keys() & numbers:
+    def _set_places(self, numbers: np.ndarray, changed: Places, merged: list[Record]) -> None:
+        for number in filter(self._merged_places.__contains__, numbers[numbers < len(self.places)].tolist()):
             self.places.ids.redirect(self._merged_places.pop(number), 0)
-        self.places = self.places.updated(np.array(numbers), Places.of(changes.places))
-        self.place_log = self.place_log.followed_by(np.array(numbers))
-        for number, poi, merged_into in changes.merged_places:
+        self.places = self.places.updated(numbers, changed)
+        self.place_log = self.place_log.followed_by(numbers)
+        for number, poi, merged_into in merged:
             self._merged_places[number] = poi
             self.places.ids.redirect(poi, merged_into)
 
@@ -249,11 +249,16 @@ def _by_visitor(read: np.ndarray, record: np.dtype) -> Iterator[tuple[int, np.nd
     """Each one's records, oldest first, with their times in seconds."""
     if not len(read):
         return
-    order = np.lexsort((read["time"], read["visitor"]))
-    records = np.empty(len(read), record)
+    order = read["visitor"].argsort(kind="stable")
     visitor = read["visitor"][order]
+    records = np.empty(len(read), record)
     for field in record.names or ():
         records[field] = read[field][order]
+    del order
     records["time"] /= 1000
-    for start, stop in pairwise(np.flatnonzero(np.diff(visitor, prepend=-1, append=-1)).tolist()):
-        yield int(visitor[start]), records[start:stop]
+    # Most come in the order of time, so only the others are sorted.
+    same_visitor = visitor[1:] == visitor[:-1]
+    unsorted = set(visitor[1:][same_visitor & (records["time"][1:] < records["time"][:-1])].tolist())
+    for start, stop in pairwise([0, *(np.flatnonzero(~same_visitor) + 1).tolist(), len(read)]):
+        number, theirs = int(visitor[start]), records[start:stop]
+        yield number, theirs[theirs["time"].argsort(kind="stable")] if number in unsorted else theirs

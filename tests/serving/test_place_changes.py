@@ -12,9 +12,10 @@ import pytest
 
 import recbole_poi
 from recbole_poi import UserError
+from recbole_poi.core import ids
 from recbole_poi.core.checkins import padded
 from recbole_poi.core.places import LABELLED, Labels, Places
-from recbole_poi.core.privacy import Attendance, attendance
+from recbole_poi.core.privacy import Attendance
 from recbole_poi.core.scoring import MostVisited
 from recbole_poi.habitrank import neighbours
 from recbole_poi.serving import spots
@@ -84,7 +85,7 @@ def made_anew(first, latest):
     places = replace(Places.of(columns | {"added": stored.added[rows]}), ids=stored.ids.renumbered(rows))
     texts = list(dict.fromkeys([*first.places.category.texts, *columns["category"]]))
     places = replace(places, category=Labels(np.array(list(map(texts.index, columns["category"]))), texts))
-    visitors, homelike = attendance(first.visits.visits.poi, first.visits.visits.times, len(first.places))
+    visitors, homelike = first.visits.attendance
     attended = Attendance(padded(visitors, len(places)), padded(homelike, len(places), True))
 
     index = copy(first)
@@ -122,6 +123,7 @@ def answers(index):
 def test_after_any_changes_of_places_an_index_answers_as_one_that_is_made_anew(tmp_path, monkeypatch, seed, most_loose):
     for module in (spots, neighbours):
         monkeypatch.setattr(module, "MOST_LOOSE", most_loose)
+    monkeypatch.setattr(ids, "_MANY", most_loose)
     rng, pois = random.Random(seed), [f"p{number}" for number in range(130)]
     fill(store := tmp_path / "city.db", rng, len(pois))
     with recbole_poi.load(store=store, refresh_seconds=10**6) as live:
@@ -165,7 +167,7 @@ def test_a_change_of_one_place_makes_no_array_of_the_catalogues_size(tmp_path):
             return peak
 
         peaks = []
-        for turn in range(5):
+        for turn in range(10):
             new = {"poi": f"new{turn}", "visibility": "public", "opening_hours": f"0{turn}:00-20:00"} | somewhere(rng)
             edit = {"poi": f"p{turn}", "name": "Other", "tags": [f"t{turn}"], "visibility": "private"}
             peaks.append([peak_bytes(write) for write in (new, edit, {"poi": "p9", "closed": turn % 2 == 0})])
