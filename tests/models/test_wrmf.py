@@ -31,11 +31,12 @@ def random_rows(width, reg_weight, most_confidence):
     fixed = (random.normal(size=(300, width)) * np.geomspace(1, 0.01, width)).astype(np.float32)
     observed = random.random((200, 300)) < np.linspace(0, 1, 200)[:, None] ** 2
     confidence = (observed * most_confidence ** random.random(observed.shape)).astype(np.float32)
-    return fixed, LeastSquares(fixed, fixed.T @ fixed + reg_weight * np.eye(width)), confidence
+    shared = fixed.T @ fixed + reg_weight * np.eye(width)
+    return fixed, LeastSquares(torch.from_numpy(fixed), torch.from_numpy(shared)), confidence
 
 
 def test_one_visit_with_confidence_three_gives_a_factor_of_three_quarters():
-    factors, _ = LeastSquares(np.ones((1, 1), np.float32), np.array([[2.0]])).solve(csr_array([[3.0]]))
+    factors, _ = LeastSquares(torch.ones(1, 1), torch.tensor([[2.0]])).solve(csr_array([[3.0]]))
     assert factors.item() == pytest.approx(0.75)
 
 
@@ -44,7 +45,7 @@ def test_conjugate_gradients_give_the_solution_of_the_full_system(width, reg_wei
     fixed, solver, confidence = random_rows(width, reg_weight, most_confidence)
     expected = by_equation_4(fixed, reg_weight, confidence) @ fixed.T
     factors, explained = solver.solve(csr_array(confidence))
-    np.testing.assert_allclose(factors @ fixed.T, expected, atol=1e-4 * abs(expected).max())
+    np.testing.assert_allclose(factors.numpy() @ fixed.T, expected, atol=1e-4 * abs(expected).max())
     assert explained == pytest.approx((confidence * expected).sum(), rel=1e-5)
 
 
@@ -55,7 +56,7 @@ def test_several_threads_give_the_factors_of_one(monkeypatch):
     for threads in (1, 3):
         monkeypatch.setattr(torch, "get_num_threads", lambda threads=threads: threads)
         results.append(solver.solve(rows)[0])
-    np.testing.assert_array_equal(*results)
+    assert torch.equal(*results)
 
 
 def test_each_sweep_lowers_the_papers_objective_and_reports_it(planted):

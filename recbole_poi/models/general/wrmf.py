@@ -21,6 +21,7 @@ from recbole_poi.data.queries import Batch
 from recbole_poi.data.timelines import Visits
 from recbole_poi.models.interface import GeneralPOIModel
 from recbole_poi.models.layers.least_squares import LeastSquares
+from recbole_poi.models.layers.products import weight_gradient
 from recbole_poi.settings.schema import Checked, Share
 
 
@@ -47,11 +48,11 @@ class WRMF(GeneralPOIModel):
         self.loss_tolerance = self.settings.loss_tolerance
         factors = F.pad(0.01 * torch.randn(self.n_items - 1, self.settings.embedding_size), (0, 0, 1, 0))
         self.register_buffer("factors", factors)
-        self.register_buffer("shared", torch.from_numpy(self._shared(factors.numpy())))
+        self.register_buffer("shared", self._shared(factors))
         self._against_pois: LeastSquares | None = None
 
-    def _shared(self, factors: np.ndarray) -> np.ndarray:
-        return factors.T @ factors + self.settings.reg_weight * np.eye(factors.shape[1], dtype=np.float32)
+    def _shared(self, factors: Tensor) -> Tensor:
+        return weight_gradient(factors, factors) + self.settings.reg_weight * torch.eye(factors.size(1))
 
     def confidence(self, times: Tensor) -> Tensor:
         settings = self.settings
@@ -68,10 +69,10 @@ class WRMF(GeneralPOIModel):
     def weights_changed(self) -> None:
         self._against_pois = None
 
-    def user_factors(self, confidences: csr_array) -> np.ndarray:
+    def user_factors(self, confidences: csr_array) -> Tensor:
         """X [rows, d] (Eq. 4)"""
         if self._against_pois is None:
-            self._against_pois = LeastSquares(self.factors.cpu().numpy(), self.shared.cpu().numpy())
+            self._against_pois = LeastSquares(self.factors, self.shared)
         return self._against_pois.solve(confidences)[0]
 
     def fit_epoch(self, dataset: POIDataset, epoch: int) -> dict[str, Tensor]:
@@ -79,14 +80,14 @@ class WRMF(GeneralPOIModel):
         confidences = self._confidences(dataset.visits, self.n_users)
         users = self.user_factors(confidences)
         factors, explained = LeastSquares(users, self._shared(users)).solve(confidences.T.tocsr())
-        self.factors = torch.from_numpy(factors).to(self.device)
-        self.shared = torch.from_numpy(self._shared(factors)).to(self.device)
+        self.factors = factors.to(self.device)
+        self.shared = self._shared(factors).to(self.device)
         self.weights_changed()
         # With the POIs' factors at their best, the objective (Eq. 3) comes down to this.
-        penalty = self.settings.reg_weight * np.einsum("ij,ij->i", users, users).sum(dtype=np.float64)
+        penalty = self.settings.reg_weight * users.norm(dim=1).double().square().sum().item()
         objective = confidences.data.sum(dtype=np.float64) - explained + penalty
         return {"loss": torch.tensor(objective / (self.n_users - 1))}
 
     def full_sort_predict(self, batch: Batch) -> Tensor:
         users = self.user_factors(self._confidences(batch.history.visits, len(batch)))
-        return torch.from_numpy(users).to(self.device) @ self.factors.T
+        return users.to(self.device) @ self.factors.T

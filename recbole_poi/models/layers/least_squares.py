@@ -11,10 +11,11 @@ from functools import partial
 import numpy as np
 import torch
 from numba.extending import register_jitable
-from scipy.linalg import solve_triangular
 from scipy.sparse import csr_array
+from torch import Tensor
 
 from recbole_poi.core.compiling import Loop
+from recbole_poi.models.layers.products import linear
 
 _TOLERANCE = np.float32(1e-5)  # of the error in w, as a share of its length
 _MOST_STEPS = 1000  # for a row; exact arithmetic would need no more than the width
@@ -24,27 +25,31 @@ _vectorised = register_jitable(fastmath={"reassoc", "contract"}, error_model="nu
 
 
 class LeastSquares:
-    """Solves rows against the other side's factors `fixed` [columns, d]. `shared` is S [d, d]."""
+    """Solves rows against the other side's factors `fixed` [columns, d], on the CPU. `shared` is S [d, d].
 
-    def __init__(self, fixed: np.ndarray, shared: np.ndarray) -> None:
-        lower = np.linalg.cholesky(shared.astype(np.float64))
-        self._whitening = solve_triangular(lower, np.eye(len(lower)), lower=True).astype(np.float32)  # L^-1
-        self._whitened = fixed @ self._whitening.T  # z
+    The dense products are torch's, since numpy's idle threads would spin on the cores that the loop needs.
+    """
 
-    def solve(self, confidence: csr_array) -> tuple[np.ndarray, float]:
+    def __init__(self, fixed: Tensor, shared: Tensor) -> None:
+        lower = torch.linalg.cholesky(shared.cpu().double())
+        identity = torch.eye(len(lower), dtype=lower.dtype)
+        self._whitening = torch.linalg.solve_triangular(lower, identity, upper=False).float()  # L^-1
+        self._whitened = linear(fixed.cpu(), self._whitening).numpy()  # z
+
+    def solve(self, confidence: csr_array) -> tuple[Tensor, float]:
         """The rows' factors [rows, d], and the sum over the entries of c times the prediction x . y."""
         starts = confidence.indptr.astype(np.int64)
         entries = (confidence.indices.astype(np.int32, copy=False), confidence.data.astype(np.float32, copy=False))
-        solutions = np.zeros((len(starts) - 1, len(self._whitening)), np.float32)
+        solutions = torch.empty(len(starts) - 1, len(self._whitening))
         explained = np.zeros(len(solutions))
-        solve_share = partial(_solve_rows, self._whitened, starts, *entries, solutions, explained)
+        solve_share = partial(_solve_rows, self._whitened, starts, *entries, solutions.numpy(), explained)
         threads = min(torch.get_num_threads(), confidence.nnz // _ENTRIES_PER_THREAD)
         if threads > 1:
             with ThreadPoolExecutor(threads) as pool:
                 list(pool.map(solve_share, range(threads), [threads] * threads))
         else:
             solve_share(0, 1)
-        return solutions @ self._whitening, explained.sum()
+        return linear(solutions, self._whitening.T), explained.sum()
 
 
 @Loop
@@ -69,9 +74,10 @@ def _solve_rows(
 def _conjugate_gradients(
     whitened: np.ndarray, columns: np.ndarray, confidence: np.ndarray, solution: np.ndarray, scratch: np.ndarray
 ) -> np.float32:
-    """Takes `solution` from zero to w, and gives its product with the right-hand side."""
+    """Makes `solution` w, and gives its product with the right-hand side."""
     right_side, residual, direction, image = scratch[0], scratch[1], scratch[2], scratch[3]
     width = len(solution)
+    solution[:] = 0
     right_side[:] = 0
     for entry, column in enumerate(columns):
         for k in range(width):
