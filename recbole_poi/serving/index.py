@@ -19,7 +19,9 @@ from recbole_poi.serving.model import ServedModel
 from recbole_poi.serving.scenarios import Scenarios
 from recbole_poi.serving.scorers import CrowdCounts, OwnVisits, Popularity, Visitors
 from recbole_poi.serving.visits import VisitCounts
+from recbole_poi.store.following import Position
 from recbole_poi.store.mirror import Feedback, Mirror, PlaceLog
+from recbole_poi.store.visitors import KnownVisitors
 from recbole_poi.training.folder import SavedFolder
 
 _COUNTED = ("poi", "time", "utc_offset")  # of the crowd's check-ins
@@ -47,6 +49,7 @@ class Content(NamedTuple):
     place_log: PlaceLog  # ...as they were at this link
     crowd: Crowd
     visits: VisitCounts  # of every stored check-in
+    position: Position  # of the mirror
 
     @classmethod
     def of_a_store(cls, snapshot: Mirror, repeat_seconds: float) -> "Content":
@@ -61,14 +64,14 @@ class Content(NamedTuple):
         visits = VisitCounts(checkins, len(places))
         pairs = snapshot.friends_among(users).astype(np.int32)
         crowd = Crowd(users, checkins.without_double_taps(repeat_seconds), np.concatenate([pairs, pairs[:, ::-1]]))
-        return cls(places, snapshot.place_log, crowd, visits)
+        return cls(places, snapshot.place_log, crowd, visits, snapshot.position)
 
 
 class Index:
     """Users' own histories are always the mirror's latest. All else is fixed."""
 
     def __init__(self, model: ServedModel, choice: OperatorChoice, mirror: Mirror, content: Content) -> None:
-        places, self._place_log, crowd, visits = content
+        places, self._place_log, crowd, visits, self._position = content
         self.model, self.choice, self.mirror, self.crowd, self.visits = model, choice, mirror, crowd, visits
         self._most_checked_in = int(visits.checkins.argmax())
         self.counts = CrowdCounts(crowd)
@@ -85,7 +88,7 @@ class Index:
         mirror = Mirror.read_only(folder.users, folder.checkins, places, calendar)
         visits = VisitCounts(folder.checkins, len(places))
         served = places.renumbered(np.arange(len(places)))
-        return cls(model, choice, mirror, Content(served, mirror.place_log, folder.crowd, visits))
+        return cls(model, choice, mirror, Content(served, mirror.place_log, folder.crowd, visits, mirror.position))
 
     def with_latest_places(self) -> "Index":
         """With this crowd, while nobody changes the mirror. New places go last, until the next refresh."""
@@ -147,6 +150,16 @@ class Index:
         if not self.mirror.has_feedback(users):
             return None
         return Feedback(*(each.renumbered(self._numbers) for each in self.mirror.feedback(users)))
+
+    @property
+    def known_visitors(self) -> KnownVisitors:
+        """Of a store, at the last refresh."""
+
+        def of(place: int) -> list[str]:
+            visitors = self.visits.visitors_of(self._numbers.take(place, mode="clip"))
+            return self.crowd.users.ids[visitors].tolist()
+
+        return KnownVisitors(self._position, of)
 
     def askers(self, users: list[str]) -> Askers:
         return Askers(self.catalogue, lambda: self.stored(users))

@@ -16,8 +16,11 @@ class VisitCounts:
         self._visited = visits.poi  # each user's distinct places
         self._of_user = offsets_of(visits.row, checkins.n_rows)
 
+    def visitors_of(self, poi: int) -> np.ndarray:
+        return self._of_user.searchsorted(np.flatnonzero(self._visited == poi), side="right") - 1
+
     def shared_visitors(self, poi: int) -> np.ndarray:
         """By place: how many of this one's visitors have been there too."""
-        users = self._of_user.searchsorted(np.flatnonzero(self._visited == poi), side="right") - 1
+        users = self.visitors_of(poi)
         _, theirs = expand_ranges(self._of_user[users], self._of_user[users + 1])
         return np.bincount(self._visited[theirs], minlength=len(self.checkins))

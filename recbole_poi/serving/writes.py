@@ -105,7 +105,7 @@ class Writes:
         live = self._with_a_store()
         served = live.index.catalogue.privacy
         privacy = replace(served, private_categories=[*HOMES, *served.private_categories])
-        return Operations(live.database, privacy, self.rating_scale)
+        return Operations(live.database, privacy, self.rating_scale, live.index.known_visitors)
 
     def _with_a_store(self) -> LiveIndex:
         if self.live is None:

@@ -1,5 +1,6 @@
 """Joining two ids of one person, or of one place. The old id stays, and leads to the one that took it over."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from recbole_poi.core.errors import BadRequest
 from recbole_poi.core.places import Places, joined_tags, split_tags
 from recbole_poi.core.privacy import PRIVATE, PUBLIC, attendance
 from recbole_poi.store.adding_places import last_place, new_place, release_the_waiting, store_places
-from recbole_poi.store.database import IDS, execute_with
+from recbole_poi.store.database import IDS, execute_with, rows_with
 from recbole_poi.store.feedback import Entry, record, record_waiting, take_feedback
 from recbole_poi.store.friends import end_friendships, friends_of
 from recbole_poi.store.schema import (
@@ -27,6 +28,7 @@ from recbole_poi.store.schema import (
     waiting,
     waiting_feedback,
 )
+from recbole_poi.store.visitors import KnownVisitors, possible_visitors
 from recbole_poi.store.writing import Place, Write
 
 _ALREADY = "it was merged into another already. To join that one too, merge its id."
@@ -51,8 +53,8 @@ def merge_users(write: Write, user: str, into: str) -> dict[str, Any]:
     if write.connection.scalar(select(users.c.merged_into).where(users.c.id == user)):
         raise BadRequest("user", _ALREADY)
 
-    count = _move(write, checkins, "visitor", old, new, same=["milliseconds", "place"])
-    count += _move(write, waiting, "visitor", old, new, same=["poi", "time"])
+    count = _move(write, checkins, "visitor", old, new, [old], same=["milliseconds", "place"])
+    count += _move(write, waiting, "visitor", old, new, [old], same=["poi", "time"])
     noted = execute(select(deletions).where(deletions.c.visitor == old)).all()
     write.insert_rows(deletions, [(new, *row[1:]) for row in noted])
     record(write, [each._replace(visitor=new) for each in take_feedback(write, feedback.c.visitor == old)])
@@ -79,7 +81,7 @@ def _move_friends(write: Write, old: int, new: int) -> None:
     end_friendships(write, [(new, other) for other in former - own_friends])
 
 
-def merge_places(write: Write, poi: str, into: str) -> dict[str, Any]:
+def merge_places(write: Write, poi: str, into: str, counted: KnownVisitors | None = None) -> dict[str, Any]:
     """`into` must be known, so that a mistyped id loses no place. `checkins` counts those that moved."""
     known = write.known_places([poi, into], whole=True)
     if (new := known.get(into)) is None:
@@ -91,7 +93,8 @@ def merge_places(write: Write, poi: str, into: str) -> dict[str, Any]:
     if old["id"] != poi:
         raise BadRequest("poi", _ALREADY)
 
-    count = _move(write, checkins, "place", old["number"], new["number"], same=["visitor", "milliseconds"])
+    visitors = possible_visitors(write, old["number"], counted)
+    count = _move(write, checkins, "place", old["number"], new["number"], visitors, same=["visitor", "milliseconds"])
     moved = take_feedback(write, feedback.c.place == old["number"])
     record(write, [each._replace(place=new["number"]) for each in moved])
     _move_deletions(write, poi, new["id"])
@@ -102,11 +105,13 @@ def merge_places(write: Write, poi: str, into: str) -> dict[str, Any]:
     return {"merged": True, "checkins": count}
 
 
-def whether_hidden(write: Write, poi: str) -> dict[str, list[str]]:
+def whether_hidden(write: Write, poi: str, counted: KnownVisitors | None) -> dict[str, list[str]]:
     """For the answer to a merge. It counts the store's visitors, since a server's crowd doesn't have them yet."""
     place = write.known_places([poi], whole=True)[poi]
-    by_visitor = select(func.count()).where(checkins.c.place == place["number"]).group_by(checkins.c.visitor)
-    visits = np.fromiter(write.connection.scalars(by_visitor), np.int64)
+    theirs = select(func.count()).where(checkins.c.place == place["number"], checkins.c.visitor.in_(IDS))
+    visitors = possible_visitors(write, place["number"], counted)
+    rows = rows_with(write.connection, theirs.group_by(checkins.c.visitor), visitors)
+    visits = np.array([count for (count,) in rows], np.int64)
     described = Places.of({name: [place[name]] for name in ("category", "visibility")})
     if write.privacy.shown(described, attendance(np.zeros_like(visits), visits, 1))[0]:
         return {"hidden": [], "notes": []}
@@ -139,13 +144,15 @@ def _combined(write: Write, old: Place, new: Place) -> Place:
     return fields | {"visibility": PUBLIC if old["visibility"] == new["visibility"] == PUBLIC else ""}
 
 
-def _move(write: Write, table: Table, column: str, old: int, new: int, same: list[str]) -> int:
-    """Check-ins from one user or place to another. Of two that become the same, a rated one stays."""
+def _move(write: Write, table: Table, column: str, old: int, new: int, visitors: Iterable[int], same: list[str]) -> int:
+    """These visitors' check-ins from one user or place to another. Of two that become the same, a rated one stays."""
     other = table.alias("other")
     twin = select(other.c.number).where(other.c[column] == new, *(other.c[name] == table.c[name] for name in same))
     unrated_twin = twin.where(other.c.disliked.is_(None), table.c.disliked.is_not(None))
     described = select(table.c.number, table.c.visitor, twin.scalar_subquery(), unrated_twin.scalar_subquery())
-    rows = write.connection.execute(described.where(table.c[column] == old)).all()
+    rows = list(
+        rows_with(write.connection, described.where(table.c[column] == old, table.c.visitor.in_(IDS)), visitors)
+    )
     among_them = table.c.number.in_(IDS)
     doubles = [unrated or number for number, _, twin, unrated in rows if twin]
     execute_with(write.connection, delete(table).where(among_them), doubles)

@@ -57,7 +57,7 @@ class Mirror:
         self.follows_a_store = True
         # The numbers of the last write that changed more than feedback, and of the last that forgot somebody.
         self.last_change = self.last_erasure = 0
-        self._position = Position()
+        self.position = Position()
         self._record = CHECKIN
         self._reactions: dict[str, bytes] = {}  # as `histories`
         self._merged_users: dict[int, str] = {}  # the old ids, by the store's number
@@ -88,7 +88,7 @@ class Mirror:
     @property
     def write(self) -> int:
         """The number of the last."""
-        return self._position.write
+        return self.position.write
 
     def current_id(self, user: str) -> str:
         """The id that took this one over, or else itself."""
@@ -147,7 +147,7 @@ class Mirror:
     def follow(self, database: Database) -> "Mirror":
         """The work grows with the users and places that have changed, unless the latest check-in is gone."""
         with database.transaction() as connection:
-            changes = changes_since(connection, self._position)
+            changes = changes_since(connection, self.position)
         if changes is None:
             return self
         # First, since there may be new rows under the same id again.
@@ -165,7 +165,7 @@ class Mirror:
             last = b"".join(history[-CHECKIN.itemsize :] for history in self.histories.values())
             self.latest = np.frombuffer(last, CHECKIN)["time"].max(initial=-np.inf)
 
-        self._position, self.simulated = changes.position, changes.simulated
+        self.position, self.simulated = changes.position, changes.simulated
         self.calendar = not 0 <= self.latest < UNIX_SECONDS[0]
         if changes.concern_the_crowd:
             self.last_change = self.write

@@ -19,6 +19,7 @@ from recbole_poi.store.friends import set_friends
 from recbole_poi.store.merging import merge_places, merge_users, whether_hidden
 from recbole_poi.store.personal_data import personal_data
 from recbole_poi.store.ratings import USUAL_SCALE, RatingScale
+from recbole_poi.store.visitors import KnownVisitors
 from recbole_poi.store.writing import Write, write_to
 
 
@@ -27,6 +28,7 @@ class Operations:
     database: Database
     privacy: PrivacyRule = field(default_factory=PrivacyRule)
     scale: RatingScale = USUAL_SCALE
+    counted: KnownVisitors | None = None  # which spares a merge of places the reading of all check-ins
 
     def add_checkins(self, checkins: Any) -> dict[str, Any]:
         sent = checked(changes.NewCheckins, checkins=as_records(checkins, "checkins")).checkins
@@ -61,7 +63,8 @@ class Operations:
         with self._write() as write:
             if sent.user is not None:
                 return merge_users(write, sent.user, sent.into)
-            return merge_places(write, str(sent.poi), sent.into) | whether_hidden(write, sent.into)
+            merged = merge_places(write, str(sent.poi), sent.into, self.counted)
+            return merged | whether_hidden(write, sent.into, self.counted)
 
     def export(self, user: str | int) -> dict[str, Any]:
         user = checked(changes.Person, user=user).user

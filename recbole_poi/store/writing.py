@@ -109,6 +109,10 @@ class Write:
         self._revised.update((visitor, part) for visitor in visitors for part in parts)
         self.changed |= bool(self._revised)
 
+    def revised(self, part: str) -> set[int]:
+        """The users whose part this write has revised so far."""
+        return {visitor for visitor, theirs in self._revised if theirs == part}
+
     def announce(self) -> None:
         """One row, or one for each user who was forgotten."""
         if not self.changed:

@@ -2,7 +2,7 @@
 
 import random
 import tracemalloc
-from contextlib import suppress
+from contextlib import closing, suppress
 from copy import copy
 from dataclasses import replace
 
@@ -21,6 +21,9 @@ from recbole_poi.habitrank import neighbours
 from recbole_poi.serving import spots
 from recbole_poi.serving.eligibility import Catalogue
 from recbole_poi.serving.recommender import Recommender
+from recbole_poi.store.database import Database
+from recbole_poi.store.mirror import Mirror
+from recbole_poi.store.operations import Operations
 from tests.store.stores import CENTRE, SOON, START
 
 pytestmark = pytest.mark.xdist_group("HabitRank")
@@ -172,3 +175,34 @@ def test_a_change_of_one_place_makes_no_array_of_the_catalogues_size(tmp_path):
             edit = {"poi": f"p{turn}", "name": "Other", "tags": [f"t{turn}"], "visibility": "private"}
             peaks.append([peak_bytes(write) for write in (new, edit, {"poi": "p9", "closed": turn % 2 == 0})])
         assert np.median(peaks, axis=0).max() < n_places
+
+
+def test_a_servers_merge_finds_the_visitors_that_a_reading_of_all_check_ins_does(tmp_path):
+    """The server goes by its crowd, which knows nothing of the writes since the last refresh."""
+    rng, pois = random.Random(0), [f"p{number}" for number in range(25)]
+    for name in ("served.db", "plain.db"):
+        fill(tmp_path / name, random.Random(0), 100)
+    with (
+        recbole_poi.load(store=tmp_path / "served.db", refresh_seconds=10**6) as live,
+        closing(Database(tmp_path / "plain.db")) as database,
+    ):
+        plain, moved = Operations(database), 0
+        for turn in range(20):
+            poi, into = pois.pop(rng.randrange(len(pois))), rng.choice(pois)
+            for store in (live, plain):
+                store.add_checkins([{"user": f"late{turn}", "poi": each, "time": START} for each in (poi, f"w{turn}")])
+                store.merge(user=USERS[turn], poi=None, into=f"account{turn}")
+            for old in (poi, f"w{turn}"):
+                answer = live.merge(poi=old, into=into)
+                assert answer == plain.merge(None, old, into)
+                moved += answer["checkins"]
+        assert moved > 200
+
+
+def test_what_was_counted_of_another_store_is_not_trusted(tmp_path):
+    for seed in (0, 1):
+        fill(tmp_path / f"{seed}.db", random.Random(seed), 100)
+    with recbole_poi.load(store=tmp_path / "0.db") as live, closing(Database(tmp_path / "1.db")) as database:
+        assert Operations(database, counted=live.index.known_visitors).merge(None, "p1", "p2")["checkins"]
+        mirror = Mirror().follow(database)
+        assert mirror.places.ids.in_use[mirror.checkins(USERS).poi].all()
