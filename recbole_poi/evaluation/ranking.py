@@ -16,6 +16,7 @@ from recbole_poi.data.batches import BatchBuilder
 from recbole_poi.data.dataset import POIDataset
 from recbole_poi.data.eligibility import Eligibility, Shortlist
 from recbole_poi.data.queries import Batch, Queries
+from recbole_poi.data.timelines import pair_keys
 from recbole_poi.models.general.counting import OwnVisits, Visitors
 from recbole_poi.models.interface import hooks_of, traits_of
 
@@ -101,8 +102,10 @@ class Ranker:
             by_scores = torch.arange(len(queries), device=queries.user.device) // min(limit, _MOST_QUERIES)
         else:
             by_scores = queries.user.unique_consecutive(return_inverse=True)[1] // limit
-        by_history = queries.model_history.lengths.cumsum(0) // _MOST_HISTORY
-        return (by_scores + by_history).unique_consecutive(return_counts=True)[1].tolist()
+        # Counted anew in each of those batches, so that none is cut unless it reads too much itself.
+        read = queries.model_history.lengths.cumsum(0)
+        by_history = (read - read[torch.searchsorted(by_scores, by_scores)]) // _MOST_HISTORY
+        return pair_keys(by_scores, by_history).unique_consecutive(return_counts=True)[1].tolist()
 
     def _rank_batch(self, queries: Queries, k: int, eligibility: Eligibility) -> tuple[Tensor, Tensor]:
         if self.model.training:

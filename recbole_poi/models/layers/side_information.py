@@ -100,15 +100,15 @@ def _spread_by_visit(inputs: InputVisits, terms: list[Term], column: Tensor, n_c
 
 def _spread_by_poi(inputs: InputVisits, terms: list[Term], column: Tensor, n_columns: int) -> Tensor:
     """The same, with each pair of neighbours read once for all histories."""
-    pairs = (column.flatten() >= 0).nonzero()[:, 0]
-    to_column, order = column.take(pairs).int().sort(stable=True)
-    pairs = pairs.index_select(0, order)
-    from_slot = pairs // column.size(1)
     cells = inputs.slot * inputs.size + inputs.row
     sums = []
     for values, weights in terms:
         by_poi = weights.new_zeros(len(column) * inputs.size).scatter_(0, cells, weights).view(-1, inputs.size)
-        sums.append(weighted_rows(by_poi, from_slot, values.take(pairs), to_column, n_columns))
+        has_weight = by_poi.norm(1, dim=1) != 0  # only the POIs in windows have a pull
+        pairs = ((column >= 0) & has_weight[:, None]).flatten().nonzero()[:, 0]
+        to_column, order = column.take(pairs).int().sort(stable=True)
+        pairs = pairs.index_select(0, order)
+        sums.append(weighted_rows(by_poi, pairs // column.size(1), values.take(pairs), to_column, n_columns))
     return reduce(torch.add, sums).T.contiguous()
 
 
