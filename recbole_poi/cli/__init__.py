@@ -29,6 +29,7 @@ COMMANDS = {
     "reproduce": "rerun the experiments of the MTPR or the SGANet paper",
     "score": "score lists that were made elsewhere, as a run",
     "report": "write the report of finished runs, joining several",
+    "simulate": "write a simulated city as CSV files, to try import and convert",
     "compile": "compile HabitRank now, and not at its first use",
     "list": "show the models, datasets and formats",
 }

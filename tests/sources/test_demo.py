@@ -1,6 +1,9 @@
 import numpy as np
+import pandas as pd
 import pytest
 
+from recbole_poi import convert
+from recbole_poi.cli import main
 from recbole_poi.core.errors import UserError
 from recbole_poi.sources.public.demo import simulate_city
 
@@ -33,3 +36,18 @@ def test_people_revisit_explore_stay_near_and_keep_hours():
 def test_an_impossible_size_is_refused(users):
     with pytest.raises(UserError, match="A simulated city"):
         simulate_city(users)
+
+
+def test_the_sample_files_convert_back_to_the_city(tmp_path):
+    assert main(["simulate", "--users=20", f"--output={tmp_path / 'new'}"]) == 0
+    convert(tmp_path / "new/checkins.csv", pois=tmp_path / "new/places.csv", name="city", data_path=tmp_path)
+    converted = pd.read_csv(tmp_path / "city/city.inter", sep="\t").iloc[:, :4]
+    assert converted.to_numpy().tolist() == simulate_city(20).checkins.to_numpy().tolist()
+
+
+@pytest.mark.parametrize("name", ["checkins.csv", "places.csv"])
+def test_the_sample_files_replace_nothing(tmp_path, capsys, name):
+    (tmp_path / name).write_text("real")
+    assert main(["simulate", f"--output={tmp_path}"]) == 2
+    assert f"{name} is there already" in capsys.readouterr().err
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["real"]
