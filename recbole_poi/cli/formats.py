@@ -1,46 +1,51 @@
 """Recommendations as CSV, JSON, GeoJSON or Parquet, written batch by batch."""
 
-import csv
 import json
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from typing import Any, TextIO
 
 import numpy as np
+from pydantic_core import to_json
 
 from recbole_poi.core.text import spreadsheet_safe
 from recbole_poi.serving.answer import Columns, records
 
 Batches = Iterable[Columns]
 _LISTS = ("reasons", "tags")
+_NEEDS_QUOTES = re.compile(r'[",\r\n]')
 
 
 def write_csv(stream: TextIO, batches: Batches, about: Mapping[str, Any]) -> None:
-    # The writer quotes only the characters of its own line ending, and a bare one in a name would start a row.
-    writer = csv.writer(_UnixLines(stream), lineterminator="\r\n")
+    """Column by column: with the `csv` module, writing a list would take as long as finding its candidates."""
     for number, batch in enumerate(batches):
         if number == 0:
-            writer.writerow(batch)
-        writer.writerows(
-            [spreadsheet_safe(cell) if isinstance(cell, str) else cell for cell in row.values()]
-            for row in records(_flat(batch))
-        )
+            stream.write(",".join(batch) + "\n")
+        rows = zip(*map(_csv_cells, _flat(batch).values()), strict=True)
+        stream.writelines([",".join(row) + "\n" for row in rows])
+
+
+def _csv_cells(column: np.ndarray) -> list[str]:
+    values = column.tolist()
+    if column.dtype == float and values:
+        return _as_json(values)[1:-1].replace("null", "").split(",")
+    cell_of = {value: _csv_text(value) if isinstance(value, str) else str(value) for value in set(values)}
+    return [cell_of[value] for value in values]
+
+
+def _csv_text(text: str) -> str:
+    text = spreadsheet_safe(text)
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+
+
+def _as_json(value: Any) -> str:
+    return to_json(value, inf_nan_mode="null").decode()
 
 
 def _flat(batch: Columns) -> Columns:
     """A table's cell holds a list as JSON."""
-    return {
-        name: np.array([json.dumps(each, ensure_ascii=False) for each in values], object) if name in _LISTS else values
-        for name, values in batch.items()
-    }
-
-
-class _UnixLines:
-    def __init__(self, stream: TextIO) -> None:
-        self._stream = stream
-
-    def write(self, row: str) -> None:
-        self._stream.write(row.removesuffix("\r\n") + "\n")
+    return batch | {name: np.array([to_json(each).decode() for each in batch[name]], object) for name in _LISTS}
 
 
 def write_json(stream: TextIO, batches: Batches, about: Mapping[str, Any]) -> None:
@@ -62,7 +67,7 @@ def _write_object(stream: TextIO, opening: str, about: Mapping[str, Any], items:
     """`about` comes last, since reading the items may add to its notes."""
     stream.write(f"{{{opening}: [")
     for number, item in enumerate(items):
-        stream.write(("," if number else "") + "\n" + json.dumps(item))
+        stream.write(("," if number else "") + "\n" + _as_json(item))
     stream.write("\n]" + "".join(f", {json.dumps(key)}: {json.dumps(value)}" for key, value in about.items()) + "}\n")
 
 

@@ -8,15 +8,16 @@ from recbole_poi.habitrank.arrays import CandidateRules, QueryArrays
 from recbole_poi.habitrank.city import City
 from recbole_poi.habitrank.features import NAMES
 
-_COLUMNS_TOLD = [NAMES.index(name) for name in ("followed", "followed_share", "friends", "alike")]
+_FOLLOWED, _FOLLOWED_SHARE, _FRIENDS, _ALIKE = map(NAMES.index, ("followed", "followed_share", "friends", "alike"))
 _PHRASES = np.array(PHRASES, object)
 
 
 def reasons(features: np.ndarray, task: str) -> np.ndarray:
     """For each of these candidates."""
-    followed, followed_share, friends, alike = features[:, _COLUMNS_TOLD].T
-    often_next = (followed >= 2) & (followed_share >= 0.05) & (task == "next")
-    return _PHRASES[often_next + 2 * (friends >= MIN_VISITORS) + 4 * (alike >= 0.15)]
+    phrase = 2 * (features[:, _FRIENDS] >= MIN_VISITORS) + 4 * (features[:, _ALIKE] >= 0.15)
+    if task == "next":
+        phrase += (features[:, _FOLLOWED] >= 2) & (features[:, _FOLLOWED_SHARE] >= 0.05)
+    return _PHRASES[phrase]
 
 
 def reasons_of_lists(city: City, queries: QueryArrays, pois: np.ndarray, task: str) -> np.ndarray:

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from recbole_poi.core.checkins import RECENT_HISTORY
+from recbole_poi.core.checkins import RECENT_HISTORY, pair_keys
 from recbole_poi.core.ids import IdMap
-from recbole_poi.core.scoring import EligiblePlaces, HistoryLimit, Lists, Queries, Scorer, best_pairs
+from recbole_poi.core.scoring import EligiblePlaces, HistoryLimit, Lists, Queries, Scorer
 from recbole_poi.habitrank.arrays import Candidates, QueryArrays
 from recbole_poi.habitrank.city import City, point_at
 from recbole_poi.habitrank.features import NAMES
@@ -16,7 +17,7 @@ from recbole_poi.habitrank.network import Networks
 from recbole_poi.habitrank.reasons import reasons
 from recbole_poi.habitrank.threads import FEWEST_PIECES, city_threads, usual_threads
 
-QUERIES_AT_ONCE = 32
+QUERIES_AT_ONCE = 16
 _THREADS = usual_threads()
 # The network learns from wherever people happened to be. Somebody who gives `near` wants a place close by, even in a
 # city whose people roam.
@@ -53,7 +54,7 @@ class Shortlister:
         def score(city: City, some: QueryArrays) -> Scored:
             drawn = city.draw(some, rules)
             features = city.describe(some, drawn, networks.counts_own_user)
-            scores = network.scores(features, head)
+            scores = network.scores(features, head, drawn.start)
             if some.is_near:
                 scores -= _PULL * np.log1p(features[:, _KM_FROM_HERE] / _WALK_KM)
             return Scored(some, drawn, features, scores)
@@ -86,6 +87,8 @@ class HabitRankScorer(Scorer):
             arrays = self._from_position(arrays, queries.near)
         pieces = self.shortlister.scored(arrays, k, eligible, self.networks[task], task, _THREADS)
         by_piece = [self._best(piece, k, task) for piece in pieces]
+        if len(by_piece) == 1:
+            return by_piece[0]
         return Lists(*(np.concatenate(parts) for parts in zip(*by_piece, strict=True)))
 
     def _arrays(self, queries: Queries) -> QueryArrays:
@@ -102,7 +105,14 @@ class HabitRankScorer(Scorer):
         return queries._replace(doors=queries.doors * self.shown[queries.doors])
 
     def _best(self, scored: Scored, k: int, task: str) -> Lists:
-        row, poi = scored.drawn.query, scored.drawn.poi
-        lists, chosen = best_pairs(row, poi, scored.score, len(scored.queries.user), k)
-        lists.reason[lists.poi > 0] = reasons(scored.features[chosen], task)
+        start, poi, score = scored.drawn.start.tolist(), scored.drawn.poi, scored.score
+        # One key for each pair, which sorts by falling score and then by place, far faster than the two would.
+        bits = (0 - score).view(np.int32)
+        keys = pair_keys(bits ^ ((bits >> 31) & 0x7FFFFFFF), poi)
+        said = reasons(scored.features, task)
+        lists = Lists.empty(len(start) - 1, k)
+        for row, (first, stop) in enumerate(pairwise(start)):
+            chosen = first + keys[first:stop].argsort()[:k]
+            for column, values in zip(lists, (poi, score, said), strict=True):
+                column[row, : len(chosen)] = values[chosen]
         return lists

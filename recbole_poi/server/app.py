@@ -68,7 +68,7 @@ def create_app(
     # The guard checks the token; this gives the docs a field for it.
     secured = [Depends(HTTPBearer(auto_error=False))] if token else []
     private = APIRouter(dependencies=secured, responses={422: {"model": schemas.Refusal}})
-    add_list_routes(app, private, Batcher(workers.current_index, metrics.count_list))
+    add_list_routes(app, private, Batcher(workers, metrics.count_list))
     add_write_routes(private, recommender, workers.written)
     add_page_routes(private, recommender, workers.current_index, tiles)
 

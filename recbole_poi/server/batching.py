@@ -1,10 +1,12 @@
 """The thread that makes lists. It takes all requests that are waiting, and works out like ones together."""
 
+import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
 from contextlib import suppress
+from itertools import pairwise
 from queue import SimpleQueue
 from threading import Thread
 from typing import Any
@@ -41,6 +43,11 @@ class Workers:
         if self._last_write is not None:
             self._last_write.value = time.monotonic_ns()
 
+    def index_at_hand(self) -> Index | None:
+        """None if the store must be read first."""
+        is_behind = self._last_write is not None and self._last_write.value != self._seen
+        return None if is_behind else self._recommender.index
+
     def current_index(self) -> Index:
         live = self._recommender.live
         if live and self._last_write is not None and (latest := self._last_write.value) != self._seen:
@@ -53,18 +60,36 @@ class Workers:
 class Batcher:
     """One thread, which leaves the event loop free for /health and for writes."""
 
-    def __init__(self, current_index: Callable[[], Index], count_list: Callable[[Answer, int], None]) -> None:
+    def __init__(self, workers: Workers, count_list: Callable[[Answer, int], None]) -> None:
         self._count_list = count_list
-        self._current_index = current_index
+        self._workers = workers
+        self._arriving = 0
+        self._unanswered: set[Future[dict[str, Any]]] = set()
         self._waiting: SimpleQueue[tuple[Job, Future[dict[str, Any]]]] = SimpleQueue()
         self._groups: dict[Hashable, dict[Future[dict[str, Any]], Answer]] = defaultdict(dict)
         self._due: dict[Hashable, float] = {}
         Thread(target=self._run, name="batcher", daemon=True).start()
 
+    async def answer(self, job: Job, is_quick: Callable[[Index], bool] = lambda _: False) -> dict[str, Any]:
+        """A quick job that comes alone is done on the spot, since waking the thread would add a third to its cost."""
+        self._arriving += 1
+        try:
+            await asyncio.sleep(0)  # for any requests that came with this one to get here
+        finally:
+            self._arriving -= 1
+        index = None if self._arriving or self._unanswered else self._workers.index_at_hand()
+        if index is None or index.model.one_at_a_time.locked() or not is_quick(index):
+            return await asyncio.wrap_future(self.submit(job))
+        result = job(index)
+        return self._bodies([result])[0] if isinstance(result, Answer) else result
+
     def submit(self, job: Job) -> Future[dict[str, Any]]:
         if self._waiting.qsize() >= MOST_WAITING:
             raise Overloaded
-        self._waiting.put((job, future := Future[dict[str, Any]]()))
+        future = Future[dict[str, Any]]()
+        self._unanswered.add(future)
+        future.add_done_callback(self._unanswered.discard)
+        self._waiting.put((job, future))
         return future
 
     def _run(self) -> None:
@@ -82,7 +107,7 @@ class Batcher:
         if not future.set_running_or_notify_cancel():
             return
         try:
-            result = job(self._current_index())
+            result = job(self._workers.current_index())
         except Exception as error:
             future.set_exception(error)
             return
@@ -101,7 +126,7 @@ class Batcher:
 
     def _answer(self, group: dict[Future[dict[str, Any]], Answer]) -> None:
         try:
-            batch, ends = Answer.together(list(group.values()))
+            bodies = self._bodies(list(group.values()))
         except Exception as error:
             for future, answer in group.items():  # one request's fault mustn't fail the others
                 if len(group) == 1:
@@ -109,7 +134,14 @@ class Batcher:
                 else:
                     self._answer({future: answer})
             return
+        for future, body in zip(group, bodies, strict=True):
+            future.set_result(body)
+
+    def _bodies(self, answers: list[Answer]) -> list[dict[str, Any]]:
+        batch, ends = Answer.together(answers)
         rows = records(batch)
-        for (future, answer), start, stop in zip(group.items(), ends, ends[1:], strict=False):
+        bodies = []
+        for answer, (start, stop) in zip(answers, pairwise(ends), strict=True):
             self._count_list(answer, stop - start)
-            future.set_result({"recommendations": rows[start:stop]} | answer.about())
+            bodies.append({"recommendations": rows[start:stop]} | answer.about())
+        return bodies

@@ -6,8 +6,9 @@ import logging
 import re
 import time
 from collections.abc import Callable
+from functools import lru_cache
 
-from starlette.datastructures import Headers, MutableHeaders
+from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -32,6 +33,21 @@ Observe = Callable[[str, str, int, float], None]
 """Is told each request's method, path, status and seconds."""
 
 
+def _safety_headers(policy: str, caching: str = "no-store") -> list[tuple[bytes, bytes]]:
+    headers = {
+        "content-security-policy": policy,
+        "x-content-type-options": "nosniff",
+        "referrer-policy": "no-referrer",
+        "cache-control": caching,
+    }
+    return Headers(headers).raw
+
+
+_USUAL_HEADERS = _safety_headers(_POLICY.format(""))
+_ASSET_HEADERS = _safety_headers(_POLICY.format(""), "no-cache")
+
+
+@lru_cache(2**6)
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
@@ -46,10 +62,13 @@ def refusal(status: int, field: str, detail: str, headers: dict[str, str] | None
 class Guard:
     def __init__(self, app: ASGIApp, token: str | None, observe: Observe, images_from: str | None) -> None:
         self.app, self.token, self._observe = app, token, observe
-        self._policies = {
-            "/docs": _DOCS_POLICY.format(""),
-            "/": _POLICY.format(f" {images_from}" if images_from else ""),
+        self._headers = {
+            "/docs": _safety_headers(_DOCS_POLICY.format("")),
+            "/": _safety_headers(_POLICY.format(f" {images_from}" if images_from else "")),
         }
+
+    def _headers_for(self, path: str) -> list[tuple[bytes, bytes]]:
+        return self._headers.get(path) or (_ASSET_HEADERS if path.startswith(_ASSETS) else _USUAL_HEADERS)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -63,10 +82,7 @@ class Guard:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
-                headers = MutableHeaders(scope=message)
-                headers["content-security-policy"] = self._policies.get(path) or _POLICY.format("")
-                headers.update({"x-content-type-options": "nosniff", "referrer-policy": "no-referrer"})
-                headers["cache-control"] = "no-cache" if path.startswith(_ASSETS) else "no-store"
+                message["headers"] = [*message["headers"], *self._headers_for(path)]
             await send(message)
 
         try:

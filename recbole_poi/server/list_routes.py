@@ -1,10 +1,11 @@
 """/recommend and /similar."""
 
-from asyncio import wrap_future
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, FastAPI, Query, Request
-from fastapi.responses import JSONResponse, Response
+from fastapi.responses import Response
+from pydantic_core import to_json
 
 from recbole_poi.core.fields import checked
 from recbole_poi.server import schemas
@@ -16,6 +17,9 @@ from recbole_poi.serving.request import LISTS
 from recbole_poi.serving.similar import SimilarPlaces
 
 _LISTS = ("near", *LISTS)
+_QUICK_FIELDS = {"user", "k", "offset", "task", "new_only", "at", "near"}
+_QUICK_ENTRIES = 100
+_QUICK_HISTORY_BYTES = 100_000  # some thousands of check-ins
 
 
 def add_list_routes(app: FastAPI, router: APIRouter, batcher: Batcher) -> None:
@@ -26,7 +30,7 @@ def add_list_routes(app: FastAPI, router: APIRouter, batcher: Batcher) -> None:
         def job(index: Index) -> Answer:
             return Answer(index, [request.user or ANONYMOUS], None, _with_split_lists(request, index))
 
-        return JSONResponse(await wrap_future(batcher.submit(job)))
+        return _as_json(await batcher.answer(job, partial(_is_quick, request)))
 
     async def without_fastapi(request: Request) -> Response:
         """Its reading of parameters would take a fifth of the whole answer. The route above stays for the docs."""
@@ -44,7 +48,7 @@ def add_list_routes(app: FastAPI, router: APIRouter, batcher: Batcher) -> None:
             sent = from_records(request.history, index.places, index.clock) if request.history else None
             return Answer(index, [request.user or ANONYMOUS], sent, request)
 
-        return JSONResponse(await wrap_future(batcher.submit(job)))
+        return _as_json(await batcher.answer(job))
 
     @router.get("/similar", response_model=schemas.SimilarPlaces)
     async def similar(request: Annotated[schemas.Like, Query()]) -> Response:
@@ -54,7 +58,22 @@ def add_list_routes(app: FastAPI, router: APIRouter, batcher: Batcher) -> None:
             similar = SimilarPlaces(index, _with_split_lists(request, index))
             return {"recommendations": records(similar.columns)} | similar.about()
 
-        return JSONResponse(await wrap_future(batcher.submit(job)))
+        return _as_json(await batcher.answer(job))
+
+
+def _as_json(body: dict[str, Any]) -> Response:
+    return Response(to_json(body), media_type="application/json")
+
+
+def _is_quick(request: schemas.ForUser, index: Index) -> bool:
+    """Whether it takes a millisecond or so, however large the data."""
+    history = index.mirror.histories.get(index.mirror.current_id(request.user or ANONYMOUS), b"")
+    return (
+        index.model.scores_alike_in_a_batch
+        and request.model_fields_set <= _QUICK_FIELDS
+        and request.offset + request.k <= _QUICK_ENTRIES
+        and 0 < len(history) <= _QUICK_HISTORY_BYTES
+    )
 
 
 def _with_split_lists(request: Any, index: Index) -> Any:

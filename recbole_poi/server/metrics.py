@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.core import GaugeMetricFamily
@@ -11,6 +13,11 @@ from recbole_poi.serving.answer import Answer
 from recbole_poi.serving.recommender import Recommender
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
+
+
+@lru_cache(2**10)
+def _labelled(metric: Any, *labels: Any) -> Any:
+    return metric.labels(*labels)
 
 
 class Metrics:
@@ -35,14 +42,14 @@ class Metrics:
         self._registry.register(self)
 
     def observe(self, method: str, path: str, status: int, seconds: float) -> None:
-        self._requests.labels(method, path, status).inc()
-        self._seconds.labels(method, path).observe(seconds)
+        _labelled(self._requests, method, path, status).inc()
+        _labelled(self._seconds, method, path).observe(seconds)
 
     def count_list(self, answer: Answer, length: int) -> None:
         """An answer's scenario is one that exists."""
         labels = answer.options.scenario or "none", answer.answered_by
-        self._lists.labels(*labels).inc()
-        self._empty.labels(*labels).inc(length == 0)
+        _labelled(self._lists, *labels).inc()
+        _labelled(self._empty, *labels).inc(length == 0)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         index, live = self._recommender.index, self._recommender.live

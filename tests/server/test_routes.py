@@ -138,7 +138,7 @@ def test_requests_that_wait_are_answered_together_and_as_they_would_be_alone(ser
 
         return answer
 
-    batcher, gate, sizes = batching.Batcher(lambda: served.index, lambda *_: None), Future(), []
+    batcher, gate, sizes = batching.Batcher(batching.Workers(served, None), lambda *_: None), Future(), []
     alone = [batcher.submit(job(*each)).result() for each in asked]
     monkeypatch.setattr(Answer, "together", lambda some, both=Answer.together: sizes.append(len(some)) or both(some))
     batcher.submit(lambda index: gate.result())
