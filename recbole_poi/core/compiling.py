@@ -11,6 +11,7 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any, NamedTuple
 
+import numba
 import numpy as np
 from filelock import FileLock
 from numba.core.caching import CompileResultCacheImpl, FunctionCache
@@ -28,6 +29,11 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "n
 def inner(function: Callable[..., Any]) -> Callable[..., Any]:
     """For what only compiled loops call. Without a way in from Python, it compiles sooner."""
     return register_jitable(**_OPTIONS)(function)
+
+
+def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """As `inner`, for what has one caller. It is compiled as a part of that, and not also by itself."""
+    return numba.njit(inline="always")(function)
 
 
 class Loop(CPUDispatcher):

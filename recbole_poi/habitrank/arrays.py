@@ -54,7 +54,8 @@ class CrowdArrays(NamedTuple):
     likeness: np.ndarray  # [users, 3]; scratch, as in POIArrays
     # By category; category_use.py fills them in.
     kind_tally: np.ndarray = np.zeros((0, 0))
-    kind_moves: np.ndarray = np.zeros(0, np.int64)  # sorted keys of the pairs of categories that follow each other
+    kind_moves_start: np.ndarray = np.zeros(0, np.int64)
+    kind_moves: np.ndarray = np.zeros(0, np.int64)  # the categories that have followed each
     kind_move_tally: np.ndarray = np.zeros((0, 2))  # each pair's weight and people
 
     def widened(self, n_pois: int) -> "CrowdArrays":

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from recbole_poi.core.compiling import inner
 from recbole_poi.core.times import DAY, HOUR
-from recbole_poi.habitrank.loops import inner
 
 _DAY_STARTS = 4 * HOUR  # a night out belongs to the evening before
 _SATURDAY = 2  # day 0 was a Thursday

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from recbole_poi.core.compiling import inlined
 from recbole_poi.habitrank import near, walks
 from recbole_poi.habitrank.arrays import CandidateRules, Candidates, CrowdArrays, POIArrays, QueryArrays
-from recbole_poi.habitrank.loops import best, compiled, inner, squared_km
+from recbole_poi.habitrank.loops import best, compiled, squared_km, unsigned
 from recbole_poi.habitrank.walks import SOURCES, Pool, enter
 
 ANCHORS = 8  # the last two POIs and the favourites, whose neighbours join the pool
@@ -20,7 +21,7 @@ def draw(
     blank: np.ndarray,
     drawn: Candidates,
 ) -> None:
-    slot, pois, features, likeness, _, _ = pool
+    slot, likeness, pois, features, _, _ = pool
     own = catalogue.marked  # where the query's user is among the training visitors
     for q in range(len(queries.user)):
         user = queries.user[q]
@@ -78,7 +79,7 @@ def draw(
 
         # Only what was touched is wiped, which keeps the cost apart from the catalogue's size.
         for entry in range(1, pois[0] + 1):
-            slot[pois[entry]] = 0
+            slot[unsigned(pois[entry])] = 0
             features[entry] = blank[0]
         pois[0] = 0
         for other in met:
@@ -87,7 +88,7 @@ def draw(
             own[poi] = False
 
 
-@inner
+@inlined
 def _next_door(
     crowd: CrowdArrays, catalogue: POIArrays, rules: CandidateRules, last: int, n_visited: int
 ) -> np.ndarray:
@@ -102,7 +103,7 @@ def _next_door(
     return doors[1:]
 
 
-@inner
+@inlined
 def _follow_all_moves(
     crowd: CrowdArrays,
     catalogue: POIArrays,
@@ -125,7 +126,7 @@ def _follow_all_moves(
                 walks.follow_moves(crowd, user, poi, kind, importance, pool)
 
 
-@inner
+@inlined
 def _priority(
     crowd: CrowdArrays,
     catalogue: POIArrays,
@@ -137,25 +138,28 @@ def _priority(
     here: np.ndarray,
 ) -> np.ndarray:
     """The cheap score of the pool's unvisited POIs: the crowd's interest times nearness. 0 for the ineligible."""
-    priority = np.zeros(pool.poi[0] + 1, np.float32)
-    point = catalogue.point
+    pois, features = pool.poi, pool.features
+    point, marked, all_visitors = catalogue.point, catalogue.marked, crowd.visitors
+    eligible = rules.if_unvisited
+    priority = np.zeros(pois[0] + 1, np.float32)
     for entry in range(n_visited + 1, len(priority)):
-        poi = pool.poi[entry]
-        row = pool.features[entry]
-        visitors = crowd.visitors[poi] - catalogue.marked[poi]
+        poi = unsigned(pois[entry])
+        row = features[entry]
+        visitors = all_visitors[poi] - marked[poi]
         people = row.alike + row.alike_lately + 0.03 * row.friends
         moves = 2 * row.around_last + row.around_recent + 0.3 * (row.around_next_door + row.around_favourites)
         # Merely being drawn would tell that somebody's walk led here.
         unsupported = entry > n_plain and people + moves == 0
-        if unsupported or not rules.if_unvisited[poi] or (rules.training and not visitors):
+        if unsupported or not eligible[poi] or (rules.training and not visitors):
             continue
         if len(here):
-            pull = np.float32(1 / (0.2 + near.km_from(here[0], point, poi)) ** 1.5)
+            km = 0.2 + near.km_from(here, 0, point, pois[entry])
+            pull = np.float32(1 / (km * np.sqrt(km)))
         else:
             nearness = np.float32(0)
             for index in range(len(anchors)):
-                km = np.sqrt(np.float32(squared_km(point, anchors[index], poi)))
-                nearness += np.float32(1 if index else 3) / (np.float32(0.1) + km)
+                from_anchor = np.sqrt(np.float32(squared_km(point, anchors[index], pois[entry])))
+                nearness += np.float32(1 if index else 3) / (np.float32(0.1) + from_anchor)
             pull = np.sqrt(nearness)
         priority[entry] = (0.003 * np.sqrt(1.0 + visitors) + people + moves) * pull
     return priority

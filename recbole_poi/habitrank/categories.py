@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from recbole_poi.core.compiling import inlined
 from recbole_poi.habitrank.arrays import POIArrays, QueryArrays
 from recbole_poi.habitrank.calendar import day_of, hours_apart
-from recbole_poi.habitrank.loops import DEPTH, bell, columns, first_visits, inner
+from recbole_poi.habitrank.loops import DEPTH, bell, columns, first_visits
 
 FEATURES = {
     "category": {
@@ -21,7 +22,7 @@ FEATURES = {
 ROW = columns(FEATURES)
 
 
-@inner
+@inlined
 def describe(
     queries: QueryArrays,
     catalogue: POIArrays,

@@ -6,12 +6,13 @@ categories describe the crowd itself.
 
 import numpy as np
 
-from recbole_poi.core.checkins import distinct, row_spans
+from recbole_poi.core.checkins import distinct, offsets_of, row_spans
+from recbole_poi.core.compiling import inlined, inner
 from recbole_poi.core.privacy import MIN_VISITORS
 from recbole_poi.core.times import DAY, HOUR
 from recbole_poi.habitrank.arrays import CrowdArrays, POIArrays, QueryArrays
 from recbole_poi.habitrank.calendar import at_weekend
-from recbole_poi.habitrank.loops import columns, compiled, first_visits, inner
+from recbole_poi.habitrank.loops import columns, compiled, first_visits
 
 FEATURES = {
     "category": {
@@ -49,7 +50,9 @@ def with_category_use(crowd: CrowdArrays, category: np.ndarray, n_categories: in
     keys, weights, movers = map(np.concatenate, zip(*pieces, strict=True))
     moves, which = np.unique(keys, return_inverse=True)
     tallies = np.column_stack([np.bincount(which, weights), np.bincount(which, movers)]).astype(float)
-    return crowd._replace(kind_tally=tally, kind_moves=moves, kind_move_tally=tallies)
+    source, target = np.divmod(moves, n_categories)
+    start = offsets_of(source, n_categories)
+    return crowd._replace(kind_tally=tally, kind_moves_start=start, kind_moves=target, kind_move_tally=tallies)
 
 
 def _moves(crowd: CrowdArrays, category: np.ndarray, n_categories: int, span: slice) -> tuple[np.ndarray, ...]:
@@ -93,7 +96,7 @@ def _rows(own: int) -> range:
     return range(0, own + 1, max(1, own))
 
 
-@inner
+@inlined
 def describe(
     queries: QueryArrays,
     crowd: CrowdArrays,
@@ -117,7 +120,10 @@ def describe(
                 kinds[count] = kind
                 row_of[kind] = count
                 count += 1
-        tally = crowd.kind_tally[kinds[:count]]
+        tally = np.zeros((count, _WIDTH))
+        for row in range(count):
+            for column in range(_WIDTH):
+                tally[row, column] = crowd.kind_tally[kinds[row], column]
         _tally(crowd, category, user, user + 1, row_of, -1.0, tally)  # the query's own user is no part of the crowd
         described = np.zeros(count, rows.dtype)
         if tally[0, _PEOPLE] >= MIN_VISITORS:
@@ -131,7 +137,7 @@ def describe(
             row_of[kind] = 0
 
 
-@inner
+@inlined
 def _describe_kinds(tally: np.ndarray, last: int, clock: float, described: np.ndarray) -> None:
     hour = int(clock % DAY // HOUR) % 24
     weekend = at_weekend(clock)
@@ -162,20 +168,23 @@ def _describe_kinds(tally: np.ndarray, last: int, clock: float, described: np.nd
             each.last_kind_moves_on = _shrunk(tally, last, _MOVED_ON, _WEIGHT)
 
 
-@inner
+@inlined
 def _describe_taste(crowd: CrowdArrays, catalogue: POIArrays, user: int, history: np.ndarray, rows: np.ndarray) -> None:
     """How well known the history's places are, which is the measure of a candidate's visitors in a city of any size."""
     own = crowd.visited_pois[crowd.visited_start[user] : crowd.visited_start[user + 1]]
-    catalogue.marked[own] = True
+    marked = catalogue.marked
+    for poi in own:
+        marked[poi] = True
     places = 1.0
     rare = 0.0
     known = 0.0
     for step, novel in enumerate(first_visits(history, catalogue.slot)):
-        visitors = crowd.visitors[history[step]] - catalogue.marked[history[step]]
+        visitors = crowd.visitors[history[step]] - marked[history[step]]
         places += novel
         rare += novel * (visitors < MIN_VISITORS)
         known += novel * (visitors >= MIN_VISITORS) * np.log(1.0 + visitors)
-    catalogue.marked[own] = False
+    for poi in own:
+        marked[poi] = False
     for row in rows:
         row.own_rare = rare / places
         row.own_visitors = known / places
@@ -186,7 +195,7 @@ def _shrunk(tally: np.ndarray, row: int, part: int, whole: int, prior: float = _
     return (tally[row, part] + prior * tally[0, part] / tally[0, whole]) / (tally[row, whole] + prior)
 
 
-@inner
+@inlined
 def _describe_moves(
     crowd: CrowdArrays,
     category: np.ndarray,
@@ -197,14 +206,13 @@ def _describe_moves(
     rows: np.ndarray,
 ) -> None:
     """How many times more often each category follows the last one than chance would have it."""
-    base = last * len(row_of)
     own = np.zeros(len(tally))
     for step in range(crowd.start[user] + 1, crowd.start[user + 1]):
         if category[crowd.poi[step - 1]] == last:
             own[row_of[category[crowd.poi[step]]]] += crowd.weight[step]
     seen = np.zeros(len(tally))
-    for move in range(np.searchsorted(crowd.kind_moves, base), np.searchsorted(crowd.kind_moves, base + len(row_of))):
-        row = row_of[crowd.kind_moves[move] - base]
+    for move in range(crowd.kind_moves_start[last], crowd.kind_moves_start[last + 1]):
+        row = row_of[crowd.kind_moves[move]]
         if crowd.kind_move_tally[move, 1] - (own[row] > 0) >= MIN_VISITORS:
             seen[row] = crowd.kind_move_tally[move, 0] - own[row]
     for row in range(1, len(tally)):

@@ -16,6 +16,7 @@ from recbole_poi.habitrank.neighbours import N_NEIGHBOURS, Neighbours, point_at
 N_POPULAR = 200  # of the most visited eligible POIs join every pool...
 _N_POPULAR_IF_FILTERED = 4000  # ...and more where a filter may shut out all that the walks find
 _POIS_AT_ONCE = 100_000
+_BLANK = np.zeros(1, walks.ROW)
 
 
 class City:
@@ -41,6 +42,7 @@ class City:
         self.most_visited = MostVisited(crowd.visitors)
         point = with_room(_points(coordinates, np.arange(n_pois)))
         self._scratch = _scratch_for(n_pois)
+        self._pool: list[np.ndarray] = []  # scratch too
         self.catalogue = POIArrays(
             point=point,
             located=with_room(point[:, 3] == 0),
@@ -111,6 +113,7 @@ class City:
         """Once the surroundings are complete, and the queries' neighbours are found."""
         city = copy(self)
         catalogue = self.catalogue
+        city._pool = []
         city.crowd = self.crowd._replace(likeness=np.zeros_like(self.crowd.likeness))
         city.catalogue = catalogue._replace(slot=np.zeros_like(catalogue.slot), marked=np.zeros_like(catalogue.marked))
         city.surroundings = self.surroundings._replace(own=np.zeros(self.surroundings.own.shape, np.int32))
@@ -140,18 +143,13 @@ class City:
         found = longest + walks.MOST_FOUND + candidates.ANCHORS * sum(N_NEIGHBOURS) + rules.n_popular
         found += sum(near.N_DOORS)
         size = min(len(self), found) + 1
-        pool = walks.Pool(
-            slot=self.catalogue.slot,
-            poi=np.zeros(size, np.int32),
-            features=np.zeros(size, walks.ROW),
-            likeness=self.crowd.likeness,
-            peers=np.zeros((size, 2), np.int32),
-            movers=np.zeros((size, *walks.MOVERS), np.int32),
-        )
+        if not self._pool or len(self._pool[0]) < size:
+            self._pool[:] = walks.blank_pool(2 * size)
+        pool = walks.Pool(self.catalogue.slot, self.crowd.likeness, *self._pool)
         room = n_queries * min(len(self), min(rules.visited, longest) + rules.unvisited)
         start = np.zeros(n_queries + 1, np.int64)
         drawn = Candidates(start, *(np.empty(room, kind) for kind in (np.int64, bool, np.int64, walks.ROW)))
-        candidates.draw(queries, self.crowd, self.catalogue, rules, pool, np.zeros(1, walks.ROW), drawn)
+        candidates.draw(queries, self.crowd, self.catalogue, rules, pool, _BLANK, drawn)
         return Candidates(start, *(values[: start[-1]] for values in drawn[1:]))
 
     def describe(self, queries: QueryArrays, drawn: Candidates, counts_own_user: bool = False) -> np.ndarray:

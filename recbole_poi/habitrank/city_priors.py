@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from recbole_poi.core.checkins import distinct
+from recbole_poi.core.compiling import inlined, inner
 from recbole_poi.habitrank.arrays import CrowdArrays, POIArrays
-from recbole_poi.habitrank.loops import columns, compiled, inner, squared_km
+from recbole_poi.habitrank.loops import columns, compiled, squared_km
 
 FEATURES = {
     "visits": {"usual_return": 0.05},
@@ -112,7 +113,7 @@ def _bin_of(value: float, lower_ends: np.ndarray) -> int:
     return found
 
 
-@inner
+@inlined
 def describe(priors: CityPriors, habits: np.ndarray, geography: np.ndarray, rows: np.ndarray) -> None:
     """From the rows that those two modules made."""
     for index, row in enumerate(rows):

@@ -1,5 +1,7 @@
 """The table of features: its columns, and the modules that fill them in."""
 
+from typing import Any
+
 import numpy as np
 
 from recbole_poi.habitrank import (
@@ -19,10 +21,12 @@ from recbole_poi.habitrank.loops import compiled
 
 # None of these counts other people's visits to the candidate.
 OWN = (habits, routines, categories, category_use, geography, city_priors, surroundings)
+_MODULES = (*OWN, popularity, walks)
+_ROW = np.dtype([(module.__name__.rpartition(".")[2], module.ROW) for module in _MODULES], align=True)
 # A module's FEATURES maps group -> feature -> unit, and the network sees log(1 + feature / unit).
 _ALL = [
     (group, name, unit)
-    for module in (*OWN, popularity, walks)
+    for module in _MODULES
     for group, units in module.FEATURES.items()
     for name, unit in units.items()
 ]
@@ -41,30 +45,23 @@ def describe(
     left_out: np.ndarray,
 ) -> np.ndarray:
     """[candidates, features], in the order of NAMES. `left_out` is the user whom each query's surroundings lack."""
-    blocks = {module: np.zeros(len(drawn.poi), module.ROW) for module in (*OWN, popularity)}
-    of_habits, of_routines, of_categories, of_use, of_geography, of_priors, of_around, of_popularity = blocks.values()
-    _from_the_history(queries, catalogue, drawn.start, drawn.poi, of_habits, of_routines, of_categories)
-    _from_the_map(queries, catalogue, priors, drawn.start, drawn.poi, of_habits, of_geography, of_priors)
-    _from_the_crowd(
-        queries, crowd, catalogue, around, left_out, drawn.start, drawn.poi, of_use, of_around, of_popularity
-    )
-    return np.hstack([_as_table(rows) for rows in (*blocks.values(), drawn.features)])
+    table = np.zeros((len(drawn.poi), len(NAMES)), np.float32)
+    rows = table.reshape(-1).view(_ROW)
+    rows["walks"] = drawn.features
+    _from_the_history(queries, catalogue, drawn.start, drawn.poi, rows)
+    _from_the_map(queries, catalogue, priors, drawn.start, drawn.poi, rows)
+    _from_the_crowd(queries, crowd, catalogue, around, left_out, drawn.start, drawn.poi, rows)
+    return table
 
 
 # Three loops: each call from Python unpacks all its arrays, but a single one couldn't be compiled on several cores.
 @compiled
 def _from_the_history(
-    queries: QueryArrays,
-    catalogue: POIArrays,
-    start: np.ndarray,
-    pois: np.ndarray,
-    of_habits: np.ndarray,
-    of_routines: np.ndarray,
-    of_categories: np.ndarray,
+    queries: QueryArrays, catalogue: POIArrays, start: np.ndarray, pois: np.ndarray, rows: Any
 ) -> None:
-    habits.describe(queries, catalogue, start, pois, of_habits)
-    routines.describe(queries, catalogue, start, pois, of_routines)
-    categories.describe(queries, catalogue, start, pois, of_categories)
+    habits.describe(queries, catalogue, start, pois, rows.habits)
+    routines.describe(queries, catalogue, start, pois, rows.routines)
+    categories.describe(queries, catalogue, start, pois, rows.categories)
 
 
 @compiled
@@ -74,13 +71,11 @@ def _from_the_map(
     priors: city_priors.CityPriors,
     start: np.ndarray,
     pois: np.ndarray,
-    of_habits: np.ndarray,
-    of_geography: np.ndarray,
-    of_priors: np.ndarray,
+    rows: Any,
 ) -> None:
-    geography.describe(queries, catalogue, start, pois, of_geography)
-    near.describe(queries, catalogue, start, pois, of_habits, of_geography)
-    city_priors.describe(priors, of_habits, of_geography, of_priors)
+    geography.describe(queries, catalogue, start, pois, rows.geography)
+    near.describe(queries, catalogue, start, pois, rows.habits, rows.geography)
+    city_priors.describe(priors, rows.habits, rows.geography, rows.city_priors)
 
 
 @compiled
@@ -92,14 +87,8 @@ def _from_the_crowd(
     left_out: np.ndarray,
     start: np.ndarray,
     pois: np.ndarray,
-    of_use: np.ndarray,
-    of_around: np.ndarray,
-    of_popularity: np.ndarray,
+    rows: Any,
 ) -> None:
-    category_use.describe(queries, crowd, catalogue, start, pois, of_use)
-    surroundings.describe(around, left_out, crowd, catalogue, start, pois, of_around)
-    popularity.describe(queries, crowd, catalogue, start, pois, of_popularity)
-
-
-def _as_table(rows: np.ndarray) -> np.ndarray:
-    return rows.view(np.float32).reshape(-1, rows.itemsize // 4)
+    category_use.describe(queries, crowd, catalogue, start, pois, rows.category_use)
+    surroundings.describe(around, left_out, crowd, catalogue, start, pois, rows.surroundings)
+    popularity.describe(queries, crowd, catalogue, start, pois, rows.popularity)

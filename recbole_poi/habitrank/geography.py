@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from recbole_poi.core.compiling import inlined
 from recbole_poi.habitrank.arrays import POIArrays, QueryArrays
 from recbole_poi.habitrank.calendar import hours_apart
-from recbole_poi.habitrank.loops import DEPTH, UNKNOWN_KM, bell, best, columns, inner, squared_km
+from recbole_poi.habitrank.loops import DEPTH, UNKNOWN_KM, bell, best, columns, squared_km
 
 FEATURES = {
     "geography": {
@@ -36,7 +37,7 @@ _STEPS = 30  # latest moves that give the usual step
 _VISITS, _LATELY, _AT_HOUR = range(3, 6)  # the rows of a table of places, after their three coordinates
 
 
-@inner
+@inlined
 def describe(
     queries: QueryArrays,
     catalogue: POIArrays,
@@ -100,7 +101,7 @@ def describe(
         _densities(table, catalogue, spots, own)
 
 
-@inner
+@inlined
 def _distances(point: np.ndarray, trail: np.ndarray, favourite: int, pois: np.ndarray, rows: np.ndarray) -> None:
     last = trail[0]
     second_last = trail[min(1, len(trail) - 1)]
@@ -121,7 +122,7 @@ def _distances(point: np.ndarray, trail: np.ndarray, favourite: int, pois: np.nd
         row.km_from_nearest = UNKNOWN_KM
 
 
-@inner
+@inlined
 def _densities(table: np.ndarray, catalogue: POIArrays, pois: np.ndarray, rows: np.ndarray) -> None:
     """How much of the history lies around each POI. All in float32, and with the POIs innermost, to be vectorised."""
     count = len(pois)
@@ -131,7 +132,9 @@ def _densities(table: np.ndarray, catalogue: POIArrays, pois: np.ndarray, rows: 
     for index, poi in enumerate(pois):
         x[index], y[index], z[index] = catalogue.point[poi, 0], catalogue.point[poi, 1], catalogue.point[poi, 2]
     squared = np.empty(count, np.float32)
-    nearest = np.full(count, np.float32(1e9))
+    nearest = np.empty(count, np.float32)
+    for index in range(count):
+        nearest[index] = 1e9
     sums = np.zeros((11, count), np.float32)
     for place in range(table.shape[1]):
         a, b, c = table[0, place], table[1, place], table[2, place]

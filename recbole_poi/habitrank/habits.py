@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from recbole_poi.core.compiling import inlined
 from recbole_poi.core.times import DAY, HOUR
 from recbole_poi.habitrank.arrays import POIArrays, QueryArrays
 from recbole_poi.habitrank.calendar import day_of, hours_apart
-from recbole_poi.habitrank.loops import DEPTH, bell, columns, first_visits, inner, rows_of
+from recbole_poi.habitrank.loops import DEPTH, bell, columns, first_visits, rows_of
 
 FEATURES = {
     "visits": {"visits": 1.0, "visited": 1.0, "share": 0.01, "days": 1.0},
@@ -48,7 +49,7 @@ FEATURES = {
 ROW = columns(FEATURES)
 
 
-@inner
+@inlined
 def describe(
     queries: QueryArrays,
     catalogue: POIArrays,
@@ -66,7 +67,7 @@ def describe(
         _context(history, time, clock, now, first_visits(history, slot), own)
 
 
-@inner
+@inlined
 def _count(
     history: np.ndarray, time: np.ndarray, clock: np.ndarray, now: float, row_of: np.ndarray, own: np.ndarray
 ) -> None:
@@ -107,7 +108,7 @@ def _count(
             row.after_last_two += step > 1 and history[step - 2] == history[-2]
 
 
-@inner
+@inlined
 def _context(
     history: np.ndarray, time: np.ndarray, clock: np.ndarray, now: float, novel: np.ndarray, own: np.ndarray
 ) -> None:

@@ -1,6 +1,10 @@
 """What the compiled loops share. Each handles one query at a time, so no query's figures depend on its batch."""
 
+from typing import Any
+
 import numpy as np
+from numba import types
+from numba.extending import intrinsic
 
 from recbole_poi.core.compiling import inner
 from recbole_poi.habitrank.compiling import HabitRankLoop
@@ -8,12 +12,20 @@ from recbole_poi.habitrank.compiling import HabitRankLoop
 DEPTH = 1000  # latest check-ins in which routines are sought; visits are counted over the whole history
 UNKNOWN_KM = 10.0  # the fallback for the distance to a POI without coordinates
 
+unsigned = np.uint64  # for an index in a hot loop, which numba would otherwise check for a minus sign
 compiled = HabitRankLoop  # two threads mustn't use the same model at once, for its scratch arrays' sake
 
 
 def columns(groups: dict[str, dict[str, float]]) -> np.dtype:
     """A row of floats whose fields are the features' names."""
     return np.dtype([(name, np.float32) for units in groups.values() for name in units], align=True)
+
+
+@intrinsic
+def as_floats(_: Any, row: types.Record) -> Any:
+    """A row of `columns`, to be indexed by position. Unlike a view of all rows, it costs no compiling."""
+    pointer = types.CPointer(types.float32)
+    return pointer(row), lambda context, builder, _, given: builder.bitcast(given[0], context.get_value_type(pointer))
 
 
 @inner
@@ -30,7 +42,7 @@ def best(scores: np.ndarray, count: int) -> np.ndarray:
     bits = scores.view(np.int32)
     sizes = np.zeros(2048, np.int32)
     for index in range(len(scores)):
-        sizes[bits[index] >> 20] += 1
+        sizes[unsigned(bits[index] >> 20)] += 1
     lowest = len(sizes)
     total = 0
     while lowest > 1 and total < count:

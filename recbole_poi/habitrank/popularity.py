@@ -5,10 +5,11 @@ These are all counts, which no further visitor lowers. A ratio, such as the rate
 
 import numpy as np
 
+from recbole_poi.core.compiling import inlined
 from recbole_poi.core.privacy import MIN_VISITORS
 from recbole_poi.core.times import DAY, HOUR
 from recbole_poi.habitrank.arrays import CrowdArrays, POIArrays, QueryArrays
-from recbole_poi.habitrank.loops import columns, inner, rows_of
+from recbole_poi.habitrank.loops import columns, rows_of, unsigned
 
 FEATURES = {"popularity": {"visitors": 1.0, "regulars": 1.0, "busy_now": 1.0, "busy_soon": 1.0, "busy_own_hours": 0.1}}
 ROW = columns(FEATURES)
@@ -16,7 +17,7 @@ ROW = columns(FEATURES)
 _OWN_HOURS_FROM = 200  # latest check-ins
 
 
-@inner
+@inlined
 def describe(
     queries: QueryArrays,
     crowd: CrowdArrays,
@@ -25,7 +26,7 @@ def describe(
     pois: np.ndarray,
     rows: np.ndarray,
 ) -> None:
-    slot = catalogue.slot
+    slot, by_hour = catalogue.slot, crowd.by_hour
     for q in range(len(queries.user)):
         user = queries.user[q]
         last = queries.stop[q] - 1
@@ -35,8 +36,9 @@ def describe(
         for index, poi in enumerate(candidates):
             own[index].visitors = crowd.visitors[poi]
             own[index].regulars = crowd.regulars[poi]
+            hours_row = unsigned(crowd.hours_row[poi])
             for hour in range(24):
-                busy[index, hour] = crowd.by_hour[crowd.hours_row[poi], hour]
+                busy[unsigned(index), hour] = by_hour[hours_row, hour]
 
         # The query's own user is no part of the crowd.
         first = crowd.visited_start[user]

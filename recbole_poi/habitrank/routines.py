@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from recbole_poi.core.compiling import inlined
 from recbole_poi.core.times import HOUR
 from recbole_poi.habitrank.arrays import POIArrays, QueryArrays
 from recbole_poi.habitrank.calendar import day_of, hours_apart, weekdays_alike
-from recbole_poi.habitrank.loops import DEPTH, bell, columns, inner, rows_of, squared_km
+from recbole_poi.habitrank.loops import DEPTH, as_floats, bell, columns, rows_of, squared_km
 from recbole_poi.habitrank.near import km_from
 
 FEATURES = {
@@ -38,7 +39,7 @@ ROW = columns(FEATURES)
 _WIDTH = ROW.itemsize // 4
 
 
-@inner
+@inlined
 def describe(
     queries: QueryArrays,
     catalogue: POIArrays,
@@ -46,34 +47,39 @@ def describe(
     pois: np.ndarray,
     rows: np.ndarray,
 ) -> None:
-    slot = catalogue.slot
-    table = rows.view(np.float32).reshape(len(rows), _WIDTH)
+    slot, point, here = catalogue.slot, catalogue.point, queries.here
     for q in range(len(queries.user)):
         span = slice(max(queries.start[q], queries.stop[q] - DEPTH), queries.stop[q])
         history = queries.poi[span]
-        own = table[start[q] : start[q + 1]]
-        votes = np.zeros((len(history), _WIDTH), np.float32)
-        votes_by_name = votes.ravel().view(rows.dtype)
-        nearby = np.empty(len(history))  # how near each check-in was to where the user last was
+        own = rows[start[q] : start[q + 1]]
+        votes = np.zeros(len(history), rows.dtype)
+        nearby = np.zeros(len(history))  # how near each check-in was to where the user last was
         for step, poi in enumerate(history):
-            if len(queries.here):
-                nearby[step] = 1 / (1 + km_from(queries.here[q], catalogue.point, poi) ** 2 / 0.25)
+            if len(here):
+                nearby[step] = 1 / (1 + km_from(here, q, point, poi) ** 2 / 0.25)
             else:
-                nearby[step] = 1 / (1 + squared_km(catalogue.point, poi, history[-1]) / 0.25)
-        _vote(history, queries.time[span], queries.clock[span], queries.now[q], nearby, catalogue, votes_by_name)
-        totals = np.full(_WIDTH, 0.5)
+                nearby[step] = 1 / (1 + squared_km(point, poi, history[-1]) / 0.25)
+        _vote(history, queries.time[span], queries.clock[span], queries.now[q], nearby, catalogue, votes)
+        totals = np.zeros(_WIDTH)
+        for column in range(_WIDTH):
+            totals[column] = 0.5
+        has_votes = np.zeros(len(own), np.bool_)
         for step, row in enumerate(rows_of(history, pois[start[q] : start[q + 1]], slot)):
             fresh = 0.15 + 1 / (1 + (len(history) - step) / 30)
+            vote = as_floats(votes[step])
             for column in range(_WIDTH):
-                totals[column] += fresh * votes[step, column]
-                if row >= 0:
-                    own[row, column] += fresh * votes[step, column]
+                totals[column] += fresh * vote[column]
+            if row >= 0:
+                has_votes[row] = True
+                for column in range(_WIDTH):
+                    as_floats(own[row])[column] += fresh * vote[column]
         for row in range(len(own)):
-            for column in range(_WIDTH):
-                own[row, column] /= totals[column]
+            if has_votes[row]:
+                for column in range(_WIDTH):
+                    as_floats(own[row])[column] /= totals[column]
 
 
-@inner
+@inlined
 def _vote(
     history: np.ndarray,
     time: np.ndarray,

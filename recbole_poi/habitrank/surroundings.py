@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from recbole_poi.core.columns import widened, with_room, with_spare_rows
+from recbole_poi.core.compiling import inlined, inner
 from recbole_poi.core.places import EARTH_RADIUS_KM
 from recbole_poi.core.privacy import MIN_VISITORS
 from recbole_poi.habitrank.arrays import CrowdArrays, POIArrays
-from recbole_poi.habitrank.loops import columns, compiled, inner, rows_of
+from recbole_poi.habitrank.loops import as_floats, columns, compiled, rows_of, unsigned
 
 _CELL_KM = (0.1, 0.4, 1.6, 6.4, 0.4, 1.6)  # of each grid
 _OF_ALL_KINDS = 4  # the further grids are kept by category
@@ -32,7 +33,6 @@ FEATURES = {
     }
 }
 ROW = columns(FEATURES)
-_WIDTH = ROW.itemsize // 4
 _CELL = np.dtype([("key", np.uint64), ("visitors", np.int32), ("places", np.int32)], align=True)
 _NEAR_CELL = np.dtype([("cell", np.int32), ("weight", np.float32)], align=True)
 _FEWEST_VISITORS = MIN_VISITORS + 1  # as one of them may be asking under another id
@@ -68,7 +68,9 @@ def surroundings_of(crowd: CrowdArrays, catalogue: POIArrays) -> Surroundings:
 
 @compiled
 def _count(cells: np.ndarray, home: np.ndarray, counted: np.ndarray, point: np.ndarray, category: np.ndarray) -> None:
-    for poi in np.flatnonzero(counted):
+    for poi in range(len(counted)):
+        if not counted[poi]:
+            continue
         north, east = _angles(point, poi)
         for grid in range(len(_CELL_KM) if category[poi] else _OF_ALL_KINDS):
             row = np.rint(north * EARTH_RADIUS_KM / _CELL_KM[grid])
@@ -102,7 +104,7 @@ def look_up(around: Surroundings, point: np.ndarray, category: np.ndarray, pois:
                     corner += 1
 
 
-@inner
+@inlined
 def describe(
     around: Surroundings,
     users: np.ndarray,
@@ -115,32 +117,39 @@ def describe(
     """Each figure is a blend of the four nearest cells, as they would be without the query's user."""
     look_up(around, catalogue.point, catalogue.category, pois)
     cells, home, row_of, nearest, own = around
-    table = rows.view(np.float32).reshape(len(rows), _WIDTH)
+    all_visitors = crowd.visitors
     for q, user in enumerate(users):
         visited = crowd.visited_pois[crowd.visited_start[user] : crowd.visited_start[user + 1]]
-        _add_own(around, crowd.visitors, visited, 1)
+        _add_own(home, own, all_visitors, visited, 1)
         is_own = rows_of(pois[start[q] : start[q + 1]], visited, catalogue.slot) >= 0
         for index in range(start[q], start[q + 1]):
-            poi = pois[index]
-            others = crowd.visitors[poi] - is_own[index - start[q]]
+            poi = unsigned(pois[index])
+            row = as_floats(rows[index])
+            others = all_visitors[poi] - is_own[index - start[q]]
             for grid in range(len(_CELL_KM)):
-                for near in nearest[row_of[poi], grid]:
-                    itself = near.cell == home[poi, grid] > 0 and others >= _FEWEST_VISITORS
-                    visitors = cells[near.cell].visitors - own[near.cell, 0] - itself * others
-                    table[index, grid] += near.weight * visitors
-                    if grid < _OF_ALL_KINDS:
-                        places = cells[near.cell].places - own[near.cell, 1] - itself
-                        table[index, len(_CELL_KM) + grid] += near.weight * places
-        _add_own(around, crowd.visitors, visited, -1)
+                counted_in = home[poi, grid] * (others >= _FEWEST_VISITORS)
+                visitors = places = np.float32(0)
+                for corner in range(4):
+                    near = nearest[unsigned(row_of[poi]), grid, corner]
+                    cell = unsigned(near.cell)
+                    itself = (near.cell == counted_in) & (counted_in > 0)
+                    visitors = np.float32(
+                        visitors + near.weight * (cells[cell].visitors - own[cell, 0] - itself * others)
+                    )
+                    places = np.float32(places + near.weight * (cells[cell].places - own[cell, 1] - itself))
+                row[grid] = visitors
+                if grid < _OF_ALL_KINDS:
+                    row[len(_CELL_KM) + grid] = places
+        _add_own(home, own, all_visitors, visited, -1)
 
 
 @inner
-def _add_own(around: Surroundings, visitors: np.ndarray, visited: np.ndarray, sign: int) -> None:
+def _add_own(home: np.ndarray, own: np.ndarray, visitors: np.ndarray, visited: np.ndarray, sign: int) -> None:
     """A place that counts only with this user is all theirs."""
-    _, home, _, _, own = around
     for poi in visited:
         is_decisive = visitors[poi] == _FEWEST_VISITORS
-        for cell in home[poi]:
+        for grid in range(len(_CELL_KM)):
+            cell = home[poi, grid]
             if cell:
                 own[cell, 0] += sign * (_FEWEST_VISITORS if is_decisive else 1)
                 own[cell, 1] += sign * is_decisive

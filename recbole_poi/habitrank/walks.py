@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from recbole_poi.core.compiling import inlined, inner
 from recbole_poi.core.privacy import MIN_VISITORS
 from recbole_poi.core.times import HOUR
 from recbole_poi.habitrank.arrays import CrowdArrays, POIArrays
-from recbole_poi.habitrank.loops import best, columns, inner
+from recbole_poi.habitrank.loops import best, columns, unsigned
 
 FEATURES = {
     "similar_users": {
@@ -46,7 +47,6 @@ MOST_FOUND = 2 * _PEERS * _PEER_POIS + (_ARRIVALS + 3 * SOURCES * (_ARRIVALS // 
 
 _OVERALL, _LATELY, _IN_RARE = range(3)
 LAST, RECENT, NEXT_DOOR, FAVOURITE, _FOLLOWED = range(N_MOVES := 5)
-MOVERS = N_MOVES, MIN_VISITORS  # the shape of a POI's entry in `Pool.movers`
 _ANY, _REGULAR = range(2)
 
 
@@ -54,21 +54,27 @@ class Pool(NamedTuple):
     """The POIs found for one query, numbered from 1."""
 
     slot: np.ndarray  # [POIs]: each one's number, or 0
+    likeness: np.ndarray  # [users, 3]: to the whole history, to its latest part, and to its least known places
     poi: np.ndarray  # poi[0] is how many there are
     features: np.ndarray
-    likeness: np.ndarray  # [users, 3]: to the whole history, to its latest part, and to its least known places
     peers: np.ndarray  # [pool, 2]: how many similar users have been there, and how many came back
     movers: np.ndarray  # [pool, N_MOVES, MIN_VISITORS]: the first distinct users behind each kind of move
+
+
+def blank_pool(size: int) -> list[np.ndarray]:
+    """The last four arrays of a pool. Each query leaves them blank again."""
+    by_peers, by_moves = (size, 2), (size, N_MOVES, MIN_VISITORS)
+    return [np.zeros(size, np.int32), np.zeros(size, ROW), np.zeros(by_peers, np.int32), np.zeros(by_moves, np.int32)]
 
 
 @inner
 def enter(slot: np.ndarray, pois: np.ndarray, poi: int) -> int:
     """A POI's number in the pool."""
     # Without a branch, around which numba would count references to both arrays.
-    absent = slot[poi] == 0
-    pois[0] += absent
-    entry = slot[poi] + absent * pois[0]
-    slot[poi] = entry
+    known = slot[unsigned(poi)]
+    pois[0] += known == 0
+    entry = unsigned(known + (known == 0) * pois[0])
+    slot[unsigned(poi)] = entry
     pois[entry] = poi
     return entry
 
@@ -76,10 +82,11 @@ def enter(slot: np.ndarray, pois: np.ndarray, poi: int) -> int:
 @inner
 def is_common(crowd: CrowdArrays, catalogue: POIArrays, poi: int) -> bool:
     """Neither private, nor visited by so few others that it would single one out."""
-    return not catalogue.private[poi] and crowd.visitors[poi] - catalogue.marked[poi] >= MIN_VISITORS
+    # Without a branch, as in `enter`.
+    return (catalogue.private[poi] == 0) & (crowd.visitors[poi] - catalogue.marked[poi] >= MIN_VISITORS)
 
 
-@inner
+@inlined
 def compare_users(
     crowd: CrowdArrays, catalogue: POIArrays, user: int, seeds: np.ndarray, lately: np.ndarray, pool: Pool
 ) -> np.ndarray:
@@ -96,13 +103,14 @@ def compare_users(
         rarity = (5.0 + others) ** -0.25
         each = 1 / others
         left = _VISITORS
+        of_late = rarity * lately[seed]
         for index in range(crowd.visitors_start[poi + 1] - 1, crowd.visitors_start[poi] - 1, -1):
-            other = visitor_ids[index]
+            other = unsigned(visitor_ids[unsigned(index)])
             if other != user:
-                met[count] = other
+                met[unsigned(count)] = other
                 count += likeness[other, _OVERALL] == 0
                 likeness[other, _OVERALL] += rarity
-                likeness[other, _LATELY] += rarity * lately[seed]
+                likeness[other, _LATELY] += of_late
                 likeness[other, _IN_RARE] += each
                 left -= 1
                 if not left:
@@ -115,10 +123,11 @@ def compare_users(
     return met[:count]
 
 
-@inner
+@inlined
 def follow_similar_users(crowd: CrowdArrays, met: np.ndarray, pool: Pool) -> None:
     """Where the most similar users go, as shares of their likeness."""
-    slot, pois, features, likeness, counts, _ = pool
+    slot, likeness, pois, features, counts, _ = pool
+    visited_pois, visit_counts = crowd.visited_pois, crowd.visit_counts
     scores = np.empty(len(met), np.float32)
     for index, other in enumerate(met):
         scores[index] = likeness[other, _OVERALL] + likeness[other, _LATELY]
@@ -136,45 +145,49 @@ def follow_similar_users(crowd: CrowdArrays, met: np.ndarray, pool: Pool) -> Non
         stop = crowd.visited_start[other + 1]
         rare = likeness[other, _IN_RARE]
         for index in range(max(crowd.visited_start[other], stop - _PEER_POIS), stop):
-            entry = enter(slot, pois, crowd.visited_pois[index])
+            entry = enter(slot, pois, visited_pois[unsigned(index)])
+            visits = visit_counts[unsigned(index)]
             counts[entry, _ANY] += 1
-            counts[entry, _REGULAR] += crowd.visit_counts[index] > 1
+            counts[entry, _REGULAR] += visits > 1
             row = features[entry]
             row.alike += share
             row.most_alike += sharp
             row.alike_lately += recent
             row.alike_in_rare += rare
-            row.alike_regulars += share * (1 - 1 / crowd.visit_counts[index])
+            row.alike_regulars += share * (1 - 1 / visits)
 
 
 @inner
 def follow_moves(crowd: CrowdArrays, user: int, poi: int, kind: int, importance: float, pool: Pool) -> None:
     """Where others went just after, and around, their own visits to a POI."""
-    slot, pois, features, likeness, _, movers = pool
+    slot, likeness, pois, features, _, movers = pool
+    # Taken out first, or numba would count references to all the crowd's arrays.
+    start, visitor, place, time, weights = crowd.start, crowd.user, crowd.poi, crowd.time, crowd.weight
+    arrivals = crowd.arrivals[crowd.arrivals_start[poi] : crowd.arrivals_start[poi + 1]]
     visits = np.empty(_ARRIVALS if kind == LAST else _ARRIVALS // 6, np.int64)
     count = 0
     total = 5.0
     total_alike = 0.1
-    for index in range(crowd.arrivals_start[poi + 1] - 1, crowd.arrivals_start[poi] - 1, -1):
-        visit = crowd.arrivals[index]
-        if crowd.user[visit] != user:
+    for index in range(len(arrivals) - 1, -1, -1):
+        visit = arrivals[index]
+        if visitor[visit] != user:
             visits[count] = visit
             count += 1
-            total += crowd.weight[visit]
-            total_alike += crowd.weight[visit] * likeness[crowd.user[visit], _LATELY] ** 2
+            total += weights[visit]
+            total_alike += weights[visit] * likeness[visitor[visit], _LATELY] ** 2
             if count == len(visits):
                 break
     for visit in visits[:count]:
-        other = crowd.user[visit]
-        weight = crowd.weight[visit]
-        for near in range(max(crowd.start[other], visit - _WINDOW), min(crowd.start[other + 1], visit + _WINDOW + 1)):
+        other = visitor[visit]
+        weight = weights[visit]
+        for near in range(max(start[other], visit - _WINDOW), min(start[other + 1], visit + _WINDOW + 1)):
             # A neighbour's moves to itself would be a revisit rate, which falls with each one-time visitor.
-            if near == visit or (kind == NEXT_DOOR and crowd.poi[near] == poi):
+            if near == visit or (kind == NEXT_DOOR and place[unsigned(near)] == poi):
                 continue
-            entry = enter(slot, pois, crowd.poi[near])
+            entry = enter(slot, pois, place[unsigned(near)])
             _note_mover(movers, entry, kind, other)
             row = features[entry]
-            hours = abs(crowd.time[near] - crowd.time[visit]) / HOUR
+            hours = abs(time[unsigned(near)] - time[visit]) / HOUR
             share = importance * weight / total * (0.2 + 1 / (1 + hours / 12)) / abs(near - visit)
             if kind == RECENT:
                 row.around_recent += share
@@ -202,10 +215,10 @@ def _note_mover(movers: np.ndarray, entry: int, kind: int, user: int) -> None:
         unplaced &= (known != 0) & (known != user)
 
 
-@inner
+@inlined
 def drop_what_few_support(pool: Pool) -> None:
     """Wipe each feature that under MIN_VISITORS people stand behind, and then the counts of those people."""
-    _, pois, features, _, peers, movers = pool
+    _, _, pois, features, peers, movers = pool
     for entry in range(1, pois[0] + 1):
         row = features[entry]
         if peers[entry, _ANY] < MIN_VISITORS:
@@ -218,11 +231,13 @@ def drop_what_few_support(pool: Pool) -> None:
         row.around_recent *= movers[entry, RECENT, -1] > 0
         row.around_next_door *= movers[entry, NEXT_DOOR, -1] > 0
         row.around_favourites *= movers[entry, FAVOURITE, -1] > 0
-    peers[: pois[0] + 1] = 0
-    movers[: pois[0] + 1] = 0
+        peers[entry, _ANY] = peers[entry, _REGULAR] = 0
+        for kind in range(N_MOVES):
+            for place in range(MIN_VISITORS):
+                movers[entry, kind, place] = 0
 
 
-@inner
+@inlined
 def follow_friends(crowd: CrowdArrays, user: int, pool: Pool) -> None:
     for friend in crowd.friends[crowd.friends_start[user] : crowd.friends_start[user + 1]][:_PEERS]:
         stop = crowd.visited_start[friend + 1]
