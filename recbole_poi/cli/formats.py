@@ -45,7 +45,10 @@ def _as_json(value: Any) -> str:
 
 def _flat(batch: Columns) -> Columns:
     """A table's cell holds a list as JSON."""
-    return batch | {name: np.array([to_json(each).decode() for each in batch[name]], object) for name in _LISTS}
+    return {
+        name: np.array([to_json(each).decode() for each in values], object) if name in _LISTS else values
+        for name, values in batch.items()
+    }
 
 
 def write_json(stream: TextIO, batches: Batches, about: Mapping[str, Any]) -> None:

@@ -1,5 +1,6 @@
 """`recbole-poi recommend`."""
 
+import gc
 import io
 import os
 import sys
@@ -49,6 +50,7 @@ def main(parser: ArgumentParser, argv: Sequence[str]) -> int:
     options |= {flag: _with_files(options[flag], known_pois, "poi") for flag in ("candidates", "exclude")}
     reading = {name: getattr(arguments, name) for name in _READING}
     answer = recommender.ask(users, arguments.history, reading, **options)
+    gc.freeze()  # or the entries' many small objects would set off sweeps through all that is loaded
     with recommender, _opened(arguments.output) as stream:
         WRITERS[format](stream, answer.batches(), answer.about())
     for note in answer.notes:

@@ -10,6 +10,7 @@ import numpy as np
 from recbole_poi.core.columns import put, with_room
 from recbole_poi.core.ids import IdMap
 
+_DEGREE = np.pi / 180
 EARTH_RADIUS_KM = 6371.0088
 LABELLED = ("category", "visibility", "opening_hours", "zone", "tags")
 MOST_LOOSE = 10_000  # changed places that a search by position keeps apart, before it sorts all anew
@@ -146,7 +147,7 @@ class Places:
 
     def described(self, pois: np.ndarray) -> dict[str, np.ndarray]:
         """What a list shows of these."""
-        latitude, longitude = self.coordinates[pois].T
+        latitude, longitude = self.coordinates.take(pois, axis=0).T
         return {"name": self.name[pois], "category": self.category[pois], "latitude": latitude, "longitude": longitude}
 
     def take(self, numbers: np.ndarray) -> "Places":
@@ -221,9 +222,10 @@ def _as_list(values: Any) -> list[Any]:
 
 def haversine_km(a: Any, b: Any, library: Any = np) -> Any:
     """Great-circle distance between [..., 2] latitudes and longitudes, which broadcast. `library` may be torch."""
-    half = library.sin(library.deg2rad(a - b) / 2) ** 2
-    spread = library.cos(library.deg2rad(a[..., 0])) * library.cos(library.deg2rad(b[..., 0]))
-    return 2 * EARTH_RADIUS_KM * library.arcsin(library.sqrt(half[..., 0] + spread * half[..., 1]).clip(0, 1))
+    north = library.sin((a[..., 0] - b[..., 0]) * (_DEGREE / 2)) ** 2
+    east = library.sin((a[..., 1] - b[..., 1]) * (_DEGREE / 2)) ** 2
+    spread = library.cos(a[..., 0] * _DEGREE) * library.cos(b[..., 0] * _DEGREE)
+    return 2 * EARTH_RADIUS_KM * library.arcsin(library.sqrt(north + spread * east).clip(max=1))
 
 
 def cartesian_km(coordinates: Any, library: Any = np) -> Any:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recbole_poi.core.checkins import RECENT_HISTORY, Checkins, Crowd
+from recbole_poi.core.checkins import RECENT_HISTORY, Checkins, Crowd, pair_keys
 from recbole_poi.core.columns import widened, with_room
 from recbole_poi.core.tasks import Task
 
@@ -41,6 +41,7 @@ class EligiblePlaces(NamedTuple):
     if_unvisited: np.ndarray  # for a query whose history lacks it
     if_visited: np.ndarray
     is_filtered: bool = False  # by the request, so that few may be left
+    few: np.ndarray | None = None  # the numbers of `if_unvisited`, where they are at hand
 
     def among(self, allowed: np.ndarray) -> "EligiblePlaces":
         return EligiblePlaces(self.if_unvisited & allowed, self.if_visited & allowed, is_filtered=True)
@@ -55,8 +56,10 @@ class Lists(NamedTuple):
 
     @classmethod
     def empty(cls, n_queries: int, k: int) -> "Lists":
-        shape = n_queries, k
-        return cls(np.zeros(shape, np.int64), np.full(shape, -np.inf), np.full(shape, "", object))
+        lists = cls(np.zeros((n_queries, k), np.int64), np.empty((n_queries, k)), np.empty((n_queries, k), object))
+        lists.score.fill(-np.inf)
+        lists.reason.fill("")
+        return lists
 
     def put(self, rows: np.ndarray | slice, others: "Lists") -> None:
         for mine, theirs in zip(self, others, strict=True):
@@ -115,15 +118,22 @@ class MostVisited:
         later.order = widened(self.order, n_places, np.arange(len(self.order), n_places))
         return later
 
-    def first(self, count: int, eligible: np.ndarray) -> np.ndarray:
-        """Of the mask `eligible`. It goes through the whole catalogue only where it must."""
+    def first(self, count: int, eligible: EligiblePlaces) -> np.ndarray:
+        """Of those that are eligible if unvisited. It goes through the whole catalogue only where it must."""
+        if eligible.few is not None:
+            return self._in_order(eligible.few)[:count]
+        mask = eligible.if_unvisited
         likely = self.order[: 4 * count]
-        if len(found := likely[eligible[likely]]) >= count:
+        if len(found := likely[mask.take(likely)]) >= count:
             return found[:count]
-        if np.count_nonzero(eligible) < len(eligible) // 64:
-            few = np.flatnonzero(eligible).astype(np.int32)
-            return few[np.argsort(-self.visitors[few], kind="stable")][:count]
-        return self.order[eligible[self.order]][:count]
+        if np.count_nonzero(mask) < len(mask) // 64:
+            return self._in_order(np.flatnonzero(mask))[:count]
+        return self.order[mask[self.order]][:count]
+
+    def _in_order(self, pois: np.ndarray) -> np.ndarray:
+        keys = pair_keys(-self.visitors[pois], pois)
+        keys.sort()
+        return keys.astype(np.int32)
 
 
 def best_pairs(row: np.ndarray, poi: np.ndarray, score: np.ndarray, n_queries: int, k: int) -> tuple[Lists, np.ndarray]:
@@ -131,8 +141,9 @@ def best_pairs(row: np.ndarray, poi: np.ndarray, score: np.ndarray, n_queries: i
     order = np.lexsort((poi, -score, row))
     row = row[order]
     rank = np.arange(len(row)) - row.searchsorted(row)
-    chosen = order[rank < k]
-    listed = (row[rank < k], rank[rank < k])
+    is_listed = rank < k
+    chosen = order[is_listed]
+    listed = (row[is_listed], rank[is_listed])
     lists = Lists.empty(n_queries, k)
     lists.poi[listed], lists.score[listed] = poi[chosen], score[chosen]
     return lists, chosen

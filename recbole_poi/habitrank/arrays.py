@@ -106,6 +106,8 @@ class QueryArrays(NamedTuple):
 
     def split(self, size: int) -> list["QueryArrays"]:
         """In pieces of `size` queries, which all share the check-ins."""
+        if len(self.user) <= size:
+            return [self][: len(self.user)]
         return [self._piece(slice(first, first + size)) for first in range(0, len(self.user), size)]
 
     def _piece(self, rows: slice) -> "QueryArrays":
@@ -141,7 +143,11 @@ class Candidates(NamedTuple):
 
     @property
     def query(self) -> np.ndarray:
-        return np.repeat(np.arange(len(self.start) - 1), np.diff(self.start))
+        return np.arange(len(self.start) - 1).repeat(self.start[1:] - self.start[:-1])
 
     def only(self, kept: np.ndarray) -> "Candidates":
-        return Candidates(np.append(0, kept.cumsum())[self.start], *(values[kept] for values in self[1:]))
+        return self.take(kept.nonzero()[0])
+
+    def take(self, pairs: np.ndarray) -> "Candidates":
+        """`pairs` are in order."""
+        return Candidates(pairs.searchsorted(self.start), *(values.take(pairs) for values in self[1:]))

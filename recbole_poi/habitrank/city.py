@@ -134,7 +134,7 @@ class City:
         """For so many candidates of each kind."""
         n_popular = max(unvisited, _N_POPULAR_IF_FILTERED if eligible.is_filtered else N_POPULAR)
         # Enough, even if a history holds the first of them.
-        popular = self.most_visited.first(n_popular + queries.longest, eligible.if_unvisited)
+        popular = self.most_visited.first(n_popular + queries.longest, eligible)
         return CandidateRules(eligible.if_visited, eligible.if_unvisited, popular, n_popular, visited, unvisited)
 
     def draw(self, queries: QueryArrays, rules: CandidateRules) -> Candidates:

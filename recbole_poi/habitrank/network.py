@@ -7,12 +7,11 @@ no hidden layer, so the score can't fall as any of it rises.
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
-from recbole_poi.core.checkins import expand_ranges
 from recbole_poi.core.errors import UserError
 from recbole_poi.habitrank.features import N_OWN, NAMES, UNITS
 
@@ -27,21 +26,22 @@ SHIPPED = Path(__file__).with_name("pretrained.safetensors")
 PRETRAINED_HIDDEN_SIZE = 64
 
 _UNITS = np.array(UNITS, np.float32)
-# How a matrix product rounds depends on its size, and on a row's place in it. So each query's rows fill blocks of their
-# own, and no score depends on the batch.
-_BLOCK = 32
-_ONES = np.ones(N_CROWD, np.float32)
-_PARTS = ("weight", "bias")
-_LARGEST_EXPONENT = np.float32(80)  # exp overflows a little above it
+_LARGEST_EXPONENT = 80.0  # a little above it, exp overflows in single precision
+
+
+class Network:
+    def __init__(self, weights: Mapping[str, np.ndarray]) -> None:
+        """`weights` are the torch network's `state_dict`. It raises ValueError or KeyError if they aren't."""
+        # How a matrix product rounds depends on its size. In double precision, that never reaches a float32 score.
+        self.scores = _Layers(weights, np.float64)
+        # Twice as fast, and good enough to tell which candidates may be among the best.
+        self.rough_scores = _Layers(weights, np.float32)
+        self.scores(np.zeros((1, len(NAMES)), np.float32), HEADS[-1])
 
 
 class _Linear(NamedTuple):
     weight: np.ndarray  # [inputs, outputs]
-    bias: np.ndarray  # [_BLOCK, outputs], since numpy adds long runs faster than many short ones
-
-    @classmethod
-    def of(cls, weight: np.ndarray, bias: np.ndarray) -> "_Linear":
-        return cls(np.ascontiguousarray(weight.T, np.float32), _for_a_block(bias))
+    bias: np.ndarray
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
         outputs = inputs @ self.weight
@@ -49,58 +49,46 @@ class _Linear(NamedTuple):
         return outputs
 
 
-class Network:
-    def __init__(self, weights: Mapping[str, np.ndarray]) -> None:
-        """`weights` are the torch network's `state_dict`. It raises ValueError or KeyError if they aren't."""
+class _Layers:
+    """In one precision. They take in the standardising of the features, which is then no step of its own."""
+
+    def __init__(self, weights: Mapping[str, np.ndarray], precision: type) -> None:
+        def linear(weight: np.ndarray, bias: np.ndarray) -> _Linear:
+            return _Linear(np.ascontiguousarray(weight.T, precision), bias.astype(precision))
+
+        scale = (weights["used"] / weights["spread"]).astype(float)
         weights = {name: values.astype(float) for name, values in weights.items()}
-        # The standardised log(1 + feature / unit) is scale * log(feature + unit) + shift, which the layers take in.
-        scale = weights["used"] / weights["spread"]
-        shift = -(np.log(UNITS) + weights["mean"]) * scale
         own_scale, crowd_scale = np.split(scale, [N_OWN])
-        own_shift, crowd_shift = np.split(shift, [N_OWN])
-        self._units = _for_a_block(_UNITS)
-        self._crowd = _for_a_block(crowd_scale), _for_a_block(crowd_shift)
-        self._prior = (PRIOR * own_scale).astype(np.float32)
+        own_shift, crowd_shift = np.split(-weights["mean"] * scale, [N_OWN])
+        self._precision = precision
+        self._crowd = linear(np.diag(crowd_scale), crowd_shift)
+        self._prior = (PRIOR * own_scale).astype(precision)
+        self._ones = np.ones(N_CROWD, precision)
 
         # The layers before a SiLU give half their values: see `_silu_of_twice`.
         first = weights["first.weight"]
-        self._first = _Linear.of(first * own_scale / 2, (first @ own_shift + weights["first.bias"]) / 2)
-        (second, factor), (second_bias, factor_bias) = (np.split(weights[f"second.{each}"], 2) for each in _PARTS)
-        self._second = _Linear.of(second / 2, second_bias / 2)
-        self._factor = _Linear.of(factor, factor_bias + 1)
+        self._first = linear(first * own_scale / 2, (first @ own_shift + weights["first.bias"]) / 2)
+        second, factor = np.split(weights["second.weight"], 2)
+        second_bias, factor_bias = np.split(weights["second.bias"], 2)
+        self._second = linear(second / 2, second_bias / 2)
+        self._factor = linear(factor, factor_bias + 1)
         self._heads = {
-            head: (
-                weight[0].astype(np.float32),
-                np.float32(bias[0] + PRIOR @ own_shift),
-                _Linear.of(weight[1:], bias[1:] + GATE_OFFSET),
-            )
-            for head, weight, bias in zip(HEADS, *(weights[f"head_{each}"] for each in _PARTS), strict=True)
+            head: (linear(weight[0], bias[0] + PRIOR @ own_shift), linear(weight[1:], bias[1:] + GATE_OFFSET))
+            for head, weight, bias in zip(HEADS, weights["head_weight"], weights["head_bias"], strict=True)
         }
-        self.scores(np.zeros((1, len(NAMES)), np.float32), HEADS[-1])
 
-    def scores(self, features: np.ndarray, head: str, start: np.ndarray | None = None) -> np.ndarray:
-        """[pairs], from [pairs, features]. Query q has the pairs `start[q]:start[q + 1]`; by default there is one."""
-        if start is None or len(start) == 2:
-            rows: Any = np.arange(-(-len(features) // _BLOCK) * _BLOCK)
-            real: Any = slice(len(features))
-        else:
-            rows, real = _in_whole_blocks(start)
-        blocks = features.take(rows.reshape(-1, _BLOCK), axis=0, mode="clip")
-        return self._scores_of_blocks(blocks, head).ravel()[real]
-
-    def _scores_of_blocks(self, blocks: np.ndarray, head: str) -> np.ndarray:
-        """It overwrites `blocks`, which are [blocks, _BLOCK, features]."""
-        blocks += self._units
-        np.log(blocks, out=blocks)
-        own, crowd = blocks[..., :N_OWN], blocks[..., N_OWN:].copy()
-        crowd *= self._crowd[0]
-        crowd += self._crowd[1]
+    def __call__(self, features: np.ndarray, head: str) -> np.ndarray:
+        """[pairs], from [pairs, features]."""
+        compressed = features / _UNITS
+        compressed += 1
+        compressed = np.log(compressed, out=compressed).astype(self._precision, copy=False)
+        own, crowd = compressed[:, :N_OWN], self._crowd(compressed[:, N_OWN:])
         first = _silu_of_twice(self._first(own))
         hidden = _silu_of_twice(self._second(first))
         hidden *= self._factor(first)
-        weight, bias, gates = self._heads[head]
+        plain, gates = self._heads[head]
         crowd *= _softplus(gates(hidden))
-        return hidden @ weight + own @ self._prior + crowd @ _ONES + bias
+        return (plain(hidden) + own @ self._prior + crowd @ self._ones).astype(np.float32, copy=False)
 
 
 class Networks(NamedTuple):
@@ -135,17 +123,6 @@ def read_pretrained(path: Path) -> tuple[dict[str, np.ndarray], list[str]]:
     if not fits:
         raise UserError(f"pretrained_weights: {path} was made by another release. Make it again.")
     return weights, about["learnt_from"]
-
-
-def _for_a_block(row: np.ndarray) -> np.ndarray:
-    return np.tile(row.astype(np.float32), (_BLOCK, 1))
-
-
-def _in_whole_blocks(start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The rows that fill each query's blocks, and which of them are its own."""
-    lengths = start[1:] - start[:-1]
-    query, rows = expand_ranges(start[:-1], start[1:] + -lengths % _BLOCK)
-    return rows, rows < start[1:][query]
 
 
 def _silu_of_twice(half: np.ndarray) -> np.ndarray:

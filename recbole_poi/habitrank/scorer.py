@@ -1,15 +1,15 @@
 """HabitRank as a scorer. Serving and evaluation both rank through it; docs/habitrank.md says how it works."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from recbole_poi.core.checkins import RECENT_HISTORY, pair_keys
+from recbole_poi.core.checkins import RECENT_HISTORY
 from recbole_poi.core.ids import IdMap
-from recbole_poi.core.scoring import EligiblePlaces, HistoryLimit, Lists, Queries, Scorer
+from recbole_poi.core.scoring import EligiblePlaces, HistoryLimit, Lists, Queries, Scorer, best_pairs
 from recbole_poi.habitrank.arrays import Candidates, QueryArrays
 from recbole_poi.habitrank.city import City, point_at
 from recbole_poi.habitrank.features import NAMES
@@ -22,6 +22,7 @@ _THREADS = usual_threads()
 # The network learns from wherever people happened to be. Somebody who gives `near` wants a place close by, even in a
 # city whose people roam.
 _PULL, _WALK_KM = 1.4, 1.0
+_ROUNDING = 1e-4  # of the largest score, by far more than a rough score is ever off
 _KM_FROM_HERE = NAMES.index("km_from_last")
 
 
@@ -43,21 +44,34 @@ class Shortlister:
     new_candidates: int
 
     def scored(
-        self, queries: QueryArrays, k: int, eligible: EligiblePlaces, networks: Networks, task: str, threads: int
+        self,
+        queries: QueryArrays,
+        k: int,
+        eligible: EligiblePlaces,
+        networks: Networks,
+        task: str,
+        threads: int,
+        only_contenders: bool = False,
     ) -> Iterator[Scored]:
-        """QUERIES_AT_ONCE queries at a time."""
+        """QUERIES_AT_ONCE queries at a time. Contenders are the best k, and any that are within rounding of them."""
         self.city.prepare(queries)
         rules = self.city.rules(queries, eligible, max(k, self.visited_candidates), max(k, self.new_candidates))
         head = "next_at_time" if queries.timed.any() else task
         network = networks.near if queries.is_near and networks.near else networks.usual
 
+        def scores(layers: Callable[[np.ndarray, str], np.ndarray], features: np.ndarray) -> np.ndarray:
+            found = layers(features, head)
+            if queries.is_near:
+                found -= _PULL * np.log1p(features[:, _KM_FROM_HERE] / _WALK_KM)
+            return found
+
         def score(city: City, some: QueryArrays) -> Scored:
             drawn = city.draw(some, rules)
             features = city.describe(some, drawn, networks.counts_own_user)
-            scores = network.scores(features, head, drawn.start)
-            if some.is_near:
-                scores -= _PULL * np.log1p(features[:, _KM_FROM_HERE] / _WALK_KM)
-            return Scored(some, drawn, features, scores)
+            if only_contenders and len(features) > 2 * k * len(some.user):
+                kept = _contenders(scores(network.rough_scores, features), drawn.start, k)
+                drawn, features = drawn.take(kept), features.take(kept, axis=0)
+            return Scored(some, drawn, features, scores(network.scores, features))
 
         pieces = queries.split(QUERIES_AT_ONCE)
         if len(pieces) < FEWEST_PIECES:
@@ -65,6 +79,16 @@ class Shortlister:
         else:
             with city_threads(self.city, threads) as map_in_threads:
                 yield from map_in_threads(score, pieces)
+
+
+def _contenders(rough: np.ndarray, start: np.ndarray, k: int) -> np.ndarray:
+    kept = np.ones(len(rough), bool)
+    for first, stop in pairwise(start.tolist()):
+        if stop - first > k:
+            ordered = np.sort(rough[first:stop])
+            slack = _ROUNDING * (1 + max(-float(ordered[0]), float(ordered[-1])))
+            kept[first:stop] = rough[first:stop] >= ordered[-k] - slack
+    return kept.nonzero()[0]
 
 
 @dataclass
@@ -85,7 +109,7 @@ class HabitRankScorer(Scorer):
         arrays = self._arrays(queries)
         if queries.near is not None and self.ranks_by_near:
             arrays = self._from_position(arrays, queries.near)
-        pieces = self.shortlister.scored(arrays, k, eligible, self.networks[task], task, _THREADS)
+        pieces = self.shortlister.scored(arrays, k, eligible, self.networks[task], task, _THREADS, only_contenders=True)
         by_piece = [self._best(piece, k, task) for piece in pieces]
         if len(by_piece) == 1:
             return by_piece[0]
@@ -105,14 +129,7 @@ class HabitRankScorer(Scorer):
         return queries._replace(doors=queries.doors * self.shown[queries.doors])
 
     def _best(self, scored: Scored, k: int, task: str) -> Lists:
-        start, poi, score = scored.drawn.start.tolist(), scored.drawn.poi, scored.score
-        # One key for each pair, which sorts by falling score and then by place, far faster than the two would.
-        bits = (0 - score).view(np.int32)
-        keys = pair_keys(bits ^ ((bits >> 31) & 0x7FFFFFFF), poi)
-        said = reasons(scored.features, task)
-        lists = Lists.empty(len(start) - 1, k)
-        for row, (first, stop) in enumerate(pairwise(start)):
-            chosen = first + keys[first:stop].argsort()[:k]
-            for column, values in zip(lists, (poi, score, said), strict=True):
-                column[row, : len(chosen)] = values[chosen]
+        row, poi = scored.drawn.query, scored.drawn.poi
+        lists, chosen = best_pairs(row, poi, scored.score, len(scored.queries.user), k)
+        lists.reason[lists.poi > 0] = reasons(scored.features, task)[chosen]
         return lists

@@ -113,7 +113,7 @@ class Filtered:
             "poi": places.ids.ids[poi],
             "score": lists.score[listed],
             **places.described(poi),
-            "distance_km": haversine_km(places.coordinates[poi], origin),
+            "distance_km": haversine_km(places.coordinates.take(poi, axis=0), origin),
         }
 
     def _tags(self, lists: Lists) -> Columns:
@@ -281,7 +281,11 @@ class Answer(Filtered):
             heeds_hour=(answered_by == Popularity.name) | self.task.has_target_time,
         )
         columns = {"user": np.array(users, object)[row]} | entries
-        columns |= {"visited": visited, "answered_by": answered_by[row]} | columns_of(reasons) | self._tags(lists)
+        columns |= (
+            {"visited": np.array(visited, bool), "answered_by": answered_by[row]}
+            | columns_of(reasons)
+            | self._tags(lists)
+        )
         is_lost = np.isnan(guide.origins[:, 0]) if guide and self.scenario else np.zeros(len(users), bool)
         return Batch(columns, row, answered_by, is_lost)
 

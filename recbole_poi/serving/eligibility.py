@@ -135,7 +135,8 @@ class Catalogue:
         if some.dtype == bool:
             return eligible.among(some)
         if_visited = self._none if new_only else self._mask(some[self._open[some]])
-        return EligiblePlaces(self._mask(some[self._listable[some]]), if_visited, is_filtered=True)
+        listable = some[self._listable[some]]
+        return EligiblePlaces(self._mask(listable), if_visited, is_filtered=True, few=listable)
 
     def passing(self, filters: Filters, some: Selection) -> Selection:
         """Those that pass every filter but `near`."""
@@ -192,7 +193,7 @@ class Catalogue:
     def around(self, point: tuple[float, float], km: float) -> np.ndarray:
         """The numbers of the places within so many km."""
         pois = self._in_a_box(point, km)  # which spares a large catalogue most of the trigonometry
-        return pois[haversine_km(self.places.coordinates[pois], np.array(point)) <= km]
+        return pois[haversine_km(self.places.coordinates.take(pois, axis=0), np.array(point)) <= km]
 
     def _in_a_box(self, point: tuple[float, float], km: float) -> np.ndarray:
         if not self._census.totals["located"] and len(self.places) > 1:

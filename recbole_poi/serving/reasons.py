@@ -4,13 +4,15 @@ They are worked out from the history and the catalogue, so every scorer has them
 """
 
 import datetime as dt
-from collections.abc import Callable, Iterator
-from functools import lru_cache
+from collections import Counter
+from collections.abc import Callable, Container, Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from recbole_poi.core.checkins import Checkins, pair_keys
+from recbole_poi.core.checkins import Checkins
 from recbole_poi.core.crowd_reasons import CODES, FRIENDS, OFTEN_NEXT, PHRASES, SIMILAR_TASTE
 from recbole_poi.core.privacy import MIN_VISITORS
 from recbole_poi.core.times import DAY, HOUR
@@ -24,31 +26,14 @@ _STILL_THERE = 3 * HOUR  # after a check-in
 _SAME_HOUR = 1.5 * HOUR  # either way
 _HABIT = 3  # check-ins, at least, behind anything that is called usual
 _USUAL_SHARE = 0.1  # of a user's check-ins, in one category
-_NO_KEY = np.array([-1])
 _IN_WORDS = 2  # reasons
 _CROWD_CODES = {phrase: [code for words, code in CODES.items() if words in phrase] for phrase in PHRASES}
-
-
-class _Facts(NamedTuple):
-    """Of one entry."""
-
-    times: int  # visited
-    last_day: int  # local, since 1970; -1 if it isn't known
-    today: int  # likewise
-    usual_hour: bool
-    category_times: int  # 0 unless the category is a usual one
-    km: float
-    is_placed: bool  # it is known where the user now is, and that isn't this very place
-    is_for_now: bool  # the list is one of where to go next, or from `near`
-    is_busy: bool
-    visitors: int
-    is_saved: bool
 
 
 class Explained(NamedTuple):
     """By entry."""
 
-    visited: np.ndarray
+    visited: list[bool]
     reasons: list[list[Reason]]
 
 
@@ -68,122 +53,145 @@ def explain(
 
     By row, `has_times` says that the history's times aren't made up, and `heeds_hour` that the list is for this hour.
     """
-    history = situation.liked
+    liked = situation.liked
     codes = index.places.category.codes
-    category = codes[poi]
-    own = _OwnVisits(history, row, poi)
-    has_times = has_times[row]
-    unknown = np.full(len(poi), -1)
-    no = np.zeros(len(poi), bool)
-    local_now = None if situation.at is None else situation.local_time(index.clock)[row]
-    hour = local_now if heeds_hour.any() else None
-    columns = {
-        "times": own.times,
-        "last_day": np.where(has_times, own.last_day(), -1) if index.clock.unix else unknown,
-        "today": unknown if local_now is None else (local_now // DAY).astype(int),
-        "usual_hour": no if hour is None else own.is_usual_at(hour) & has_times & heeds_hour[row],
-        "category_times": no if own.times.all() else _usual_category_times(history, codes, row, category),
-        "km": km,
-        "is_placed": _is_placed(index, situation, history, row, poi),
-        "is_for_now": heeds_hour[row] | (situation.near is not None),
-        "is_busy": no if hour is None else index.counts.is_busy(poi, hour) & heeds_hour[row],
-        "visitors": index.catalogue.visitors[poi],
-        "is_saved": no if situation.feedback is None else situation.feedback.saved.holds(row, poi),
-    }
-    texts = index.places.category.texts
-    origin = "last_checkin" if situation.near is None else "near"
-    facts = map(_Facts._make, zip(*(columns[name].tolist() for name in _Facts._fields), strict=True))
-    reasons = []
-    for each, code, said in zip(facts, category.tolist(), told.tolist(), strict=True):
-        interest = next((name for name, wanted in interests.items() if wanted[code]), None) if interests else None
-        reasons.append(list(_reasons(each, said, interest, texts[code], origin)) or [{"code": "unvisited"}])
-    return Explained(own.times > 0, reasons)
+    local_now = None if situation.at is None else situation.local_time(index.clock)
+    is_busy = np.zeros(len(poi), bool) if local_now is None else index.counts.is_busy(poi, local_now[row])
+    columns = poi, codes[poi], km, index.catalogue.visitors[poi], is_busy, told
+    entries = list(map(_Entry._make, zip(*(values.tolist() for values in columns), strict=True)))
+    pois, categories, local_times = liked.poi.tolist(), codes[liked.poi].tolist(), liked.local_time.tolist()
+    ends, own_ends = row.searchsorted(np.arange(liked.n_rows + 1)).tolist(), liked.offsets.tolist()
+    saved = situation.feedback.saved if situation.feedback else None
+
+    explained = Explained([], [])
+    for user, last_poi in enumerate(_where_they_are(index, situation, liked)):
+        listed = entries[ends[user] : ends[user + 1]]
+        own = slice(own_ends[user], own_ends[user + 1])
+        visits: dict[int, list[float]] = {entry.poi: [] for entry in listed}
+        for place, local_time in zip(pois[own], local_times[own], strict=True):
+            if place in visits:
+                visits[place].append(local_time)
+        asker = _Asker(
+            index,
+            interests,
+            categories=categories[own],
+            saved=set(saved.poi[saved.offsets[user] : saved.offsets[user + 1]].tolist()) if saved else (),
+            local_now=None if local_now is None else float(local_now[user]),
+            has_times=bool(has_times[user]),
+            heeds_hour=bool(heeds_hour[user]),
+            gave_near=situation.near is not None,
+            last_poi=last_poi,
+        )
+        for entry in listed:
+            explained.visited.append(bool(visits[entry.poi]))
+            explained.reasons.append(list(asker.reasons(entry, visits[entry.poi])) or [{"code": "unvisited"}])
+    return explained
 
 
-def _reasons(facts: _Facts, told: Any, interest: str | None, category: str, origin: str) -> Iterator[Reason]:
-    """The most telling first."""
-    if isinstance(told, list):
-        yield from map(dict, told)
-        told = ""
-    if facts.is_saved:
-        yield {"code": "saved"}
-    if interest is not None:
-        yield {"code": "interest", "interest": interest}
-    if told not in _CROWD_CODES:  # a model that explains itself has the last word
-        yield {"code": "model", "text": str(told)}
-        return
-    close = [close_to(origin, facts.km)] if facts.is_placed and facts.km < CLOSE_KM else []
-    if facts.times:
-        yield {"code": "visited", "times": facts.times}
-        if facts.usual_hour:
-            yield {"code": "usual_hour"}
-        if facts.is_for_now:
-            yield from close
-        if facts.last_day >= 0:
-            days_ago = max(0, facts.today - facts.last_day) if facts.today >= 0 else None
-            yield {"code": "last_visit", "date": _date(facts.last_day), "days_ago": days_ago}
-        return
-    yield from close
-    for code in _CROWD_CODES[told]:
-        if code != CODES[OFTEN_NEXT] or (facts.is_placed and origin != "near"):
-            yield {"code": code}
-    if facts.is_busy:
-        yield {"code": "popular_now"}
-    if facts.category_times:
-        yield {"code": "usual_category", "category": category, "times": facts.category_times}
-    if facts.visitors >= MIN_VISITORS:
-        yield {"code": "visitors", "count": facts.visitors}
+class _Entry(NamedTuple):
+    poi: int
+    category: int
+    km: float
+    visitors: int
+    is_busy: bool  # at the hour of the request
+    told: Any
+
+
+@dataclass
+class _Asker:
+    """One user, whose list is explained. It is short, so plain Python is quicker than numpy."""
+
+    index: Index
+    interests: dict[str, np.ndarray]
+    categories: list[int]  # of their check-ins
+    saved: Container[int]
+    local_now: float | None
+    has_times: bool
+    heeds_hour: bool
+    gave_near: bool
+    last_poi: int  # if they are still there, or else 0
+
+    def reasons(self, entry: _Entry, visits: list[float]) -> Iterator[Reason]:
+        """The most telling first. `visits` are the local times of their check-ins there."""
+        told = entry.told
+        if isinstance(told, list):
+            yield from map(dict, told)
+            told = ""
+        if entry.poi in self.saved:
+            yield {"code": "saved"}
+        for name, wanted in self.interests.items():
+            if wanted[entry.category]:
+                yield {"code": "interest", "interest": name}
+                break
+        if told not in _CROWD_CODES:  # a model that explains itself has the last word
+            yield {"code": "model", "text": str(told)}
+        elif visits:
+            yield from self._of_a_visited_place(entry, visits)
+        else:
+            yield from self._of_a_new_place(entry, _CROWD_CODES[told])
+
+    def _of_a_visited_place(self, entry: _Entry, visits: list[float]) -> Iterator[Reason]:
+        now = self.local_now
+        yield {"code": "visited", "times": len(visits)}
+        if self.heeds_hour and self.has_times and now is not None:
+            then = sum(abs((visit - now + DAY / 2) % DAY - DAY / 2) <= _SAME_HOUR for visit in visits)
+            if then >= _HABIT and 2 * then > len(visits):
+                yield {"code": "usual_hour"}
+        if self.heeds_hour or self.gave_near:
+            yield from self._if_close(entry)
+        if self.has_times and self._has_dates and (day := int(max(visits) // DAY)) >= 0:
+            days_ago = None if now is None or now < 0 else max(0, int(now // DAY) - day)
+            yield {"code": "last_visit", "date": _date(day), "days_ago": days_ago}
+
+    def _of_a_new_place(self, entry: _Entry, crowd_codes: list[str]) -> Iterator[Reason]:
+        yield from self._if_close(entry)
+        for code in crowd_codes:
+            if code != CODES[OFTEN_NEXT] or self.last_poi not in (0, entry.poi):
+                yield {"code": code}
+        if entry.is_busy and self.heeds_hour:
+            yield {"code": "popular_now"}
+        times = self._times_by_category[entry.category]
+        if entry.category and times >= max(_HABIT, _USUAL_SHARE * len(self.categories)):
+            yield {
+                "code": "usual_category",
+                "category": self.index.places.category.texts[entry.category],
+                "times": times,
+            }
+        if entry.visitors >= MIN_VISITORS:
+            yield {"code": "visitors", "count": entry.visitors}
+
+    def _if_close(self, entry: _Entry) -> list[Reason]:
+        if entry.km < CLOSE_KM and (self.gave_near or self.last_poi not in (0, entry.poi)):
+            return [close_to("near" if self.gave_near else "last_checkin", entry.km)]
+        return []
+
+    @cached_property
+    def _times_by_category(self) -> Counter[int]:
+        return Counter(self.categories)
+
+    @cached_property
+    def _has_dates(self) -> bool:
+        return self.index.clock.unix
 
 
 def close_to(origin: str, km: float) -> Reason:
     return {"code": "close", "metres": max(10, round(km * 100) * 10), "to": origin}
 
 
-class _OwnVisits:
-    """Each entry's check-ins in its user's history."""
+def _where_they_are(index: Index, situation: Situation, liked: Checkins) -> list[int]:
+    """By user: the place of their last check-in, if that stands for where they are, or else 0.
 
-    def __init__(self, history: Checkins, row: np.ndarray, poi: np.ndarray) -> None:
-        keys = pair_keys(row, poi)
-        order = keys.argsort()
-        in_order = np.concatenate([keys[order], _NO_KEY])
-        theirs = pair_keys(history.row, history.poi)
-        found = in_order[:-1].searchsorted(theirs)
-        is_listed = in_order[found] == theirs
-        self._entry = order[found[is_listed]]
-        self._local_time = history.local_time[is_listed]
-        self.times = np.bincount(self._entry, minlength=len(poi))
-
-    def last_day(self) -> np.ndarray:
-        days = np.full(len(self.times), -1)
-        np.maximum.at(days, self._entry, (self._local_time // DAY).astype(int))
-        return days
-
-    def is_usual_at(self, local_now: np.ndarray) -> np.ndarray:
-        apart = abs((self._local_time - local_now[self._entry] + DAY / 2) % DAY - DAY / 2)
-        then = np.bincount(self._entry[apart <= _SAME_HOUR], minlength=len(self.times))
-        return (then >= _HABIT) & (2 * then > self.times)
-
-
-def _usual_category_times(history: Checkins, codes: np.ndarray, row: np.ndarray, category: np.ndarray) -> np.ndarray:
-    theirs = np.sort(pair_keys(history.row, codes[history.poi]))
-    keys = pair_keys(row, category)
-    times = theirs.searchsorted(keys, "right") - theirs.searchsorted(keys)
-    return times * ((times >= np.maximum(_HABIT, _USUAL_SHARE * history.lengths[row])) & (category > 0))
-
-
-def _is_placed(index: Index, situation: Situation, liked: Checkins, row: np.ndarray, poi: np.ndarray) -> np.ndarray:
-    """By entry. A request without a time is as late as the data, which may go on for months after a user's history."""
-    if situation.near is not None:
-        return np.ones(len(poi), bool)
-    now = index.clock.latest if situation.at is None else situation.at
+    A request without a time is as late as the data, which may go on for months after a user's history.
+    """
     history = situation.history
+    if situation.near is not None:
+        return [0] * history.n_rows
+    now = index.clock.latest if situation.at is None else situation.at
     is_there = now - history.last("time", -np.inf) <= _STILL_THERE
-    if not is_there.any():
-        return is_there[row]
     last = history.last("poi", 0)
     if liked is not history:
         is_there &= liked.last("poi", 0) == last  # or the scorer went on from another place
-    return is_there[row] & (poi != last[row])
+    return (last * is_there).tolist()
 
 
 @lru_cache(2**12)

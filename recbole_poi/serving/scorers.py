@@ -116,7 +116,7 @@ class Visitors(Scorer):
         history = self._limit.readable(queries)
         visits = history.visits()
         reach = k + np.bincount(visits.row, minlength=len(queries))
-        popular = self._most_visited.first(int(reach.max()), eligible.if_unvisited)
+        popular = self._most_visited.first(int(reach.max()), eligible)
         row, rank = expand_ranges(np.zeros_like(reach), reach.clip(max=len(popular)))
         is_new = ~history.holds(row, popular[rank])
         is_own = eligible.if_visited[visits.poi]

@@ -111,7 +111,7 @@ class Mirror:
         self, by_user: dict[str, bytes], users: Iterable[str], record: np.dtype, columns: Iterable[str] = ()
     ) -> Checkins:
         rows = [by_user.get(user, b"") for user in (map(self.current_id, users) if self._taken_over_by else users)]
-        offsets = np.cumsum([0, *map(len, rows)]) // record.itemsize
+        offsets = np.array([0, *map(len, rows)]).cumsum() // record.itemsize
         records = np.frombuffer(b"".join(rows), record)
         return Checkins(offsets, {name: records[name].copy() for name in columns or record.names or ()})
 
