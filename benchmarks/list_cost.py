@@ -3,7 +3,8 @@
 python benchmarks/list_cost.py STORE
 
 The first figure is the server's CPU time for a personal list, half of them with `near`, over that for an empty route of
-the same framework. The second is the CPU time that `recommend --output` takes for each further user.
+the same framework, which may be an `async def` or a plain one. The second is the CPU time that
+`recommend --output` takes for each further user.
 """
 
 import argparse
@@ -30,20 +31,20 @@ EMPTY_APP = """
 import sys, fastapi, uvicorn
 app = fastapi.FastAPI()
 @app.get("/")
-async def empty():
-    return {}
+{kind} empty():
+    return dict()
 uvicorn.run(app, port=int(sys.argv[1]))
 """
-ROUNDS = 5  # in which the two servers take turns, so that the machine's moods hit both
+ROUNDS = 5  # in which the servers take turns, so that the machine's moods hit both
 
 
 @contextmanager
-def empty_server() -> Iterator[tuple[int, psutil.Process]]:
+def empty_server(kind: str) -> Iterator[tuple[int, psutil.Process]]:
     """With uvicorn's defaults, so it logs a line for each request, as ours does."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     with tempfile.TemporaryFile() as log:
-        server = psutil.Popen([sys.executable, "-c", EMPTY_APP, str(port)], stdout=log, stderr=log)
+        server = psutil.Popen([sys.executable, "-c", EMPTY_APP.format(kind=kind), str(port)], stdout=log, stderr=log)
         try:
             while not server.net_connections() and server.poll() is None:
                 time.sleep(0.05)
@@ -79,13 +80,14 @@ def cpu_milliseconds(port: int, server: psutil.Process, requests: list[Request])
 def through_http(store: str, count: int) -> None:
     requests = personal_lists(store, count * (1 + ROUNDS))
     nothing = [Request("GET", "/")] * 3 * count
-    with serving(f"--store={store}") as ours, empty_server() as empty:
-        rounds = [
-            (cpu_milliseconds(*ours, requests[start : start + count]), cpu_milliseconds(*empty, nothing))
-            for start in range(0, len(requests), count)
-        ]
-    a_list, a_route = np.mean(rounds[1:], axis=0)
-    print(f"HTTP: a list {a_list:.3f} ms, an empty route {a_route:.3f} ms: {a_list / a_route:.2f}x", flush=True)
+    rounds = []
+    with serving(f"--store={store}") as ours, empty_server("async def") as lean, empty_server("def") as plain:
+        for start in range(0, len(requests), count):
+            turns = (ours, requests[start : start + count]), (lean, nothing), (plain, nothing)
+            rounds.append([cpu_milliseconds(*server, some) for server, some in turns])
+    a_list, *routes = np.mean(rounds[1:], axis=0)
+    for kind, a_route in zip(("async def", "def"), routes, strict=True):
+        print(f"HTTP: a list {a_list:.3f} ms, an empty `{kind}` {a_route:.3f} ms: {a_list / a_route:.2f}x", flush=True)
 
 
 def cpu_seconds(*arguments: str) -> float:

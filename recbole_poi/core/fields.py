@@ -12,11 +12,13 @@ from pydantic import (
     ConfigDict,
     Field,
     ValidationError,
+    field_validator,
     model_validator,
 )
 
 from recbole_poi.core.errors import BadRequest
 
+MAX_LIST = 10_000  # check-ins, places, or values of a filter
 _EXACT_FLOATS = 2**53
 _MOST_FIELDS = 32  # more than any request has, so that those which are left still hold an unknown one
 
@@ -80,6 +82,18 @@ class Strict(BaseModel):
         """Pydantic would describe every unknown one, of which a body can hold 200,000."""
         if isinstance(value, dict) and len(value) > _MOST_FIELDS:
             return dict(islice(value.items(), _MOST_FIELDS))
+        return value
+
+
+class Limited(Strict):
+    """For what comes over HTTP."""
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _is_short_enough(cls, value: Any) -> Any:
+        """Before any element is looked at."""
+        if isinstance(value, list) and len(value) > MAX_LIST:
+            raise ValueError(f"at most {MAX_LIST:,} entries in one request")
         return value
 
 

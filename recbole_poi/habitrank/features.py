@@ -1,9 +1,11 @@
-"""The table of features: its columns, and the modules that fill them in."""
+"""The table of features: its columns, the modules that fill them in, and the reasons that are read from it."""
 
 from typing import Any
 
 import numpy as np
 
+from recbole_poi.core.crowd_reasons import PHRASES
+from recbole_poi.core.privacy import MIN_VISITORS
 from recbole_poi.habitrank import (
     categories,
     category_use,
@@ -33,6 +35,8 @@ _ALL = [
 GROUP_OF, NAMES, UNITS = zip(*_ALL, strict=True)
 GROUPS = tuple(dict.fromkeys(GROUP_OF))
 N_OWN = sum(len(module.ROW) for module in OWN)
+_FOLLOWED, _FOLLOWED_SHARE, _FRIENDS, _ALIKE = map(NAMES.index, ("followed", "followed_share", "friends", "alike"))
+_PHRASES = np.array(PHRASES, object)
 
 
 def describe(
@@ -52,6 +56,14 @@ def describe(
     _from_the_map(queries, catalogue, priors, drawn.start, drawn.poi, rows)
     _from_the_crowd(queries, crowd, catalogue, around, left_out, drawn.start, drawn.poi, rows)
     return table
+
+
+def crowd_reasons(features: np.ndarray, task: str) -> np.ndarray:
+    """For each candidate, what its features tell of other people's visits. Serving adds all other reasons."""
+    phrase = 2 * (features[:, _FRIENDS] >= MIN_VISITORS) + 4 * (features[:, _ALIKE] >= 0.15)
+    if task == "next":
+        phrase += (features[:, _FOLLOWED] >= 2) & (features[:, _FOLLOWED_SHARE] >= 0.05)
+    return _PHRASES[phrase]
 
 
 # Three loops: each call from Python unpacks all its arrays, but a single one couldn't be compiled on several cores.

@@ -12,7 +12,7 @@ from recbole_poi.habitrank.compiling import HabitRankLoop
 DEPTH = 1000  # latest check-ins in which routines are sought; visits are counted over the whole history
 UNKNOWN_KM = 10.0  # the fallback for the distance to a POI without coordinates
 
-unsigned = np.uint64  # for an index in a hot loop, which numba would otherwise check for a minus sign
+unsigned: Any = np.uint64  # for an index in a hot loop, which numba would otherwise check for a minus sign
 compiled = HabitRankLoop  # two threads mustn't use the same model at once, for its scratch arrays' sake
 
 
@@ -21,11 +21,13 @@ def columns(groups: dict[str, dict[str, float]]) -> np.dtype:
     return np.dtype([(name, np.float32) for units in groups.values() for name in units], align=True)
 
 
-@intrinsic
-def as_floats(_: Any, row: types.Record) -> Any:
+def _as_floats(_: Any, row: types.Record) -> Any:
     """A row of `columns`, to be indexed by position. Unlike a view of all rows, it costs no compiling."""
     pointer = types.CPointer(types.float32)
     return pointer(row), lambda context, builder, _, given: builder.bitcast(given[0], context.get_value_type(pointer))
+
+
+as_floats: Any = intrinsic(_as_floats)
 
 
 @inner

@@ -63,7 +63,7 @@ class _Layers:
         self._precision = precision
         self._crowd = linear(np.diag(crowd_scale), crowd_shift)
         self._prior = (PRIOR * own_scale).astype(precision)
-        self._ones = np.ones(N_CROWD, precision)
+        self._ones: np.ndarray = np.ones(N_CROWD, precision)
 
         # The layers before a SiLU give half their values: see `_silu_of_twice`.
         first = weights["first.weight"]

@@ -12,9 +12,8 @@ from recbole_poi.core.ids import IdMap
 from recbole_poi.core.scoring import EligiblePlaces, HistoryLimit, Lists, Queries, Scorer, best_pairs
 from recbole_poi.habitrank.arrays import Candidates, QueryArrays
 from recbole_poi.habitrank.city import City, point_at
-from recbole_poi.habitrank.features import NAMES
+from recbole_poi.habitrank.features import NAMES, crowd_reasons
 from recbole_poi.habitrank.network import Networks
-from recbole_poi.habitrank.reasons import reasons
 from recbole_poi.habitrank.threads import FEWEST_PIECES, city_threads, usual_threads
 
 QUERIES_AT_ONCE = 16
@@ -131,5 +130,5 @@ class HabitRankScorer(Scorer):
     def _best(self, scored: Scored, k: int, task: str) -> Lists:
         row, poi = scored.drawn.query, scored.drawn.poi
         lists, chosen = best_pairs(row, poi, scored.score, len(scored.queries.user), k)
-        lists.reason[lists.poi > 0] = reasons(scored.features, task)[chosen]
+        lists.reason[lists.poi > 0] = crowd_reasons(scored.features, task)[chosen]
         return lists

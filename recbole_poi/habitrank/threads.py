@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from recbole_poi.habitrank import surroundings
 from recbole_poi.habitrank.city import City
 
-FEWEST_PIECES = 3  # of work that is worth sharing out
+FEWEST_PIECES = 5  # of work that is worth sharing out
 _MOST_THREADS = 16  # past which they would wait for Python's turn
 
 Mapper = Callable[..., Iterable[Any]]

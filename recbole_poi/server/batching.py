@@ -46,7 +46,7 @@ class Workers:
     def index_at_hand(self) -> Index | None:
         """None if the store must be read first."""
         is_behind = self._last_write is not None and self._last_write.value != self._seen
-        return None if is_behind else self._recommender.index
+        return None if is_behind else self._index()
 
     def current_index(self) -> Index:
         live = self._recommender.live
@@ -54,6 +54,10 @@ class Workers:
             with suppress(StoreUnavailable):
                 live.catch_up(wait=1)
             self._seen = latest
+        return self._index()
+
+    def _index(self) -> Index:
+        live = self._recommender.live
         return live.index if live else self._recommender.index
 
 

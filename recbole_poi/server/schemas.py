@@ -2,31 +2,20 @@
 
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field
 
-from recbole_poi.core.fields import Count, Id, Strict
+from recbole_poi.core.fields import Count, Id, Limited, Strict
 from recbole_poi.core.tasks import TaskName
 from recbole_poi.serving.request import CheckIn, Offset, Options, Similar
 
 MAX_K = 1000
 MAX_OFFSET = 2000
-MAX_LIST = 10_000  # check-ins, places, or values of a filter
 MAX_PLACES = 6000
 
 
 def example(**body: Any) -> ConfigDict:
     """Made up, since the docs need no token."""
     return ConfigDict(json_schema_extra={"examples": [body]})
-
-
-class Limited(Strict):
-    @field_validator("*", mode="before")
-    @classmethod
-    def _is_short_enough(cls, value: Any) -> Any:
-        """Before any element is looked at."""
-        if isinstance(value, list) and len(value) > MAX_LIST:
-            raise ValueError(f"at most {MAX_LIST:,} entries in one request")
-        return value
 
 
 class ForUser(Options, Limited):

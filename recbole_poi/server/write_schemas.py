@@ -1,6 +1,7 @@
 """The bodies of the routes that need a store, with the limits of HTTP and an example for the OpenAPI docs."""
 
-from recbole_poi.server.schemas import Limited, example
+from recbole_poi.core.fields import Limited
+from recbole_poi.server.schemas import example
 from recbole_poi.store import changes
 
 

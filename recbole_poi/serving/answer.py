@@ -64,7 +64,7 @@ class Filtered:
         self._unknown[field] = ids
         self.notes += noted(f"Unknown or hidden POIs in {field}, left out", ids)
 
-    def _check_filters(self) -> None:
+    def _check_filters(self, has_places_close_by: bool = False) -> None:
         filters = self._filters
         askers = self._askers
         catalogue = self.index.catalogue
@@ -76,7 +76,7 @@ class Filtered:
         lacking = [name for name in filters.exclude_category or () if not askers.know_category(name)]
         self.notes += noted("Categories in exclude_category that no POI has", lacking)
         self.notes += noted("Tags that no POI has", [tag for tag in filters.tags or () if not askers.know_tag(tag)])
-        if filters.near is not None and catalogue.is_far(*filters.near):
+        if filters.near is not None and not has_places_close_by and catalogue.is_far(*filters.near):
             self.notes.append("`near` lies far from every known place. Are its latitude and longitude swapped?")
 
     def note_on_lists(self, is_short: bool, without_hours: bool) -> None:
@@ -150,10 +150,13 @@ class Answer(Filtered):
         self._interests = self._known_interests(options.interests) if options.interests else {}
         self._lists_favourites = bool(self.scenario and self.scenario.source == "favourites")
         self._is_guided = bool(self.scenario or self._interests)
+        has_places_close_by = False
         if self._is_guided:
             index.catalogue.check(options)  # a guide finds the eligible places around each user
         else:
             self._eligible = index.catalogue.eligible(options, self._new_only)
+            few = self._eligible.few
+            has_places_close_by = options.within_km is None and few is not None and len(few) > 0
         self.answered_by = ""  # for one user, once their list is made
 
         self.sent: Checkins | None
@@ -163,7 +166,7 @@ class Answer(Filtered):
         instead = "" if self._lists_favourites else ", who get popular POIs"
         self.notes += noted(f"Unknown users without a history{instead}", self.unknown_users)
         self._note_unknown("history", left_out)
-        self._check_filters()
+        self._check_filters(has_places_close_by)
         self.present = index.clock.present(None if self.sent is None else self.sent.time)
         self._note_on_the_model()
 

@@ -8,9 +8,12 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from recbole_poi.cli import main
 from recbole_poi.cli.formats import write_csv, write_geojson
+from recbole_poi.core.text import spreadsheet_safe
 from recbole_poi.server import running as server
 from tests.serving.town import FORMULA, LONG
 
@@ -47,6 +50,19 @@ def test_csv_holds_no_formula(recommend):
 def test_a_line_break_in_a_name_starts_no_row():
     write_csv(stream := io.StringIO(), [{"name": np.array(["a\r=1", "b\n=2"], object)}], {})
     assert stream.getvalue() == 'name\n"a\r=1"\n"b\n=2"\n'
+
+
+@given(st.lists(st.tuples(st.text(alphabet='ab ,"\r\n=é'), st.floats(), st.booleans(), st.integers(0, 99))))
+def test_any_csv_reads_back_as_it_was(rows):
+    kinds = {"name": object, "score": float, "visited": bool, "rank": int}
+    batch = {name: np.array([row[at] for row in rows], kind) for at, (name, kind) in enumerate(kinds.items())}
+    write_csv(stream := io.StringIO(newline=""), [batch], {})
+    header, *read = csv.reader(io.StringIO(stream.getvalue(), newline=""))
+    assert header == list(kinds)
+    assert [(name, float(score) if score else None, visited, rank) for name, score, visited, rank in read] == [
+        (spreadsheet_safe(name), score if np.isfinite(score) else None, str(visited), str(rank))
+        for name, score, visited, rank in rows
+    ]
 
 
 def test_a_history_file_is_served_and_its_unknown_pois_reported(recommend, tmp_path):

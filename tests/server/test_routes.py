@@ -1,6 +1,7 @@
 """Writes, metrics and limits over HTTP, in this process."""
 
 import json
+import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import pytest
@@ -146,6 +147,32 @@ def test_requests_that_wait_are_answered_together_and_as_they_would_be_alone(ser
     gate.set_result({})
     assert [future.result() for future in waiting] == alone
     assert sizes == [15, 15, 15]
+
+
+def test_only_a_quick_request_is_answered_without_the_thread(served, monkeypatch):
+    threads = []
+
+    def together(some, usual=Answer.together):
+        threads.append(threading.current_thread().name)
+        return usual(some)
+
+    monkeypatch.setattr(Answer, "together", together)
+    client = client_of(served)
+    quick = client.get("/recommend", params={"user": USERS[0]}).json()
+    assert quick == client.post("/recommend", json={"user": USERS[0]}).json()
+    for slower in ({"k": 500}, {"open_at": "now"}, {"scenario": "discover"}, {"user": "stranger"}):
+        client.get("/recommend", params={"user": USERS[0]} | slower).raise_for_status()
+    assert [name == "batcher" for name in threads] == [False, True, True, True, True, True]
+
+
+def test_health_answers_while_a_quick_request_waits_for_the_model(served):
+    with client_of(served) as client, ThreadPoolExecutor(2) as pool:  # which runs all requests in one event loop
+        with served.index.model.one_at_a_time:
+            waiting = pool.submit(client.get, f"/recommend?user={USERS[0]}")
+            for _ in range(20):
+                assert pool.submit(client.get, "/health").result(timeout=30).status_code == 200
+            assert not waiting.done()
+        assert len(waiting.result().json()["recommendations"]) == 10
 
 
 def test_past_the_limit_of_waiting_requests_one_is_refused_at_once(served, monkeypatch):
