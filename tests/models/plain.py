@@ -1,4 +1,4 @@
-"""ROTAN, GETNext, STAN and APOIR written the slow and obvious way: one history at a time, and dense matrices.
+"""Models written the slow and obvious way: one history at a time, and dense matrices.
 
 Each reads a model's weights, without dropout. `states` are what it holds after each check-in of one `Run`.
 """
@@ -197,3 +197,12 @@ class APOIR:
         policy = -((rewards - rewards.mean(1, keepdim=True)) * proposals.log_p).mean()
         discriminator = -F.logsigmoid(real).mean() - F.logsigmoid(-fake).mean()
         return policy + self.model.settings.likelihood_weight * proposals.likelihood_loss + discriminator
+
+
+def poi2vec_loss(model, batch):
+    """Of every POI's two probabilities, the target's."""
+    targets = batch["item_id"]
+    by_user = F.cross_entropy(model.users(batch["user_id"]) @ model.pois.weight[1:].T, targets - 1)
+    rows, contexts = model._contexts(batch, batch[model.TIME])
+    chances = model.softmax.paths_of(model.softmax.path_probabilities(contexts)).T
+    return by_user - chances.gather(1, targets[rows, None]).log().sum() / len(targets)

@@ -10,6 +10,7 @@ from recbole.model.general_recommender import EASE
 
 from recbole_poi.core.errors import UserError
 from recbole_poi.models.layers.encoders import EncoderLayer
+from recbole_poi.models.sequential import poi2vec
 from recbole_poi.testing.city import START
 from tests.building import training_queries, untrained
 from tests.cities import write_dataset
@@ -86,6 +87,16 @@ def test_the_scores_are_the_plain_ones(town, name, settings):
         is_told = name == "STAN" or settings.get("query_time")
         expected.append(statement.scores(run, now) if is_told else statement.scores(run, run.time[-1]))
     assert_agree(fit.ranker.scores(queries), torch.stack(expected))
+
+
+def test_poi2vecs_loss_and_gradients_are_the_plain_ones(tmp_path, monkeypatch):
+    monkeypatch.setattr(poi2vec, "_MOST_LOGITS", 1)  # two blocks of users
+    fit = shaken("POI2Vec", write_town(tmp_path, users=200, pois=150), {"train_batch_size": 1000})
+    batch = next(iter(fit.train_data))
+    losses = sum(fit.model.calculate_loss(batch)), plain.poi2vec_loss(fit.model, batch)
+    results = ([loss.detach(), *torch.autograd.grad(loss, list(fit.model.parameters()))] for loss in losses)
+    for ours, theirs in zip(*results, strict=True):
+        assert_agree(ours, theirs)
 
 
 def test_one_head_drops_what_the_general_form_drops():

@@ -3,6 +3,7 @@
 import pytest
 import torch
 from recbole.model.general_recommender import LightGCN as StockLightGCN
+from recbole.model.general_recommender import MultiVAE
 from recbole.model.sequential_recommender import NARM, GRU4Rec, SASRec
 
 from recbole_poi import UserError
@@ -50,11 +51,24 @@ def test_skipping_the_padding_changes_neither_loss_nor_gradient(stock, planted):
     fit = untrained(stock.__name__, **planted, train_batch_size=300, use_gpu=False, **layers)
     ours, theirs = fit.model.eval(), stock(fit.config, fit.dataset).eval()
     theirs.load_state_dict(ours.state_dict())
+    ours.most_logits = 1  # three blocks
     batch = next(iter(fit.train_data))
     losses = [model.calculate_loss(batch) for model in (ours, theirs)]
     sum(losses).backward()
     torch.testing.assert_close(*losses)
     torch.testing.assert_close(*([weight.grad for weight in model.parameters()] for model in (ours, theirs)))
+
+
+def test_multivae_starts_from_recboles_weights_and_has_its_loss_and_gradients(planted):
+    fit = untrained("MultiVAE", **planted, use_gpu=False)
+    batch = next(iter(fit.train_data))
+    results = []
+    for kind in (type(fit.model), MultiVAE):
+        torch.manual_seed(0)
+        model = kind(fit.config, fit.dataset)
+        model.calculate_loss(batch).backward()
+        results.append({name: (weight, weight.grad) for name, weight in model.named_parameters()})
+    torch.testing.assert_close(*results)
 
 
 def test_neumfs_full_ranking_equals_its_pairwise_logits(planted):

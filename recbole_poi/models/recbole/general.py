@@ -4,6 +4,7 @@ Each keeps RecBole's maths. The changes: they read the query's history where the
 rank by logits, and skip needless work.
 """
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,12 @@ from recbole.model import general_recommender as general
 from recbole.model.abstract_recommender import GeneralRecommender
 from recbole.model.general_recommender import admmslim, ease, slimelastic
 from scipy.sparse import csr_matrix, issparse
-from torch import Tensor
+from torch import Tensor, nn
 
 from recbole_poi.core.errors import UserError
 from recbole_poi.data.dataset import POIDataset
 from recbole_poi.data.queries import Batch
+from recbole_poi.models.layers.products import Linear, linear
 from recbole_poi.models.recbole.ease_weights import ease_bytes, ease_weights
 
 
@@ -72,7 +74,7 @@ class EASE(_ItemToItem, ease.EASE):
             raise UserError(f"EASE's reg_weight must be above 0, and is {penalty}.")
         visits = dataset.inter_matrix(form="csr").astype(np.float32)
         require_memory(config["model"], ease_bytes(*visits.shape), f"a {dataset.item_num - 1:,}-square matrix")
-        self.dummy_param = torch.nn.Parameter(torch.zeros(1))
+        self.dummy_param = nn.Parameter(torch.zeros(1))
         self.interaction_matrix = visits
         self.similarity = ease_weights(visits, penalty)
         self.item_similarity = self.similarity.view(np.matrix)
@@ -129,7 +131,10 @@ class _ReadsHistory:
 
 
 class MultiVAE(_ReadsHistory, general.MultiVAE):
-    pass
+    def mlp_layers(self, layer_dims: list[int]) -> nn.Sequential:
+        """RecBole's, with a quicker product."""
+        layers = [layer for sizes in pairwise(layer_dims) for layer in (Linear(*sizes), nn.Tanh())]
+        return nn.Sequential(*layers[:-1])
 
 
 class MultiDAE(_ReadsHistory, general.MultiDAE):
@@ -164,7 +169,10 @@ class NeuMF(general.NeuMF):
             for_users, for_pois = first.weight.chunk(2, dim=1)
             of_pois = self.item_mlp_embedding.weight @ for_pois.T + first.bias
             for row, of_user in enumerate(self.user_mlp_embedding(users) @ for_users.T):
-                scores[row] += rest(of_pois + of_user) @ weights[-self.mlp_hidden_size[-1] :]
+                hidden = of_pois + of_user
+                for layer in rest:
+                    hidden = linear(hidden, layer.weight, layer.bias) if isinstance(layer, nn.Linear) else layer(hidden)
+                scores[row] += hidden @ weights[-self.mlp_hidden_size[-1] :]
         return scores
 
 

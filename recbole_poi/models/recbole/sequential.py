@@ -1,5 +1,7 @@
 """RecBole's sequential models, subclassed to skip padding or to mend a fault. Each keeps RecBole's maths."""
 
+from typing import Any
+
 import torch
 from recbole.config import Config
 from recbole.model.sequential_recommender import din, gru4rec, narm, sasrec, shan
@@ -9,6 +11,7 @@ from recbole_poi.data.dataset import POIDataset
 from recbole_poi.data.queries import Batch
 from recbole_poi.models.layers.basic import QuickDropout
 from recbole_poi.models.layers.encoders import LastState
+from recbole_poi.models.layers.products import linear
 
 
 class _SkipsPadding:
@@ -27,7 +30,24 @@ class _SkipsPadding:
         return super().forward(item_seq, item_seq_len)  # type: ignore[misc]
 
 
-class GRU4Rec(_SkipsPadding, gru4rec.GRU4Rec):
+class _ScoresInBlocks:
+    """RecBole's cross-entropy over the catalogue, a few rows at a time. A batch's logits would each need new memory."""
+
+    most_logits = 3_000_000
+
+    def calculate_loss(self: Any, batch: Batch) -> Tensor:
+        if self.loss_type != "CE":
+            return super().calculate_loss(batch)  # type: ignore[misc]
+        states = self.forward(batch[self.ITEM_SEQ], batch[self.ITEM_SEQ_LEN])
+        size = len(states) if states.is_cuda else max(128, self.most_logits // self.n_items)
+        losses = [
+            self.loss_fct(linear(some, self.item_embedding.weight), targets) * len(some)
+            for some, targets in zip(states.split(size), batch[self.POS_ITEM_ID].split(size), strict=True)
+        ]
+        return torch.stack(losses).sum() / len(states)
+
+
+class GRU4Rec(_SkipsPadding, _ScoresInBlocks, gru4rec.GRU4Rec):
     rows_per_group = 256
 
     def __init__(self, config: Config, dataset: POIDataset) -> None:
@@ -44,11 +64,11 @@ class GRU4Rec(_SkipsPadding, gru4rec.GRU4Rec):
         return self.dense(LastState.apply(inputs, *weights, real.sum(1).tolist()).flip(0))
 
 
-class NARM(_SkipsPadding, narm.NARM):
+class NARM(_SkipsPadding, _ScoresInBlocks, narm.NARM):
     pass
 
 
-class SASRec(_SkipsPadding, sasrec.SASRec):
+class SASRec(_SkipsPadding, _ScoresInBlocks, sasrec.SASRec):
     def encode(self, item_seq: Tensor, item_seq_len: Tensor) -> Tensor:
         """As RecBole's, except that the last layer works out only the last position, which is all that is used."""
         positions = self.position_embedding.weight[: item_seq.size(1)]

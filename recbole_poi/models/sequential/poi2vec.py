@@ -22,13 +22,17 @@ from recbole_poi.core.tasks import TaskName
 from recbole_poi.core.times import HOUR
 from recbole_poi.data.dataset import POIDataset
 from recbole_poi.data.queries import Batch
+from recbole_poi.data.timelines import pair_keys, split_keys
 from recbole_poi.models.interface import SequentialPOIModel
 from recbole_poi.models.layers.basic import normal_table
 from recbole_poi.models.layers.graphs import Graph
+from recbole_poi.models.layers.products import linear
 from recbole_poi.models.layers.sampling import SamplingSettings, ScoredPOIs
+from recbole_poi.models.layers.sparse import OrderedGradients
 from recbole_poi.settings.schema import OneOrMore
 
 _LEAST_PROBABILITY = 1e-30
+_MOST_LOGITS = 3_000_000  # more would each need new memory
 _MOST_PATHS = 1_000_000  # whose probabilities are held at once
 
 
@@ -109,7 +113,7 @@ class HierarchicalSoftmax(nn.Module):
 
     def path_probabilities(self, contexts: Tensor) -> Tensor:
         """[paths, contexts]"""
-        logits = self.nodes.weight @ contexts.T
+        logits = linear(self.nodes.weight, contexts)
         left = F.logsigmoid(logits)
         return self.turns_of(torch.stack([left, left - logits], dim=1).flatten(0, 1)).exp_()
 
@@ -124,9 +128,10 @@ class HierarchicalSoftmax(nn.Module):
         rows, paths = self.paths_of.edges_from(pois)
         on_path, edges = self.turns_of.edges_from(self.paths_of.targets[paths])
         turns = self.turns_of.targets[edges]
-        logits = (self.nodes(turns // 2) * contexts.index_select(0, rows[on_path])).sum(1).float() * (
-            1 - 2 * (turns % 2)
-        )
+        pairs, index = pair_keys(rows[on_path], turns // 2).unique(return_inverse=True)  # paths share their first nodes
+        whose, nodes = split_keys(pairs)
+        products = OrderedGradients.apply(contexts, self.nodes.weight, whose.bincount(minlength=len(pois)), nodes)
+        logits = products.index_select(0, index) * (1 - 2 * (turns % 2))
         chances = logits.new_zeros(len(paths)).index_add(0, on_path, F.logsigmoid(logits)).exp()
         total = logits.new_zeros(len(pois)).index_add(0, rows, chances * self.paths_of.weights[paths])
         return total.clamp(min=_LEAST_PROBABILITY).log()
@@ -153,11 +158,22 @@ class POI2Vec(SequentialPOIModel):
         vectors = self.pois(history.flat()[recent])
         return rows, vectors.new_zeros(len(rows), vectors.size(1)).index_add(0, index, vectors)
 
+    def _by_user(self, users: Tensor, targets: Tensor) -> Tensor:
+        """ln P(target | user), in no set order. Each user has one softmax, and a few are held at a time."""
+        scored = ScoredPOIs.of(targets, self.n_items, self.settings)
+        users, index = users.unique(return_inverse=True)
+        table, shift = scored.rows(self.pois), scored.stands_for.log()
+        columns = scored.columns(targets)
+        size = max(128, _MOST_LOGITS // len(table))
+        parts = []
+        for block, vectors in enumerate(self.users(users).split(size)):
+            inside = index // size == block
+            parts.append(linear(vectors, table, shift).log_softmax(dim=1)[index[inside] % size, columns[inside]])
+        return torch.cat(parts)
+
     def calculate_loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
         targets = batch[self.POS_ITEM_ID]
-        users, index = batch[self.USER_ID].unique(return_inverse=True)
-        scored = ScoredPOIs.of(targets, self.n_items, self.settings)
-        by_user = scored.logits(self.users(users), self.pois).log_softmax(dim=1)[index, scored.columns(targets)]
+        by_user = self._by_user(batch[self.USER_ID], targets)
         rows, contexts = self._contexts(batch, batch[self.TIME])
         return -by_user.mean(), -self.softmax.of_one(contexts, targets[rows]).sum() / len(targets)
 
