@@ -37,7 +37,8 @@ def parse_with_reading_flags(parser: argparse.ArgumentParser, argv: Sequence[str
     add = parser.add_argument_group("reading the files").add_argument
     add("--format", help=f"insist on a layout: {', '.join(FORMATS)}")
     add("--columns", metavar="ROLE:COLUMN,...", help="such as user:uid,poi:id,time:at,latitude:y,longitude:x")
-    add("--time_format", metavar="F", help="day_first, month_first, seconds, milliseconds, or a strptime pattern")
+    spellings = "day_first, month_first, year_first, seconds, milliseconds, microseconds, nanoseconds, excel"
+    add("--time_format", metavar="F", help=f"{spellings}, or a strptime pattern")
     add("--timezone", metavar="ZONE", help="the clock of times without a zone or marked Z: UTC, local, Asia/Tokyo")
     add("--encoding", help="such as cp1252; default: UTF-8, or the layout's own")
     add("--sheet", help="the workbook's sheet, or the JSON object's key, that holds the check-ins")

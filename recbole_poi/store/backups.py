@@ -90,7 +90,7 @@ def _why_unreadable(file: Path) -> str | None:
 def _file_of(store: Location, tool: str) -> Path:
     url = file_or_url(os.fspath(store), "--store")
     if url.get_backend_name() != "sqlite":
-        raise UserError(f"This is for SQLite files. For PostgreSQL use {tool}, as docs/live.md shows.")
+        raise UserError(f"This is for SQLite files. For PostgreSQL use {tool}, as docs/backups.md shows.")
     return Path(url.database or "").expanduser()
 
 

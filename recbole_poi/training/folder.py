@@ -1,4 +1,4 @@
-"""Reading a saved model's folder, without torch, pickle or eval. docs/serving.md lists its files."""
+"""Reading a saved model's folder, without torch, pickle or eval. docs/saved-models.md lists its files."""
 
 import datetime as dt
 import hashlib

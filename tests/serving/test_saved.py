@@ -30,7 +30,7 @@ def edit(folder, change):
 
 
 def test_the_folder_holds_the_documented_files_and_no_path(folder, saved):
-    manual = (Path(__file__).parents[2] / "docs" / "serving.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs" / "saved-models.md").read_text(encoding="utf-8")
     assert sorted(path.name for path in folder.iterdir()) == FILES
     assert all(f"`{name}`" in manual for name in FILES)
     assert len({(folder / name).stat().st_mode for name in FILES}) == 1
