@@ -191,10 +191,10 @@ def distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Sorted, with their counts. `np.unique` takes several times the memory, and holds the GIL. It reorders `keys`."""
     keys.sort()
     first = np.flatnonzero(np.append(True, keys[1:] != keys[:-1])[: len(keys)])
-    counts = np.empty_like(first)
+    values, counts = keys[first], first  # the counts take the place of the positions
     np.subtract(first[1:], first[:-1], out=counts[:-1])
     counts[-1:] = len(keys) - first[-1:]
-    return keys[first], counts
+    return values, counts
 
 
 def double_taps(user: np.ndarray, poi: np.ndarray, time: np.ndarray, repeat_seconds: float) -> np.ndarray:

@@ -2,13 +2,16 @@
 
 Rows are added in spare room behind the array. For any other change two blocks of memory take turns: the one that
 nobody reads any more is brought up to date. Only while both are being read is the array copied.
-One thread at a time may make versions of an array, and nobody else may write to them.
+One thread at a time may make versions of an array, and only its maker may write to the first.
 """
 
+from collections.abc import Callable
 from weakref import WeakSet
 
 import numpy as np
-from numpy.typing import DTypeLike
+
+Put = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+"""`put`, or `overwritten`."""
 
 
 class _Block:
@@ -16,7 +19,8 @@ class _Block:
 
     def __init__(self, column: np.ndarray, length: int) -> None:
         self.rows = np.zeros((with_spare_rows(length), *column.shape[1:]), column.dtype)
-        self.rows[: len(column)] = column
+        if column.dtype == object or column.any():  # zeros take no memory until they are written to
+            self.rows[: len(column)] = column
         self.length = len(column)  # of the latest version
         self.leases: WeakSet[_Lease] = WeakSet()
         self.previous: _Block | None = None
@@ -46,11 +50,6 @@ def with_room(column: np.ndarray) -> np.ndarray:
     return column if _latest_block(column) else _Block(column, len(column)).version(len(column))
 
 
-def zeros_with_room(length: int, kind: DTypeLike, *width: int) -> np.ndarray:
-    """They take no memory until they are written to, which their maker may do."""
-    return _Block(np.zeros((0, *width), kind), length).version(length)
-
-
 def put(column: np.ndarray, numbers: np.ndarray, values: np.ndarray) -> np.ndarray:
     """A version with these values, and as much longer as they need. Any gap is filled like row 0."""
     length = max(len(column), int(numbers.max(initial=0)) + 1)
@@ -68,6 +67,15 @@ def put(column: np.ndarray, numbers: np.ndarray, values: np.ndarray) -> np.ndarr
     block.rows[len(column) : length] = column[:1]
     block.rows[numbers] = values
     return block.version(length)
+
+
+def overwritten(column: np.ndarray, numbers: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """As `put`, where nobody reads an earlier version any more. It spares the second block."""
+    column = widened(column, max(len(column), int(numbers.max(initial=0)) + 1), column[:1])
+    if block := _latest_block(column):
+        block.previous = None
+    column[numbers] = values
+    return column
 
 
 def widened(column: np.ndarray, length: int, fill: object = 0) -> np.ndarray:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from recbole_poi.core.columns import put, with_room
+from recbole_poi.core.columns import Put, put, with_room
 
 _MANY = 200_000  # ids. A dict finds a few ids sooner, and up to here is small enough.
 
@@ -106,20 +106,20 @@ class IdMap:
         new = np.arange(len(self.position) - 1, len(source) + 1)
         position = put(self.position, new, np.append(len(self) + np.arange(len(new) - 1), 0))
         changed = changed[position[changed] > 0]
-        later = self._with(position[changed], source.ids[changed])
+        later = self._with(position[changed], source.ids[changed], put)
         later.position = position
         return later
 
-    def updated(self, numbers: np.ndarray, ids: np.ndarray) -> "IdMap":
+    def updated(self, numbers: np.ndarray, ids: np.ndarray, put: Put = put) -> "IdMap":
         """With these numbers added, or erased. This map no longer finds the erased ones either."""
         assert self.position is None
-        later = self._with(numbers, ids)
-        has_id = later.in_use[numbers]
+        has_id = ids != ""
         self._directory.remove(self.ids[numbers[~has_id & (numbers < len(self))]])
+        later = self._with(numbers, ids, put)
         self._directory.add(ids[has_id], numbers[has_id])
         return later
 
-    def _with(self, numbers: np.ndarray, ids: np.ndarray) -> "IdMap":
+    def _with(self, numbers: np.ndarray, ids: np.ndarray, put: Put) -> "IdMap":
         later = IdMap(put(self.ids, numbers, ids))
         later.in_use = put(self.in_use, numbers, ids != "")
         later._directory = self._directory

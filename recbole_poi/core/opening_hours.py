@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 from opening_hours import OpeningHours, validate
 
-from recbole_poi.core.columns import put, widened, with_room, zeros_with_room
+from recbole_poi.core.columns import put, widened, with_room
 from recbole_poi.core.errors import BadRequest
 from recbole_poi.core.places import Labels, Places
 from recbole_poi.core.times import parse_time
@@ -54,7 +54,7 @@ class Schedules:
         # An entry for each place that has or had hours, after a blank one.
         self._pois = with_room(np.append(0, pois))
         self._schedule = with_room(np.append(0, self._schedules_of(places, pois)))
-        self._entry = zeros_with_room(len(places), np.int32)  # by place
+        self._entry = with_room(np.zeros(len(places), np.int32))  # by place
         self._entry[pois] = 1 + np.arange(len(pois))
         self._last: tuple[object, np.ndarray] = None, np.zeros(0, np.int8)
 

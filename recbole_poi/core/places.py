@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from recbole_poi.core.columns import put, with_room
+from recbole_poi.core.columns import Put, put, with_room
 from recbole_poi.core.ids import IdMap
 
 _DEGREE = np.pi / 180
@@ -183,9 +183,9 @@ class Places:
             **{name: labels(getattr(self, name)) for name in LABELLED},
         )
 
-    def updated(self, numbers: np.ndarray, changed: "Places") -> "Places":
+    def updated(self, numbers: np.ndarray, changed: "Places", put: Put) -> "Places":
         """With the `changed` places at these numbers, which may be new ones. It keeps no estimates."""
-        return self._with(self.ids.updated(numbers, changed.ids.ids), numbers, changed)
+        return self._with(self.ids.updated(numbers, changed.ids.ids, put), numbers, changed, put)
 
     def following(self, source: "Places", changed: np.ndarray) -> tuple["Places", np.ndarray]:
         """`source` is a later version of what these are `renumbered` from. Also gives the changed places' numbers."""
@@ -193,9 +193,11 @@ class Places:
         assert ids.position is not None
         changed = changed[ids.position[changed] > 0]
         numbers = ids.position[changed].astype(np.int64)
-        return self._with(ids, numbers, source.take(changed)), numbers
+        return self._with(ids, numbers, source.take(changed), put), numbers
 
-    def _with(self, ids: IdMap, numbers: np.ndarray, changed: "Places") -> "Places":
+    def _with(self, ids: IdMap, numbers: np.ndarray, changed: "Places", put: Put) -> "Places":
+        n_named = self._n_named + changed._n_named - np.count_nonzero(self.name[numbers[numbers < len(self)]])
+        located = put(self.located, numbers, changed.located)
         coordinates = put(self.coordinates, numbers, changed.coordinates)
         later = Places(
             ids=ids,
@@ -206,8 +208,7 @@ class Places:
             added=put(self.added, numbers, changed.added),
             **{name: getattr(self, name).updated(numbers, getattr(changed, name)[:]) for name in LABELLED},
         )
-        n_named = self._n_named + changed._n_named - np.count_nonzero(self.name[numbers[numbers < len(self)]])
-        vars(later).update(located=put(self.located, numbers, changed.located), _n_named=n_named)
+        vars(later).update(located=located, _n_named=n_named)
         return later
 
 

@@ -17,10 +17,10 @@ def make_crowd(checkins: Checkins, friendships: np.ndarray, n_pois: int) -> Crow
     start, time = (np.require(values, requirements=["C", "W"]) for values in (checkins.offsets, checkins.time))
     user = np.arange(n_users, dtype=np.int32).repeat(checkins.lengths)
     hour, weekend, weight, visits = _counted(start, poi, checkins.local_time, n_pois)
-    arrivals_start = offsets_of(poi, n_pois)
+    arrivals_start = offsets_of(poi, n_pois).astype(np.int32)
     latest = visits > 0
     arrivals = _grouped(np.argsort(time, kind="stable"), poi, arrivals_start)
-    visitors_start = offsets_of(poi[latest], n_pois)
+    visitors_start = offsets_of(poi[latest], n_pois).astype(np.int32)
     common = np.diff(visitors_start) >= MIN_VISITORS
     hours_row = (common.cumsum() * common).astype(np.int32)
     by_hour = np.bincount(hours_row[poi] * 24 + hour, weight, 24 * (common.sum() + 1)).reshape(-1, 24)
@@ -42,7 +42,7 @@ def make_crowd(checkins: Checkins, friendships: np.ndarray, n_pois: int) -> Crow
         visitor_ids=user[arrivals[latest[arrivals]]],
         friends_start=offsets_of(one[one != other], n_users),
         friends=other[one != other].astype(np.int32),
-        visitors=with_room(np.diff(visitors_start).astype(np.int32)),
+        visitors=with_room(np.diff(visitors_start)),
         regulars=with_room(np.bincount(poi[visits > 1], minlength=n_pois).astype(np.int32)),
         hours_row=with_room(hours_row),
         by_hour=by_hour.astype(np.float32),

@@ -1,6 +1,7 @@
 """The POIs that are nearest to a POI, or to any point."""
 
 from copy import copy
+from functools import cached_property
 from itertools import count
 
 import numpy as np
@@ -95,9 +96,14 @@ class Neighbours:
     def __init__(self, coordinates: np.ndarray, visitors: np.ndarray) -> None:
         """`coordinates` are NaN where unknown."""
         self.coordinates = coordinates
-        self._kinds = [_Kind(coordinates, np.flatnonzero(kind)) for kind in (visitors > 0, visitors == 0)]
+        self._visitors = visitors
         self._found = _Found(len(coordinates))
         self._stamps = np.array([next(_stamps), next(_stamps)])
+
+    @cached_property
+    def _kinds(self) -> list[_Kind]:
+        """Built late, so that the trees don't add to the memory that counting the crowd takes."""
+        return [_Kind(self.coordinates, np.flatnonzero(kind)) for kind in (self._visitors > 0, self._visitors == 0)]
 
     @property
     def row(self) -> np.ndarray:
@@ -110,7 +116,7 @@ class Neighbours:
     def with_moved(self, coordinates: np.ndarray, visitors: np.ndarray, moved: np.ndarray) -> "Neighbours":
         """The `moved` POIs include all new ones, and those have no visitors."""
         later = copy(self)
-        later.coordinates = coordinates
+        later.coordinates, later._kinds = coordinates, self._kinds
         if not len(moved):
             return later
         by_kind = moved[visitors[moved] > 0], moved[visitors[moved] == 0]

@@ -61,9 +61,9 @@ class Content(NamedTuple):
         offsets = checkins.columns["utc_offset"]
         if np.array_equal(whole_minutes := offsets.astype(np.int16), offsets):
             checkins.columns["utc_offset"] = whole_minutes
-        visits = VisitCounts(checkins, len(places))
         pairs = snapshot.friends_among(users).astype(np.int32)
         crowd = Crowd(users, checkins.without_double_taps(repeat_seconds), np.concatenate([pairs, pairs[:, ::-1]]))
+        visits = VisitCounts(checkins, len(places), crowd.checkins)
         return cls(places, snapshot.place_log, crowd, visits, snapshot.position)
 
 

@@ -8,6 +8,8 @@ import numpy as np
 from recbole_poi.core.columns import put, with_room
 from recbole_poi.core.places import EARTH_RADIUS_KM, MOST_LOOSE, Places
 
+_ROUNDING = 1e-4  # degrees; more than float32 loses of a longitude
+
 
 @dataclass(frozen=True)
 class Spots:
@@ -23,7 +25,8 @@ class Spots:
     @classmethod
     def of(cls, places: Places, pois: np.ndarray) -> "Spots":
         pois = pois[places.coordinates[pois, 0].argsort()]
-        return cls(pois, places.coordinates[pois, 0], places.coordinates[pois, 1])
+        latitudes, longitudes = (places.coordinates[pois, axis].astype(np.float32) for axis in (0, 1))
+        return cls(pois.astype(np.int32), latitudes, longitudes)
 
     @classmethod
     def among(cls, places: Places, mask: np.ndarray) -> "Spots":
@@ -45,15 +48,15 @@ class Spots:
         return replace(self, is_current=is_current, loose=self.of(places, loose))
 
     def in_a_box(self, point: tuple[float, float], km: float) -> np.ndarray:
-        """The numbers of those in the box around that circle."""
-        found = self._sorted_in_a_box(point, km)
+        """The numbers of those in the box around that circle, or within some metres of it."""
+        found = self._sorted_in_a_box(point, km).astype(np.int64)
         if self.loose is None or self.is_current is None:
             return found
         return np.concatenate([found[self.is_current[found]], self.loose.in_a_box(point, km)])
 
     def _sorted_in_a_box(self, point: tuple[float, float], km: float) -> np.ndarray:
-        degrees = min(math.degrees(km / EARTH_RADIUS_KM), 180) + 1e-9
-        band = slice(*self.latitudes.searchsorted([point[0] - degrees, point[0] + degrees]))
+        degrees = min(math.degrees(km / EARTH_RADIUS_KM), 180) + _ROUNDING
+        band = slice(*self.latitudes.searchsorted(np.array([point[0] - degrees, point[0] + degrees], np.float32)))
         pois, longitudes = self.pois[band], self.longitudes[band]
         across = degrees / max(1e-9, math.cos(math.radians(min(90, abs(point[0]) + degrees))))
         west, east = point[1] - across, point[1] + across

@@ -4,10 +4,12 @@ from collections.abc import Iterable, Iterator
 from copy import copy
 from itertools import pairwise
 from typing import NamedTuple
+from weakref import WeakSet
 
 import numpy as np
 
 from recbole_poi.core.checkins import Checkins, pair_keys
+from recbole_poi.core.columns import overwritten, put
 from recbole_poi.core.ids import IdMap
 from recbole_poi.core.places import Places
 from recbole_poi.core.times import UNIX_SECONDS
@@ -44,7 +46,10 @@ class PlaceLog:
 
 
 class Mirror:
-    """One thread at a time may call `follow`, while any others read. Places go by the store's numbers."""
+    """One thread at a time may call `follow`, while any others read. Places go by the store's numbers.
+
+    `follow` writes over the table of places, so other threads read that from a `snapshot`.
+    """
 
     def __init__(self) -> None:
         self.histories: dict[str, bytes] = {}  # records of check-ins, oldest first
@@ -64,6 +69,7 @@ class Mirror:
         self._merged_places: dict[int, str] = {}
         self._taken_over_by: dict[str, str] = {}  # users' ids
         self._friendships: list[np.ndarray] = []  # as they were read. A later row overrules an earlier one.
+        self._snapshots: WeakSet[Mirror] = WeakSet()
 
     @classmethod
     def read_only(cls, users: IdMap, checkins: Checkins, places: Places, calendar: bool) -> "Mirror":
@@ -138,7 +144,7 @@ class Mirror:
 
     def snapshot(self) -> "Mirror":
         """A copy of the check-ins, places and friendships, which later changes leave alone."""
-        other = copy(self)
+        self._snapshots.add(other := copy(self))
         other.histories, other.user_ids = self.histories.copy(), self.user_ids.copy()
         other._friendships = self._friendships.copy()
         other._reactions, other._taken_over_by = {}, {}
@@ -205,7 +211,7 @@ class Mirror:
     def _set_places(self, numbers: np.ndarray, changed: Places, merged: list[Record]) -> None:
         for number in filter(self._merged_places.__contains__, numbers[numbers < len(self.places)].tolist()):
             self.places.ids.redirect(self._merged_places.pop(number), 0)
-        self.places = self.places.updated(numbers, changed)
+        self.places = self.places.updated(numbers, changed, put if self._snapshots else overwritten)
         self.place_log = self.place_log.followed_by(numbers)
         for number, poi, merged_into in merged:
             self._merged_places[number] = poi

@@ -206,3 +206,19 @@ def test_what_was_counted_of_another_store_is_not_trusted(tmp_path):
         assert Operations(database, counted=live.index.known_visitors).merge(None, "p1", "p2")["checkins"]
         mirror = Mirror().follow(database)
         assert mirror.places.ids.in_use[mirror.checkins(USERS).poi].all()
+
+
+def test_a_snapshot_keeps_its_places_while_the_mirror_follows(tmp_path):
+    rng, pois = random.Random(0), [f"p{number}" for number in range(100)]
+    fill(store := tmp_path / "city.db", rng, len(pois))
+    with recbole_poi.load(store=store, refresh_seconds=10**6) as live:
+        for _ in range(3):
+            snapshot = live.index.mirror.snapshot()
+            before = pd.DataFrame(snapshot.places.columns())
+            for _ in range(9):
+                change_some(live, rng, pois)
+            assert pd.DataFrame(snapshot.places.columns()).equals(before)
+            del snapshot
+            change_some(live, rng, pois)
+        followed, read = live.index.mirror, Mirror().follow(live.live.database)
+        assert pd.DataFrame(followed.places.columns()).equals(pd.DataFrame(read.places.columns()))
