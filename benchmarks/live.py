@@ -152,11 +152,11 @@ def _row(label: str, beside: str, old: float, new: float) -> None:
 
 
 def _write_times(ports: list[int], work: Path, writes: dict[str, Iterator[Request]]) -> None:
-    """The stores take turns. After each write comes a request, which mustn't pay for it."""
+    """The stores and the kinds take turns. After each write comes a request, which mustn't pay for it."""
     reads = _first_reads(work)
     times = np.zeros((len(writes), len(reads), WRITES_OF_A_KIND, len(ports), 2))
-    for (kind, requests), (which, after) in product(enumerate(writes.values()), enumerate(reads.values())):
-        for turn in range(WRITES_OF_A_KIND):
+    for turn in range(WRITES_OF_A_KIND):
+        for (which, after), (kind, requests) in product(enumerate(reads.values()), enumerate(writes.values())):
             pair = [next(requests), next(after)]
             times[kind, which, turn] = [_milliseconds(ask(port, pair)) for port in ports]
     for label, each in zip(writes, times, strict=True):
