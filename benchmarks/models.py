@@ -72,8 +72,9 @@ def time_epoch(fit: Any, budget: float) -> Timing:
     trainer = fit.trainer
     fit.train_data.require_history(trainer.hooks.min_history)
     if isinstance(trainer, DirectTrainer):
-        spent = seconds(lambda: trainer._train_epoch(fit.train_data, 0))
-        return Timing(spent, whole_fit=fit.model.type == ModelType.TRADITIONAL)
+        epochs = range(2 if trainer.hooks.finetunes else 1)  # the first of two only loads weights
+        spent = seconds(lambda: [trainer._train_epoch(fit.train_data, epoch) for epoch in epochs])
+        return Timing(spent, whole_fit=trainer.hooks.finetunes or fit.model.type == ModelType.TRADITIONAL)
     trainer._train_epoch(SomeBatches(fit.train_data, budget / 2), LATE_EPOCH - 2)  # the first steps allocate memory
     some = SomeBatches(fit.train_data, budget)
     spent = seconds(lambda: trainer._train_epoch(some, LATE_EPOCH - 1))
