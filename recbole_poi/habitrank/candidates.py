@@ -5,6 +5,7 @@ import numpy as np
 from recbole_poi.core.compiling import inlined
 from recbole_poi.habitrank import near, walks
 from recbole_poi.habitrank.arrays import CandidateRules, Candidates, CrowdArrays, POIArrays, QueryArrays
+from recbole_poi.habitrank.intrinsics import zeros
 from recbole_poi.habitrank.loops import best, compiled, squared_km, unsigned
 from recbole_poi.habitrank.walks import SOURCES, Pool, enter
 
@@ -30,8 +31,8 @@ def draw(
         visited_pois = crowd.visited_pois[crowd.visited_start[user] : crowd.visited_start[user + 1]]
         for poi in visited_pois:
             own[poi] = True
-        habit = np.zeros(len(history) + 1, np.float32)
-        lately = np.zeros(len(history) + 1, np.float32)
+        habit = zeros(len(history) + 1, np.float32)
+        lately = zeros(len(history) + 1, np.float32)
         for age in range(len(history)):
             entry = enter(slot, pois, history[-1 - age])
             habit[entry] += 0.1 + 10 / (10 + age)
@@ -39,7 +40,7 @@ def draw(
         n_visited = pois[0]
         favourites = best(habit, walks.SEEDS)
 
-        anchors = np.empty(min(ANCHORS, 2 + n_visited), np.int32)
+        anchors = zeros(min(ANCHORS, 2 + n_visited), np.int32)
         for index in range(len(anchors)):
             anchors[index] = pois[min(index + 1, n_visited) if index < 2 else favourites[index - 2]]
             for poi in catalogue.neighbours[catalogue.neighbours_row[anchors[index]]]:
@@ -93,7 +94,7 @@ def _next_door(
     crowd: CrowdArrays, catalogue: POIArrays, rules: CandidateRules, last: int, n_visited: int
 ) -> np.ndarray:
     """The last POI's nearest neighbours, the first of which is itself."""
-    doors = np.zeros(1 + SOURCES, np.int32)
+    doors = zeros(1 + SOURCES, np.int32)
     found = 0
     for poi in catalogue.neighbours[catalogue.neighbours_row[last]]:
         lies_ahead = catalogue.marked[poi] and crowd.visitors[poi] == 1 and catalogue.slot[poi] > n_visited
@@ -141,7 +142,7 @@ def _priority(
     pois, features = pool.poi, pool.features
     point, marked, all_visitors = catalogue.point, catalogue.marked, crowd.visitors
     eligible = rules.if_unvisited
-    priority = np.zeros(pois[0] + 1, np.float32)
+    priority = zeros(pois[0] + 1, np.float32)
     for entry in range(n_visited + 1, len(priority)):
         poi = unsigned(pois[entry])
         row = features[entry]

@@ -5,6 +5,7 @@ import numpy as np
 from recbole_poi.core.compiling import inlined
 from recbole_poi.habitrank.arrays import POIArrays, QueryArrays
 from recbole_poi.habitrank.calendar import day_of, hours_apart
+from recbole_poi.habitrank.intrinsics import zeros
 from recbole_poi.habitrank.loops import DEPTH, bell, columns, first_visits
 
 FEATURES = {
@@ -32,7 +33,7 @@ def describe(
 ) -> None:
     category = catalogue.category
     slot = catalogue.slot
-    tally = np.zeros(catalogue.n_categories + 1, rows.dtype)  # the last stays blank
+    tally = zeros(catalogue.n_categories + 1, rows.dtype)  # the last stays blank
     for q in range(len(queries.user)):
         span = slice(max(queries.start[q], queries.stop[q] - DEPTH), queries.stop[q])
         now = queries.now[q]

@@ -12,6 +12,7 @@ from recbole_poi.core.privacy import MIN_VISITORS
 from recbole_poi.core.times import DAY, HOUR
 from recbole_poi.habitrank.arrays import CrowdArrays, POIArrays, QueryArrays
 from recbole_poi.habitrank.calendar import at_weekend
+from recbole_poi.habitrank.intrinsics import zeros
 from recbole_poi.habitrank.loops import columns, compiled, first_visits
 
 FEATURES = {
@@ -69,7 +70,7 @@ def _tally(
     crowd: CrowdArrays, category: np.ndarray, first: int, stop: int, row_of: np.ndarray, sign: float, tally: np.ndarray
 ) -> None:
     """Add or take away the users `first:stop`, in row 0 and in each row that `row_of` gives a category."""
-    counted = np.zeros(len(tally), np.int64)
+    counted = zeros(len(tally), np.int64)
     for user in range(first, stop):
         for step in range(crowd.start[user], crowd.start[user + 1]):
             weight = sign * crowd.weight[step]
@@ -106,13 +107,13 @@ def describe(
     rows: np.ndarray,
 ) -> None:
     category = catalogue.category
-    row_of = np.zeros(len(crowd.kind_tally), np.int32)
+    row_of = zeros(len(crowd.kind_tally), np.int32)
     for q in range(len(queries.user)):
         user = queries.user[q]
         end = queries.stop[q] - 1
         last = category[queries.poi[end]]
         clock = queries.clock[end] + queries.now[q] - queries.time[end]
-        kinds = np.zeros(start[q + 1] - start[q] + 2, np.int64)
+        kinds = zeros(start[q + 1] - start[q] + 2, np.int64)
         count = 1
         for index in range(start[q], start[q + 1] + 1):
             kind = category[pois[index]] if index < start[q + 1] else last
@@ -120,12 +121,12 @@ def describe(
                 kinds[count] = kind
                 row_of[kind] = count
                 count += 1
-        tally = np.zeros((count, _WIDTH))
+        tally = zeros((count, _WIDTH), np.float64)
         for row in range(count):
             for column in range(_WIDTH):
                 tally[row, column] = crowd.kind_tally[kinds[row], column]
         _tally(crowd, category, user, user + 1, row_of, -1.0, tally)  # the query's own user is no part of the crowd
-        described = np.zeros(count, rows.dtype)
+        described = zeros(count, rows.dtype)
         if tally[0, _PEOPLE] >= MIN_VISITORS:
             _describe_kinds(tally, row_of[last], clock, described)
             _describe_taste(crowd, catalogue, user, queries.poi[queries.start[q] : end + 1][-_TASTE_FROM:], described)
@@ -141,7 +142,7 @@ def describe(
 def _describe_kinds(tally: np.ndarray, last: int, clock: float, described: np.ndarray) -> None:
     hour = int(clock % DAY // HOUR) % 24
     weekend = at_weekend(clock)
-    usual = np.zeros(3)
+    usual = zeros(3, np.float64)
     for row, each in enumerate(described):
         own = tally[row]
         now = own[hour] + (own[(hour + 23) % 24] + own[(hour + 1) % 24]) / 2
@@ -206,11 +207,11 @@ def _describe_moves(
     rows: np.ndarray,
 ) -> None:
     """How many times more often each category follows the last one than chance would have it."""
-    own = np.zeros(len(tally))
+    own = zeros(len(tally), np.float64)
     for step in range(crowd.start[user] + 1, crowd.start[user + 1]):
         if category[crowd.poi[step - 1]] == last:
             own[row_of[category[crowd.poi[step]]]] += crowd.weight[step]
-    seen = np.zeros(len(tally))
+    seen = zeros(len(tally), np.float64)
     for move in range(crowd.kind_moves_start[last], crowd.kind_moves_start[last + 1]):
         row = row_of[crowd.kind_moves[move]]
         if crowd.kind_move_tally[move, 1] - (own[row] > 0) >= MIN_VISITORS:

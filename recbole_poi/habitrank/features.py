@@ -52,7 +52,8 @@ def describe(
     table = np.zeros((len(drawn.poi), len(NAMES)), np.float32)
     rows = table.reshape(-1).view(_ROW)
     rows["walks"] = drawn.features
-    _from_the_history(queries, catalogue, drawn.start, drawn.poi, rows)
+    _from_the_visits(queries, catalogue, drawn.start, drawn.poi, rows)
+    _from_the_routines(queries, catalogue, drawn.start, drawn.poi, rows)
     _from_the_map(queries, catalogue, priors, drawn.start, drawn.poi, rows)
     _from_the_crowd(queries, crowd, catalogue, around, left_out, drawn.start, drawn.poi, rows)
     return table
@@ -66,12 +67,18 @@ def crowd_reasons(features: np.ndarray, task: str) -> np.ndarray:
     return _PHRASES[phrase]
 
 
-# Three loops: each call from Python unpacks all its arrays, but a single one couldn't be compiled on several cores.
+# A few loops: each call from Python unpacks all its arrays, but a single one couldn't be compiled on several cores.
 @compiled
-def _from_the_history(
+def _from_the_visits(
     queries: QueryArrays, catalogue: POIArrays, start: np.ndarray, pois: np.ndarray, rows: Any
 ) -> None:
     habits.describe(queries, catalogue, start, pois, rows.habits)
+
+
+@compiled
+def _from_the_routines(
+    queries: QueryArrays, catalogue: POIArrays, start: np.ndarray, pois: np.ndarray, rows: Any
+) -> None:
     routines.describe(queries, catalogue, start, pois, rows.routines)
     categories.describe(queries, catalogue, start, pois, rows.categories)
 

@@ -5,6 +5,7 @@ import numpy as np
 from recbole_poi.core.compiling import inlined
 from recbole_poi.habitrank.arrays import POIArrays, QueryArrays
 from recbole_poi.habitrank.calendar import hours_apart
+from recbole_poi.habitrank.intrinsics import zeros
 from recbole_poi.habitrank.loops import DEPTH, UNKNOWN_KM, bell, best, columns, squared_km
 
 FEATURES = {
@@ -52,11 +53,11 @@ def describe(
     for q in range(len(queries.user)):
         history = queries.poi[queries.start[q] : queries.stop[q]]
         own = rows[start[q] : start[q + 1]]
-        places = np.empty(len(history), np.int32)
+        places = zeros(len(history), np.int32)
         count = 0
-        visits = np.zeros(len(history), np.float32)
-        lately = np.zeros(len(history), np.float32)
-        at_hour = np.zeros(len(history), np.float32)
+        visits = zeros(len(history), np.float32)
+        lately = zeros(len(history), np.float32)
+        at_hour = zeros(len(history), np.float32)
         at_any_hour = 0.5
         end = queries.stop[q] - 1
         clock_now = queries.clock[end] + queries.now[q] - queries.time[end]
@@ -87,11 +88,11 @@ def describe(
                 row.km_from_last = row.km_from_second_last = row.km_from_favourite = row.km_from_nearest = UNKNOWN_KM
             continue
 
-        trail = np.empty(min(len(history), _STEPS + 1), np.int32)  # latest first
+        trail = zeros(min(len(history), _STEPS + 1), np.int32)  # latest first
         for age in range(len(trail)):
             trail[age] = history[-1 - age] if located[history[-1 - age]] else favourite
         _distances(point, trail, favourite, spots, own)
-        table = np.empty((6, len(kept)), np.float32)
+        table = zeros((6, len(kept)), np.float32)
         for index, place in enumerate(kept):
             for axis in range(3):
                 table[axis, index] = point[places[place], axis]
@@ -128,14 +129,14 @@ def _densities(table: np.ndarray, catalogue: POIArrays, pois: np.ndarray, rows: 
     count = len(pois)
     one = np.float32(1)
     each = np.float32(1 / table.shape[1])
-    x, y, z = np.empty(count, np.float32), np.empty(count, np.float32), np.empty(count, np.float32)
+    x, y, z = zeros(count, np.float32), zeros(count, np.float32), zeros(count, np.float32)
     for index, poi in enumerate(pois):
         x[index], y[index], z[index] = catalogue.point[poi, 0], catalogue.point[poi, 1], catalogue.point[poi, 2]
-    squared = np.empty(count, np.float32)
-    nearest = np.empty(count, np.float32)
+    squared = zeros(count, np.float32)
+    nearest = zeros(count, np.float32)
     for index in range(count):
         nearest[index] = 1e9
-    sums = np.zeros((11, count), np.float32)
+    sums = zeros((11, count), np.float32)
     for place in range(table.shape[1]):
         a, b, c = table[0, place], table[1, place], table[2, place]
         visits = table[_VISITS, place]

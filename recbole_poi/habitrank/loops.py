@@ -3,11 +3,10 @@
 from typing import Any
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 
 from recbole_poi.core.compiling import inner
 from recbole_poi.habitrank.compiling import HabitRankLoop
+from recbole_poi.habitrank.intrinsics import zeros
 
 DEPTH = 1000  # latest check-ins in which routines are sought; visits are counted over the whole history
 UNKNOWN_KM = 10.0  # the fallback for the distance to a POI without coordinates
@@ -19,15 +18,6 @@ compiled = HabitRankLoop  # two threads mustn't use the same model at once, for 
 def columns(groups: dict[str, dict[str, float]]) -> np.dtype:
     """A row of floats whose fields are the features' names."""
     return np.dtype([(name, np.float32) for units in groups.values() for name in units], align=True)
-
-
-def _as_floats(_: Any, row: types.Record) -> Any:
-    """A row of `columns`, to be indexed by position. Unlike a view of all rows, it costs no compiling."""
-    pointer = types.CPointer(types.float32)
-    return pointer(row), lambda context, builder, _, given: builder.bitcast(given[0], context.get_value_type(pointer))
-
-
-as_floats: Any = intrinsic(_as_floats)
 
 
 @inner
@@ -42,7 +32,7 @@ def best(scores: np.ndarray, count: int) -> np.ndarray:
     """Indices of up to `count` positive float32 scores, highest first; of equal ones, the earlier."""
     # A positive float's leading bits sort as it does. Dealing by them leaves the insertion sort next to nothing to do.
     bits = scores.view(np.int32)
-    sizes = np.zeros(2048, np.int32)
+    sizes = zeros(2048, np.int32)
     for index in range(len(scores)):
         sizes[unsigned(bits[index] >> 20)] += 1
     lowest = len(sizes)
@@ -52,7 +42,7 @@ def best(scores: np.ndarray, count: int) -> np.ndarray:
         size = sizes[lowest]
         sizes[lowest] = total  # from here on, where the bucket's next index goes
         total += size
-    chosen = np.empty(total, np.int64)
+    chosen = zeros(total, np.int64)
     for index in range(len(scores)):
         if bits[index] >> 20 >= lowest:
             chosen[sizes[bits[index] >> 20]] = index
@@ -77,7 +67,7 @@ def rows_of(history: np.ndarray, candidates: np.ndarray, slot: np.ndarray) -> np
     """Each check-in's place among the candidates, or -1. `slot` is a zero for every POI, and is left so."""
     for row, poi in enumerate(candidates):
         slot[poi] = row + 1
-    rows = np.empty(len(history), np.int64)
+    rows = zeros(len(history), np.int64)
     for step, poi in enumerate(history):
         rows[step] = slot[poi] - 1
     for poi in candidates:
@@ -88,7 +78,7 @@ def rows_of(history: np.ndarray, candidates: np.ndarray, slot: np.ndarray) -> np
 @inner
 def first_visits(history: np.ndarray, slot: np.ndarray) -> np.ndarray:
     """Whether each check-in is the first at its POI. `slot` is as in `rows_of`."""
-    novel = np.empty(len(history), np.bool_)
+    novel = zeros(len(history), np.bool_)
     for step, poi in enumerate(history):
         novel[step] = not slot[poi]
         slot[poi] = 1

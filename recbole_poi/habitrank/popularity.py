@@ -9,6 +9,7 @@ from recbole_poi.core.compiling import inlined
 from recbole_poi.core.privacy import MIN_VISITORS
 from recbole_poi.core.times import DAY, HOUR
 from recbole_poi.habitrank.arrays import CrowdArrays, POIArrays, QueryArrays
+from recbole_poi.habitrank.intrinsics import zeros
 from recbole_poi.habitrank.loops import columns, rows_of, unsigned
 
 FEATURES = {"popularity": {"visitors": 1.0, "regulars": 1.0, "busy_now": 1.0, "busy_soon": 1.0, "busy_own_hours": 0.1}}
@@ -32,7 +33,7 @@ def describe(
         last = queries.stop[q] - 1
         candidates = pois[start[q] : start[q + 1]]
         own = rows[start[q] : start[q + 1]]
-        busy = np.empty((len(own), 24), np.float32)
+        busy = zeros((len(own), 24), np.float32)
         for index, poi in enumerate(candidates):
             own[index].visitors = crowd.visitors[poi]
             own[index].regulars = crowd.regulars[poi]
@@ -53,7 +54,7 @@ def describe(
                 busy[index, crowd.hour[first + step]] -= crowd.weight[first + step]
 
         now = int((queries.clock[last] + queries.now[q] - queries.time[last]) % DAY // HOUR) % 24
-        own_hours = np.zeros(24, np.float32)
+        own_hours = zeros(24, np.float32)
         recent = queries.clock[max(queries.start[q], last + 1 - _OWN_HOURS_FROM) : last + 1]
         for clock in recent:
             own_hours[int(clock % DAY // HOUR) % 24] += 1 / len(recent)

@@ -6,7 +6,8 @@ from recbole_poi.core.compiling import inlined
 from recbole_poi.core.times import HOUR
 from recbole_poi.habitrank.arrays import POIArrays, QueryArrays
 from recbole_poi.habitrank.calendar import day_of, hours_apart, weekdays_alike
-from recbole_poi.habitrank.loops import DEPTH, as_floats, bell, columns, rows_of, squared_km
+from recbole_poi.habitrank.intrinsics import as_floats, zeros
+from recbole_poi.habitrank.loops import DEPTH, bell, columns, rows_of, squared_km
 from recbole_poi.habitrank.near import km_from
 
 FEATURES = {
@@ -52,18 +53,18 @@ def describe(
         span = slice(max(queries.start[q], queries.stop[q] - DEPTH), queries.stop[q])
         history = queries.poi[span]
         own = rows[start[q] : start[q + 1]]
-        votes = np.zeros(len(history), rows.dtype)
-        nearby = np.zeros(len(history))  # how near each check-in was to where the user last was
+        votes = zeros(len(history), rows.dtype)
+        nearby = zeros(len(history), np.float64)  # how near each check-in was to where the user last was
         for step, poi in enumerate(history):
             if len(here):
                 nearby[step] = 1 / (1 + km_from(here, q, point, poi) ** 2 / 0.25)
             else:
                 nearby[step] = 1 / (1 + squared_km(point, poi, history[-1]) / 0.25)
         _vote(history, queries.time[span], queries.clock[span], queries.now[q], nearby, catalogue, votes)
-        totals = np.zeros(_WIDTH)
+        totals = zeros(_WIDTH, np.float64)
         for column in range(_WIDTH):
             totals[column] = 0.5
-        has_votes = np.zeros(len(own), np.bool_)
+        has_votes = zeros(len(own), np.bool_)
         for step, row in enumerate(rows_of(history, pois[start[q] : start[q + 1]], slot)):
             fresh = 0.15 + 1 / (1 + (len(history) - step) / 30)
             vote = as_floats(votes[step])

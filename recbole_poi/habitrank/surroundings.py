@@ -14,7 +14,8 @@ from recbole_poi.core.compiling import inlined, inner
 from recbole_poi.core.places import EARTH_RADIUS_KM
 from recbole_poi.core.privacy import MIN_VISITORS
 from recbole_poi.habitrank.arrays import CrowdArrays, POIArrays
-from recbole_poi.habitrank.loops import as_floats, columns, compiled, rows_of, unsigned
+from recbole_poi.habitrank.intrinsics import as_floats
+from recbole_poi.habitrank.loops import columns, compiled, rows_of, unsigned
 
 _CELL_KM = (0.1, 0.4, 1.6, 6.4, 0.4, 1.6)  # of each grid
 _OF_ALL_KINDS = 4  # the further grids are kept by category

@@ -12,6 +12,7 @@ from recbole_poi.core.compiling import inlined, inner
 from recbole_poi.core.privacy import MIN_VISITORS
 from recbole_poi.core.times import HOUR
 from recbole_poi.habitrank.arrays import CrowdArrays, POIArrays
+from recbole_poi.habitrank.intrinsics import zeros
 from recbole_poi.habitrank.loops import best, columns, unsigned
 
 FEATURES = {
@@ -128,7 +129,7 @@ def follow_similar_users(crowd: CrowdArrays, met: np.ndarray, pool: Pool) -> Non
     """Where the most similar users go, as shares of their likeness."""
     slot, likeness, pois, features, counts, _ = pool
     visited_pois, visit_counts = crowd.visited_pois, crowd.visit_counts
-    scores = np.empty(len(met), np.float32)
+    scores = zeros(len(met), np.float32)
     for index, other in enumerate(met):
         scores[index] = likeness[other, _OVERALL] + likeness[other, _LATELY]
     peers = best(scores, _PEERS)
@@ -164,7 +165,7 @@ def follow_moves(crowd: CrowdArrays, user: int, poi: int, kind: int, importance:
     # Taken out first, or numba would count references to all the crowd's arrays.
     start, visitor, place, time, weights = crowd.start, crowd.user, crowd.poi, crowd.time, crowd.weight
     arrivals = crowd.arrivals[crowd.arrivals_start[poi] : crowd.arrivals_start[poi + 1]]
-    visits = np.empty(_ARRIVALS if kind == LAST else _ARRIVALS // 6, np.int64)
+    visits = zeros(_ARRIVALS if kind == LAST else _ARRIVALS // 6, np.int64)
     count = 0
     total = 5.0
     total_alike = 0.1
