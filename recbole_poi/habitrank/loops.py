@@ -32,7 +32,7 @@ def best(scores: np.ndarray, count: int) -> np.ndarray:
     """Indices of up to `count` positive float32 scores, highest first; of equal ones, the earlier."""
     # A positive float's leading bits sort as it does. Dealing by them leaves the insertion sort next to nothing to do.
     bits = scores.view(np.int32)
-    sizes = zeros(2048, np.int32)
+    sizes = np.zeros(2048, np.int32)
     for index in range(len(scores)):
         sizes[unsigned(bits[index] >> 20)] += 1
     lowest = len(sizes)
@@ -42,7 +42,7 @@ def best(scores: np.ndarray, count: int) -> np.ndarray:
         size = sizes[lowest]
         sizes[lowest] = total  # from here on, where the bucket's next index goes
         total += size
-    chosen = zeros(total, np.int64)
+    chosen = np.empty(total, np.int64)
     for index in range(len(scores)):
         if bits[index] >> 20 >= lowest:
             chosen[sizes[bits[index] >> 20]] = index

@@ -37,7 +37,7 @@ def random_rows(width, reg_weight, most_confidence):
 
 def test_one_visit_with_confidence_three_gives_a_factor_of_three_quarters():
     factors, _ = LeastSquares(torch.ones(1, 1), torch.tensor([[2.0]])).solve(csr_array([[3.0]]))
-    assert factors.item() == pytest.approx(0.75)
+    assert factors.item() == pytest.approx(0.75, rel=2e-7)  # one step of a float32
 
 
 @pytest.mark.parametrize(("width", "reg_weight", "most_confidence"), [(128, 60, 50), (5, 1, 1), (64, 0.01, 10_000)])
