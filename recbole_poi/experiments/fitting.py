@@ -26,6 +26,7 @@ from recbole_poi.results.record import Epoch, Run
 from recbole_poi.settings import processes
 from recbole_poi.settings.config import Config
 from recbole_poi.settings.model_plan import ModelPlan
+from recbole_poi.settings.overrides import setting_text
 from recbole_poi.training.building import build_model, get_model
 from recbole_poi.training.recipe import create_dataset, data_preparation, get_trainer
 from recbole_poi.training.trainer import POITrainer
@@ -163,8 +164,8 @@ def _description(model: ModelPlan) -> str | None:
         return None
     if entry.name == entry.origin:
         return entry.summary
-    changes = ", ".join(f"{key}={value}" for key, value in model.overridden.items())
-    return f"{entry.parent.name} with {changes}" if changes else None
+    changes = [setting_text(key, value) for key, value in model.overridden.items() if key in model.differing_keys]
+    return f"{entry.parent.name} with {', '.join(changes)}" if changes else None
 
 
 def _by_task(data: EvalLoader, figures: dict[str, dict[str, Any]]) -> dict[str, Any]:

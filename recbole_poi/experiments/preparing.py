@@ -17,6 +17,7 @@ from recbole_poi.models.interface import hooks_of
 from recbole_poi.settings.config import Config, seeded
 from recbole_poi.settings.device import describe_device
 from recbole_poi.settings.model_plan import ModelPlan
+from recbole_poi.settings.overrides import setting_text
 from recbole_poi.settings.plan import Plan
 from recbole_poi.settings.registry import COUNTING_MODELS
 from recbole_poi.training.building import build_model, fitting_of, get_model
@@ -65,7 +66,8 @@ def _log_overrides(plan: Plan) -> None:
     trained = [model for model in plan.models if model.name not in COUNTING_MODELS]
     as_written = {"metric_columns": "metrics"}
     changes = [f"{as_written.get(key, key)}={value}" for key, value in plan.overridden.items()]
-    changes += [f"{model.name}.{key}={value}" for model in trained for key, value in model.overridden.items()]
+    for model in trained:
+        changes += [setting_text(f"{model.name}.{key}", value) for key, value in model.overridden.items()]
     if changes:
         log.info("Overridden defaults: %s", ", ".join(changes))
 

@@ -15,6 +15,7 @@ from recbole_poi.results.frames import ModelsFailed, Results
 from recbole_poi.results.joining import MACHINE_KEYS
 from recbole_poi.results.record import RESULTS, Experiment, Failure
 from recbole_poi.results.scoreboard import COLD
+from recbole_poi.settings.overrides import setting_text
 from recbole_poi.settings.papers import Job, Paper, jobs_of, paper_file, read_paper
 from recbole_poi.settings.plan import Files, Plan, datasets_of, make_plan
 from recbole_poi.settings.registry import COUNTING_MODELS
@@ -145,7 +146,7 @@ def _overridden(plan: Plan, paper: Paper) -> list[str]:
         for key, value in model.overridden.items():
             if key not in MACHINE_KEYS and own_usual.get(key) != value:
                 everywhere = all(each.overridden.get(key) == value for each in trained if key in each.values)
-                changes.append(f"{key}={value}" if everywhere else f"{model.name}.{key}={value}")
+                changes.append(setting_text(key if everywhere else f"{model.name}.{key}", value))
     return list(dict.fromkeys(changes))
 
 

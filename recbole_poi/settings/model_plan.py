@@ -20,6 +20,7 @@ class ModelPlan:
     # Keys that only a user's own class can vouch for, by reading them; each with its source.
     unconfirmed: dict[str, str] = field(default_factory=dict)
     search_space: dict[str, Any] = field(default_factory=dict)  # less the keys that the user has fixed
+    differing_keys: frozenset[str] = frozenset()  # of a variant: the overridden keys that its parent doesn't share
 
     @property
     def name(self) -> str:

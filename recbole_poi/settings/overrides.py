@@ -126,3 +126,12 @@ def _described(problem: Mapping[str, Any], properties: Properties, schema: type[
         written = forms.as_in_a_flag if source == ARGUMENTS else forms.as_in_a_file
         reason += f" Write its value like this: {written(example)}"
     return f"Bad value {shortened(value)} for {key} in {source}: {reason}"
+
+
+def setting_text(key: str, value: Any) -> str:
+    """For a log or a table's notes. A tuned value has 16 digits, and a valid_metric is stored once for each task."""
+    if key.endswith("valid_metric") and len(metrics := set(value.values())) == 1:
+        (value,) = metrics
+    if isinstance(value, float):
+        value = float(f"{value:.4g}")
+    return f"{key}={value}"

@@ -15,7 +15,7 @@ from recbole_poi.settings.overrides import ARGUMENTS, Overrides, Properties, blo
 from recbole_poi.settings.protocols import protocol_of
 from recbole_poi.settings.registry import COUNTING_MODELS, ModelEntry, model_names
 from recbole_poi.settings.schema import UNCUT_MRR, FromMetrics, RunSettings, TrainingSettings
-from recbole_poi.settings.variants import chosen_for, find_entry, parents_in
+from recbole_poi.settings.variants import chosen_for, differing_keys, find_entry, parents_in
 from recbole_poi.sources.manifest import read_manifest
 from recbole_poi.sources.named import DATASETS, local_datasets
 
@@ -86,7 +86,8 @@ def make_plan(
     declared = {key for entry in entries for key in entry.schema.model_fields}
     for entry in entries:
         with problems.noted():
-            models.append(plan_model(entry, defaults, chosen_for(entry, overrides), declared))
+            planned = plan_model(entry, defaults, chosen_for(entry, overrides), declared)
+            models.append(replace(planned, differing_keys=differing_keys(entry, overrides)))
     problems.raise_if_any()
     _warn_of_idle_keys(settings, chosen, dataset)
     if settings.reference:

@@ -41,3 +41,12 @@ def chosen_for(entry: ModelEntry, overrides: list[Overrides]) -> Properties:
         return chosen
     own = entry.differences.union(*(each.block(entry.name) for each in overrides))
     return chosen | {key: each for key, each in chosen_for(entry.parent, overrides).items() if key not in own}
+
+
+def differing_keys(entry: ModelEntry, overrides: list[Overrides]) -> frozenset[str]:
+    """The user's settings of a variant that its parent doesn't share."""
+    if entry.parent is None:
+        return frozenset()
+    of_parent = {key: each.value for key, each in chosen_for(entry.parent, overrides).items()}
+    own = chosen_for(entry, overrides)
+    return frozenset(key for key, each in own.items() if key not in of_parent or of_parent[key] != each.value)

@@ -204,3 +204,11 @@ def test_a_table_says_what_its_variants_are_what_was_overridden_and_which_part_i
     assert needed["Geo-ALM is the best of those four"] == ["baselines"]
     assert needed["F1 is poor at alpha 0"] == ["weights"]
     assert needed["Geography helps"] == []
+
+
+def test_a_variants_note_leaves_out_what_it_shares_with_its_parent(own_file, tmp_path):
+    part = {"models": ["BPR", "Tiny"]}
+    tuned = {"learning_rate": 0.00514216302, "embedding_size": 4, "valid_metric": "hit@5"}
+    (table,) = reproduce(own_file({"ablations": part}), output=tmp_path / "out", BPR=tuned, report=False).tables
+    assert "Tiny: BPR with embedding_size=2." in table.notes
+    assert "learning_rate=0.005142, " in " ".join(table.notes) and "valid_metric=hit@5" in " ".join(table.notes)

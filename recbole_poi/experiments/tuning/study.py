@@ -37,6 +37,7 @@ from recbole_poi.reporting.spreadsheet import write_csv
 from recbole_poi.results.joining import MACHINE_KEYS
 from recbole_poi.results.record import same_setting
 from recbole_poi.settings.model_plan import ModelPlan
+from recbole_poi.settings.overrides import setting_text
 from recbole_poi.settings.plan import Plan
 from recbole_poi.settings.schema import ProtocolSettings
 from recbole_poi.training.recipe import create_dataset, data_preparation
@@ -153,7 +154,8 @@ class Search:
         changes = trial.user_attrs.get("changes", None if trial.number else {})
         changes = suggest(trial, self.space) if changes != {} else changes
         trial.set_user_attr("changes", changes)
-        log.info("Trial %d: %s", trial.number, ", ".join(f"{k}={v}" for k, v in changes.items()) or "the defaults")
+        tried = ", ".join(setting_text(key, value) for key, value in changes.items())
+        log.info("Trial %d: %s", trial.number, tried or "the defaults")
         try:
             value = self._fit(trial, changes)
         except optuna.TrialPruned:
