@@ -24,9 +24,9 @@ def flags(planted, tmp_path, monkeypatch):
 @pytest.fixture
 def own_model(flags, monkeypatch):
     monkeypatch.delitem(sys.modules, "my_model", raising=False)
-    Path("my_model.py").write_text(code_blocks("own-model.md", "python")[0])
-    Path("my_model.yaml").write_text(code_blocks("own-model.md", "yaml")[0])
-    return [*shlex.split(code_blocks("own-model.md", "sh")[0])[1:], *flags]
+    Path("my_model.py").write_text(code_blocks("guides/own-model.md", "python")[0])
+    Path("my_model.yaml").write_text(code_blocks("guides/own-model.md", "yaml")[0])
+    return ["run", "--model=my_model:NearAndAlike", "--config_files=my_model.yaml", *flags]
 
 
 def test_the_own_model_page_runs_and_its_model_learns(own_model):

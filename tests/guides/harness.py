@@ -10,6 +10,7 @@
 
 In shown output, spaces and line breaks don't count, and `...` stands for anything. After the comment
 `<!-- figures vary -->`, each number stands for any number, and the lines that draw a table don't count either.
+`<!-- rows vary -->` is for a ranking: its figures vary, and so do its marks of significance and the order of its lines.
 """
 
 import os
@@ -26,6 +27,7 @@ from tests.docs import ROOT
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 FILE_NAME = re.compile(r"`([\w./-]+\.\w+)`:$")
 NUMBER = re.compile(r"[-+]?\d*\.?\d+(?:[,.]\d+)*(?:e[-+]?\d+)?")
+MARKS = re.compile("[†+△]")
 TABLE_RULES = re.compile(r"[\u2500-\u257f]|-{3,}")
 
 
@@ -58,6 +60,11 @@ def shows(printed, shown, figures_vary=False):
         if not found:
             return False
     return True
+
+
+def shows_rows(printed, shown):
+    printed = MARKS.sub("", printed)
+    return all(shows(printed, row, figures_vary=True) for row in MARKS.sub("", shown).splitlines())
 
 
 class Reader:
@@ -100,8 +107,11 @@ class Reader:
         else:
             assert step.language in ("text", "json"), f"this block is neither a file, code nor output:\n{step.code}"
             printed = self.done[-1].printed
-            figures_vary = "<!-- figures vary -->" in step.lead_in
-            assert shows(printed, step.code, figures_vary), f"The guide shows:\n{step.code}\nPrinted:\n{printed}"
+            if "<!-- rows vary -->" in step.lead_in:
+                is_shown = shows_rows(printed, step.code)
+            else:
+                is_shown = shows(printed, step.code, figures_vary="<!-- figures vary -->" in step.lead_in)
+            assert is_shown, f"The guide shows:\n{step.code}\nPrinted:\n{printed}"
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.guides.harness import reading, shows
+from tests.guides.harness import reading, shows, shows_rows
 
 GUIDE = """
 Save this as `greet.py`:
@@ -69,3 +69,8 @@ def test_shown_output_may_leave_parts_out_but_keeps_their_order_and_words():
     assert not shows("a 1\nb 2\nc 3", "c 3 ... a 1")
     assert shows("hit .25 ──── 1,200", "hit 0.3 ── 7", figures_vary=True)
     assert not shows("hit .25", "mrr .25", figures_vary=True)
+
+
+def test_a_rankings_rows_may_change_places_but_not_their_names_or_columns():
+    assert shows_rows("BPR 0.3 0.4\nMTPR 0.1† 0.2", "MTPR 0.5 0.6\nBPR 0.1 0.2†")
+    assert not shows_rows("BPR 0.3 0.4\nMTPR 0.1", "MTPR 0.5 0.6")
