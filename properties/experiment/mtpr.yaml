@@ -1,4 +1,4 @@
-# `recbole-poi reproduce mtpr`. docs/experiments.md explains the keys.
+# `recbole-poi reproduce mtpr`. docs/grids.md explains the keys.
 title: "MTPR (Xia et al., Applied Sciences 10(19):6664, 2020)"
 dataset: foursquare
 properties:

@@ -1,4 +1,4 @@
-# `recbole-poi reproduce sganet`. docs/experiments.md explains the keys.
+# `recbole-poi reproduce sganet`. docs/grids.md explains the keys.
 # The paper gives no split, filter or k, and its figures only as plots. These follow SAE-NAD, its nearest ancestor.
 title: "SGANet (Zhang, Zhu and Yue 2022, doi:10.1155/2022/6557936)"
 dataset: foursquare-nyc   # sessions need real times

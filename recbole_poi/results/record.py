@@ -1,4 +1,7 @@
-"""results.json, as one typed record. A field that came after format 1 has a default, so that older files still read."""
+"""results.json, as one typed record. A field that came after format 1 has a default, so that older files still read.
+
+A key without a value is left out of the file.
+"""
 
 import hashlib
 import json
@@ -19,7 +22,9 @@ BY_DATASET = "datasets.json"  # in its place, where each of several datasets has
 SUMS, EXAMPLES, QUERIES = "user_sums.npz", "examples.json", "queries.parquet"  # in each saved model's folder
 _REQUIRED_SETTINGS = {"split", "skip_test", "tasks", "topk", "metrics"}
 
-Figures = dict[str, Any]  # each "metric@k", beside counts such as "queries"
+# Each "metric@k", and the number of "queries". Where they apply, also "fallback_share", "sampled_from",
+# "invented_share" and "repeated_share"; or "unsupported", with the reason. A slice has its "rule" and its "truths".
+Figures = dict[str, Any]
 
 
 def same_setting(one: dict[str, Any], other: dict[str, Any], key: str) -> bool:
@@ -47,9 +52,9 @@ class Dataset(Stored):
     users: int
     pois: int
     checkins: int
-    fingerprint: str
+    fingerprint: str  # of all that models are shown and asked
     simulated: bool
-    calendar: bool
+    calendar: bool  # its days are real dates
     parts: dict[str, int]
     removed: dict[str, int]
     notes: list[str]
@@ -60,7 +65,7 @@ class Epoch(Stored):
     seconds: float | None = None  # of training, without validation
     losses: dict[str, float]
     valid: dict[str, float] = {}  # by "TASK metric@k"
-    batch_losses: dict[str, list[float]] = {}
+    batch_losses: dict[str, list[float]] = {}  # only with log_batches
 
 
 class Efficiency(Stored):
@@ -97,14 +102,14 @@ class Run(Attempt):
     reads_history: bool
     needs_trained_user: bool | None = None
     fits_once: bool | None = None
-    given_lists: bool = False
-    pretrained_on_this_data: bool = False
-    seconds: float
-    best_epoch: dict[str, int] = {}
+    given_lists: bool = False  # it came from `score`, and so has no model, epochs or settings
+    pretrained_on_this_data: bool = False  # its weights came with knowledge of this dataset, so the test isn't fair
+    seconds: float  # wall-clock, of the whole run; of the time before a --resume, only the training counts
+    best_epoch: dict[str, int] = {}  # by task, from 1
     epochs: list[Epoch] = []
     passes: list[Epoch] = []  # within the one epoch of a model that fits once
     best_at_last_pass: list[str] = []  # the tasks whose validation figure was best there
-    epoch_seconds: list[float] = []
+    epoch_seconds: list[float] = []  # of each epoch's training
     efficiency: Efficiency | None = None
     unlistable: dict[str, float] = {}  # by task: the share of true POIs that no model may list
     valid: dict[str, Figures] = {}  # by task
@@ -163,17 +168,19 @@ class Record(Stored):
     dataset: Dataset
     source: str | None = None  # the named dataset or the layout that the atomic files were made from
     settings: dict[str, Any]  # the properties that all models share
-    overridden: list[str]
+    overridden: list[str]  # which of them the user set
     models: dict[str, dict[str, Any]] = {}  # each one's settings
     source_hashes: dict[str, str] = {}  # by model, of the user's own classes
     metric_hashes: dict[str, str] = {}  # likewise by metric
-    environment: dict[str, Any] = {}
+    environment: dict[str, Any] = {}  # versions, threads and processes; once resumed, every version of ours that ran
     runs: list[Run]
     failures: list[Failure] = []
-    pending: list[Attempt] = []
-    significance: dict[str, dict[str, dict[str, Any]]] = {}  # by task and column, as `against_best` gives it
+    pending: list[Attempt] = []  # neither finished nor failed
+    # By task and column: "best", "users", any "reference", and in "others" each model's "difference", "low", "high",
+    # "p" and "p_holm".
+    significance: dict[str, dict[str, dict[str, Any]]] = {}
     experiment: Experiment | None = None
-    joined_from: list[str] | None = None
+    joined_from: list[str] | None = None  # the runs that `report` joined
 
     @field_validator("settings")
     @classmethod

@@ -37,12 +37,11 @@ def test_the_own_model_page_runs_and_its_model_learns(own_model):
     assert hits["NearAndAlike"] > 2 * hits["Visitors"]
 
 
-def test_the_own_model_page_passes_the_contract_suite_and_its_metric_runs(own_model, monkeypatch):
-    _, metric, check = code_blocks("own-model.md", "python")
-    monkeypatch.syspath_prepend(Path.cwd())
-    exec(check, {})
+def test_the_model_interfaces_subclass_and_metric_run(own_model):
+    subclass, metric = code_blocks("own-model.md", "python")
+    exec(subclass.replace("epochs=2", "epochs=1, demo_users=30, report=False"), {"__name__": __name__})
     Path("my_metric.py").write_text(metric)
-    assert main([*shlex.split(code_blocks("own-model.md", "sh")[1])[1:], *own_model[-5:], "--epochs=1"]) == 0
+    assert main([*shlex.split(code_blocks("own-model.md", "sh")[0])[1:], *own_model[-5:], "--epochs=1"]) == 0
     figures = json.loads(Path("out/results.json").read_text())["runs"][0]["test"]["next"]
     assert figures["misses@1"] == pytest.approx(1 - figures["hit@1"])
 

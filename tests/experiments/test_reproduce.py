@@ -140,7 +140,7 @@ def own_file(planted, tmp_path):
 
 
 def test_the_docs_own_grid_runs(planted, tmp_path, capsys, no_plots):
-    (tmp_path / "mine.yaml").write_text(code_blocks("experiments.md", "yaml")[0])
+    (tmp_path / "mine.yaml").write_text(code_blocks("grids.md", "yaml")[0])
     assert main(["reproduce", str(tmp_path / "mine.yaml"), *flags(planted, tmp_path / "out"), "--seeds=1"]) == 0
     cell = next(run for run in runs_in(tmp_path / "out") if run["model"] == "BPR-embedding_size16-learning_rate0.01")
     assert (cell["settings"]["embedding_size"], cell["settings"]["learning_rate"]) == (16, 0.01)
