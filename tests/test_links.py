@@ -50,5 +50,5 @@ def test_the_pages_that_the_code_names_exist():
 
 def test_a_missing_page_or_heading_is_noticed():
     assert leads_somewhere("docs/protocol.md#variants-of-next", ROOT)
-    assert not leads_somewhere("docs/protocol.md#nothing", ROOT)
+    assert not leads_somewhere("protocol.md#nothing", ROOT / "docs")
     assert not leads_somewhere("nothing.md", ROOT)
