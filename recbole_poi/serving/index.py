@@ -52,9 +52,9 @@ class Content(NamedTuple):
     position: Position  # of the mirror
 
     @classmethod
-    def of_a_store(cls, snapshot: Mirror, repeat_seconds: float) -> "Content":
+    def of_a_store(cls, snapshot: Mirror, repeat_seconds: float, earlier: Places | None) -> "Content":
         """Users and places are numbered by id, so that no list depends on the order of the writes."""
-        places = snapshot.places.renumbered(_by_id(snapshot.places.ids))
+        places = snapshot.places.renumbered(_by_id(snapshot.places.ids, earlier.ids.position if earlier else None))
         assert places.ids.position is not None
         users = IdMap(["", *snapshot.users])
         checkins = snapshot.checkins(users.ids, _COUNTED).renumbered(places.ids.position)
@@ -182,7 +182,12 @@ class Index:
             self.catalogue.categories.weights(*scenario.weights.items())
 
 
-def _by_id(ids: IdMap) -> np.ndarray:
-    """The padding, and the numbers that are in use."""
+def _by_id(ids: IdMap, earlier: np.ndarray | None) -> np.ndarray:
+    """The padding, and the numbers that are in use.
+
+    Sorting texts keeps all other threads waiting, so it starts from their `earlier` positions, which are nearly right.
+    """
     in_use = np.flatnonzero(ids.in_use)
+    if earlier is not None:
+        in_use = in_use[earlier.take(in_use, mode="clip").argsort()]
     return np.append(0, in_use[ids.ids[in_use].argsort(kind="stable")])

@@ -10,6 +10,7 @@ from threading import Event, Lock, Thread
 
 from recbole_poi.core.errors import StoreBusy, StoreUnavailable, where_it_failed
 from recbole_poi.core.memory import return_freed_memory, returning_memory
+from recbole_poi.core.places import Places
 from recbole_poi.serving.index import Content, Index, OperatorChoice
 from recbole_poi.serving.model import ServedModel
 from recbole_poi.store.database import Database
@@ -148,7 +149,7 @@ class LiveIndex:
                 snapshot = mirror.snapshot()
                 started = time.monotonic()
             with returning_memory():
-                content = Content.of_a_store(snapshot, model.settings.repeat_seconds)
+                content = Content.of_a_store(snapshot, model.settings.repeat_seconds, self._served_places())
                 del snapshot  # whose versions of the places would be kept for the whole of the build
                 index = Index(model, self._choice, mirror, content)
                 index.prepare()
@@ -159,6 +160,9 @@ class LiveIndex:
                 self.index, self._crowd = index.with_latest_places(), (mirror, last_change)
                 self._behind_since = None if self._crowd == self._state() else started
         return_freed_memory()
+
+    def _served_places(self) -> Places | None:
+        return self.index.places if hasattr(self, "index") else None
 
     def _is_urgent(self) -> bool:
         """The crowd has somebody who was forgotten, or is that of another store."""
