@@ -6,6 +6,7 @@ One thread at a time may make versions of an array, and only its maker may write
 """
 
 from collections.abc import Callable
+from threading import Lock
 from weakref import WeakSet
 
 import numpy as np
@@ -23,11 +24,14 @@ class _Block:
             self.rows[: len(column)] = column
         self.length = len(column)  # of the latest version
         self.leases: WeakSet[_Lease] = WeakSet()
+        self.n_versions = 0
         self.previous: _Block | None = None
+        self.n_previous = 0  # its versions when this block took over. Any further one is of another line.
         self.edited = np.zeros(0, np.int64)  # the rows in which `previous` differs, but for the added ones
 
     def version(self, length: int) -> np.ndarray:
         self.length = length
+        self.n_versions += 1
         self.leases.add(lease := _Lease(self))
         return np.asarray(lease)
 
@@ -38,6 +42,18 @@ class _Lease:
     def __init__(self, block: _Block) -> None:
         self.block = block
         self.__array_interface__ = block.rows[: block.length].__array_interface__
+
+
+_with_a_second_block: WeakSet[_Block] = WeakSet()
+_listing = Lock()
+
+
+def free_second_blocks() -> None:
+    """Of all arrays, ahead of work that needs the memory. Each one's next edit copies it."""
+    with _listing:
+        for block in _with_a_second_block:
+            block.previous = None
+        _with_a_second_block.clear()
 
 
 def with_spare_rows(length: int) -> int:
@@ -108,10 +124,12 @@ def _next_block(block: _Block | None, column: np.ndarray, length: int) -> _Block
     if block is None:
         return _Block(column, length)
     free, block.previous = block.previous, None
-    if free is None or free.leases or free.previous or length > len(free.rows):
+    if free is None or free.leases or free.n_versions != block.n_previous or length > len(free.rows):
         free = _Block(column, length)
     else:
         free.rows[block.edited] = column[block.edited]
         free.rows[free.length : len(column)] = column[free.length :]
-    free.previous = block
+    free.previous, free.n_previous = block, block.n_versions
+    with _listing:
+        _with_a_second_block.add(free)
     return free

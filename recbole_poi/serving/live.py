@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from threading import Event, Lock, Thread
 
+from recbole_poi.core.columns import free_second_blocks
 from recbole_poi.core.errors import StoreBusy, StoreUnavailable, where_it_failed
 from recbole_poi.core.memory import return_freed_memory, returning_memory
 from recbole_poi.core.places import Places
@@ -148,6 +149,7 @@ class LiveIndex:
                 mirror, last_change = self._state()
                 snapshot = mirror.snapshot()
                 started = time.monotonic()
+            free_second_blocks()
             with returning_memory():
                 content = Content.of_a_store(snapshot, model.settings.repeat_seconds, self._served_places())
                 del snapshot  # whose versions of the places would be kept for the whole of the build
@@ -157,6 +159,7 @@ class LiveIndex:
             if warm_up:
                 warm_up(index)
             with self._following:
+                free_second_blocks()  # since the new index may now need its own
                 self.index, self._crowd = index.with_latest_places(), (mirror, last_change)
                 self._behind_since = None if self._crowd == self._state() else started
         return_freed_memory()

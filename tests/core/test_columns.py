@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recbole_poi.core.columns import put, widened, with_room
+from recbole_poi.core.columns import free_second_blocks, put, widened, with_room
 
 _STEP = st.tuples(
     st.sampled_from([-1, -1, -1, 0]),  # which of the held versions it starts from
@@ -23,6 +23,8 @@ def test_no_version_changes_while_it_or_a_view_of_it_is_held(kind, steps):
     versions, views = [(with_room(np.arange(5).astype(kind)), list(range(5)))], []
     for start, values, further, fate in steps:
         column, content = versions[start] if fate == "held" else versions.pop(start)
+        if further == 2:
+            free_second_blocks()
         if fate == "viewed":
             views.append((column[1:][::-1], content[1:][::-1]))
         column = put(column, np.array(list(values), int), np.array(list(values.values()), kind))
@@ -42,3 +44,11 @@ def test_after_the_first_edit_a_change_takes_no_memory_of_the_columns_size():
     tracemalloc.stop()
     assert column.sum() == 2 * 37
     assert peak < column.nbytes / 20
+
+
+def test_what_a_side_branch_added_does_not_turn_up_in_the_main_one():
+    first = with_room(np.zeros(2))
+    main = widened(put(first, np.array([0]), np.ones(1)), 3, 5)
+    assert widened(first, 3, 9).tolist() == [0, 0, 9]
+    del first
+    assert put(main, np.array([1]), np.ones(1)).tolist() == [1, 1, 5]
