@@ -81,7 +81,7 @@ def _part(paper: Paper, finished: FinishedPart, styles: Styles) -> tuple[Table, 
     where = title_of(levels[0], part="training" if part.show == "losses" else None)
     where = where.rpartition(", split")[0] if "split" in part.protocol else where
     notices = [_QUICK] if finished.quick else []
-    notices += [*_overridden(finished.levels), *remarks]
+    notices += [*_overridden(finished.levels, varied=part.grid), *remarks]
     if part.show != "grid":
         notices += dict.fromkeys(note for level in levels for note in notes.variants(level))
     return Table(f"{part.title}: {where}", sections, notices + _notes(part, levels)), plot
@@ -95,12 +95,14 @@ def _metrics_of(part: PaperPart) -> list[str]:
     return [part.metric] if part.metric else []
 
 
-def _overridden(levels: list[Results]) -> list[str]:
+def _overridden(levels: list[Results], varied: Collection[str] = ()) -> list[str]:
     """What the user changed of the experiment's defaults, for all models or for these."""
     models = {run.model for level in levels for run in level.runs}
     changes = []
     for change in (change for level in levels if level.experiment for change in level.experiment.overridden):
-        owner = change.partition("=")[0].rpartition(".")[0]
+        owner, _, key = change.partition("=")[0].rpartition(".")
+        if key in varied:  # by a grid, whose own values have replaced the user's
+            continue
         if not owner or any(model == owner or model.startswith(f"{owner}-") for model in models):
             changes.append(change)
     return [f"Overridden defaults: {', '.join(dict.fromkeys(changes))}."] if changes else []

@@ -212,3 +212,10 @@ def test_a_variants_note_leaves_out_what_it_shares_with_its_parent(own_file, tmp
     (table,) = reproduce(own_file({"ablations": part}), output=tmp_path / "out", BPR=tuned, report=False).tables
     assert "Tiny: BPR with embedding_size=2." in table.notes
     assert "learning_rate=0.005142, " in " ".join(table.notes) and "valid_metric=hit@5" in " ".join(table.notes)
+
+
+def test_a_grids_notes_claim_no_one_value_for_the_key_that_it_varies(own_file, tmp_path):
+    part = {"models": ["BPR"], "metric": "hit@10", "grid": {"embedding_size": [2, 4]}}
+    options = {"embedding_size": 8, "learning_rate": 0.1, "report": False}
+    (table,) = reproduce(own_file({"sizes": part}), output=tmp_path / "out", **options).tables
+    assert "Overridden defaults: learning_rate=0.1." in table.notes
