@@ -193,4 +193,4 @@ def test_the_manuals_example_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (example,) = code_blocks("live.md", "python")
     exec(example, {})
-    assert main(["recommend", "--store=city.db"]) == 0
+    assert main(["recommend", "--store=new.db"]) == 0
