@@ -54,7 +54,7 @@ metric_decimal_place: 4         # in tables; results.json keeps every digit
 counting_models: true           # add Visitors and OwnVisits to the table
 skip_test: false                # score the validation part only, while choosing settings
 report: true                    # also write the tables, plots, report.html and TensorBoard logs
-examples: null                  # show a few users' places in the report; null means only for simulated or public data
+examples: null                  # show a few users' places in the report; null means only for a named dataset
 save_lists: false
 save_split: false
 saved_history: 100              # a query's latest check-ins in the saved split's queries-next.jsonl; 0 writes no .jsonl

@@ -18,7 +18,7 @@ def main(parser: ArgumentParser, argv: Sequence[str]) -> int:
         "--examples",
         type=true_or_false,
         metavar="True",
-        help="show a few users' ids and places (default: as the run asked, else only for simulated or public data)",
+        help="show a few users' ids and places (default: as the run asked, else only for a named dataset)",
     )
     arguments = parser.parse_intermixed_args([f"{each}=true" if each == "--examples" else each for each in argv])
 

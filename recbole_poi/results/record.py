@@ -220,8 +220,11 @@ class Record(Stored):
 
     @property
     def public(self) -> bool:
-        """Whether the data is simulated or a named dataset, and so tells of nobody what isn't published."""
-        return self.dataset.simulated or self.source in DATASETS
+        """Whether the data is a named dataset, and so tells of nobody what isn't published.
+
+        Being simulated isn't enough, since a store keeps that label when real check-ins join it.
+        """
+        return self.source in DATASETS
 
     @property
     def shows_examples(self) -> bool:
