@@ -157,7 +157,9 @@ class FrameTables:
         except UserError as error:
             raise UserError(f"{error}\n{_FRAME_OPTIONS}") from error
         left_out = [f"Rows left out as unusable, which `convert` would list: {rejected:,}."] if rejected else []
-        self.manifest = Manifest(source=contents.layout.name, notes=contents.notes + left_out)
+        self.manifest = Manifest(
+            source=contents.layout.name, simulated=contents.simulated, notes=contents.notes + left_out
+        )
         self._fields = fields | {"timestamp": settings.TIME_FIELD}
         self.folder = Path("checkins")
 

@@ -9,7 +9,7 @@ from recbole_poi.core.errors import UserError
 from recbole_poi.core.times import DAY
 from recbole_poi.core.zones import zones_at
 from recbole_poi.sources.atomic import CheckinData
-from recbole_poi.sources.cells import is_missing, to_numbers
+from recbole_poi.sources.cells import as_truth, is_missing, to_numbers
 from recbole_poi.sources.clock import RowTimes
 from recbole_poi.sources.companions import given_parts, read_listings
 from recbole_poi.sources.contents import Contents
@@ -46,6 +46,9 @@ class CheckinReader:
         self._counts = read_counts(self.rows)
         self._user, self._user_ids = pd.factorize(self.rows.cells["user"], sort=True)
         self._places = POIListing(self.rows, self._user, self._listings, contents)
+        if "simulated" in self.rows.cells:  # A phone may say so of a few real people's rows, so it takes all of them.
+            marks = as_truth(self.rows.cells["simulated"][self.rows.usable]).fillna("")
+            contents.simulated |= set(marks.unique()) == {"true"}
         self.rows.release_text()
 
     def dataset(self, cut: Cut, known_users: Sequence[str] = ()) -> CheckinData:

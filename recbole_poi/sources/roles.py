@@ -58,6 +58,7 @@ CHECKIN_NAMES: Names = {
     "date": (f"(utc|local|{_EVENT})?date",),
     "utc_offset": ("(utc|tz|timezone)offset(in)?(min|minutes)?|timezone|tz",),
     "session": ("pseudosessiontrajectoryid", "(trajectory|traj|trail)id", "session(id)?"),
+    "simulated": ("simulated",),
 }
 PAIR_NAMES: Names = {
     "user": CHECKIN_NAMES["user"],

@@ -169,4 +169,4 @@ def test_the_manuals_python_example_runs(tmp_path, monkeypatch):
     page = (Path(__file__).parents[2] / "docs/data.md").read_text()
     monkeypatch.chdir(tmp_path)
     exec(page.split("```python\n")[1].split("```")[0], {})
-    assert (tmp_path / "dataset_atomic/mine/mine.item").is_file()
+    assert (tmp_path / "dataset_atomic/tiny/tiny.item").is_file()

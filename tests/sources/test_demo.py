@@ -2,9 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from recbole_poi import convert
+from recbole_poi import convert, import_checkins, run
 from recbole_poi.cli import main
 from recbole_poi.core.errors import UserError
+from recbole_poi.sources.manifest import read_manifest
 from recbole_poi.sources.public.demo import simulate_city
 
 
@@ -43,6 +44,26 @@ def test_the_sample_files_convert_back_to_the_city(tmp_path):
     convert(tmp_path / "new/checkins.csv", pois=tmp_path / "new/places.csv", name="city", data_path=tmp_path)
     converted = pd.read_csv(tmp_path / "city/city.inter", sep="\t").iloc[:, :4]
     assert converted.to_numpy().tolist() == simulate_city(20).checkins.to_numpy().tolist()
+    assert read_manifest(tmp_path / "city").simulated
+
+
+@pytest.mark.parametrize(("last", "simulated"), [("1", True), ("false", False), ("", False), ("maybe", False)])
+def test_data_is_simulated_only_if_every_row_says_so(tmp_path, last, simulated):
+    visits = {"user": "ann", "poi": "cafe", "lat": 35.68, "lon": 139.76, "time": "2024-05-01T08:30"}
+    summary = convert(pd.DataFrame(visits | {"simulated": ["true"] * 200 + [last]}), name="city", data_path=tmp_path)
+    assert read_manifest(summary.folder).simulated == simulated
+
+
+def test_a_run_on_a_store_with_some_simulated_rows_shows_nobody(tmp_path):
+    store = tmp_path / "city.db"
+    assert main(["simulate", "--users=12", f"--output={tmp_path}"]) == 0
+    import_checkins(tmp_path / "checkins.csv", pois=tmp_path / "places.csv", store=store)
+    real = {"user": "ann", "poi": "flat", "lat": -1.3, "lon": 36.8, "time": "2024-03-01T08:30"}
+    import_checkins(pd.DataFrame([real]), store=store)
+    convert(store=store, name="mixed", data_path=tmp_path)
+    results = run("Visitors", "mixed", data_path=tmp_path, output=tmp_path / "run", report=False)
+    assert results.dataset.simulated
+    assert not results.shows_examples
 
 
 @pytest.mark.parametrize("name", ["checkins.csv", "places.csv"])

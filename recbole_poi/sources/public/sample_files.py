@@ -18,7 +18,8 @@ def write_sample_files(folder: Path, users: int) -> dict[Path, int]:
 
     city = simulate_city(users)
     local_time = pd.to_datetime(city.checkins["timestamp"] + 60 * city.checkins["utc_offset"], unit="s")
-    tables = {checkins_path: city.checkins[["user", "poi"]].assign(time=local_time), places_path: city.pois}
+    checkins = city.checkins[["user", "poi"]].assign(time=local_time, simulated="true")
+    tables = {checkins_path: checkins, places_path: city.pois}
     for path, table in tables.items():
         with whole_file(path) as draft:
             table.to_csv(draft, index=False, date_format="%Y-%m-%dT%H:%M:%S")
