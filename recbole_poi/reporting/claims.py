@@ -24,10 +24,10 @@ Pair = tuple[str, str]
 RULES = (
     "A claim holds if every comparison in it is significantly as claimed, and fails if one is significantly the other "
     f"way (p < {LEVEL}, with Holm's correction within the claim). Otherwise it is not shown, or untested for want of "
-    "runs or data. Ranges in brackets are 95% intervals. A verdict is about our implementations, settings and data: "
-    f"neither paper gives its baselines' settings. The test allows for the spread over users and over seeds. A verdict "
-    f"marked {FEW_SEEDS} has under three seeds behind it, and one marked {IMPROVING} rests on a model that was still "
-    "improving."
+    "runs or data. Ranges in brackets are 95% intervals, without that correction. A verdict is about our "
+    "implementations, settings and data: neither paper gives its baselines' settings. The test allows for the spread "
+    f"over users and over seeds. A verdict marked {FEW_SEEDS} has under three seeds behind it, and one marked "
+    f"{IMPROVING} rests on a model that was still improving."
 )
 
 
@@ -93,7 +93,10 @@ def ahead(table: PairedBoard, task: str, metric: str, pairs: Sequence[Pair]) -> 
     )
     if len(tests) > 1:
         counts = list(signs.values())
-        figure = f"Of {len(tests)} pairs, {counts.count(1)} ahead and {counts.count(-1)} behind. Worst {figure}"
+        figure = (
+            f"Of {len(tests)} comparisons, {counts.count(1)} significantly for the claim and {counts.count(-1)} "
+            f"against it. The least favourable, in {figure}"
+        )
     models = list(dict.fromkeys(model for pair in tests for model in pair))
     verdict = {-1: FAILS, 0: NOT_SHOWN, 1: HOLDS}[signs[worst]]
     if missing := sorted({model for pair in pairs if pair not in tests for model in pair} - set(models)):
@@ -139,7 +142,7 @@ def gains(other: str, claimed: dict[str, float], table: PairedBoard) -> Finding:
         parts.append(f"{metric} {gain:+.1f}% ({low:+.1f} to {high:+.1f})")
     verdict = next(each for each in (FAILS, NOT_SHOWN, HOLDS) if each in verdicts)
     if table.approximates(other):
-        verdict, parts = UNTESTED, [f"We have only an approximation of {other}, over which: {parts[0]}", *parts[1:]]
+        verdict, parts = UNTESTED, [f"Our {other} is only an approximation. Gains over it: {parts[0]}", *parts[1:]]
     return Finding(verdict, "; ".join(parts) + ".", ["SGANet", other])
 
 
@@ -257,7 +260,7 @@ SGANET = [
     ),
     *(
         Claim(
-            f"It gains {', '.join(map(str, percents))}% over {other}",
+            f"It gains {', '.join(map(str, percents))}% over {other}, in those four metrics",
             partial(gains, other, dict(zip(SGANET_METRICS, percents, strict=True))),
         )
         for other, percents in (("SSANet", (5.0, 3.6, 4.7, 7.7)), ("Rank-GeoFM", (32.3, 36.7, 33.9, 36.9)))
