@@ -60,7 +60,9 @@ def _text(text: str, console: Console, style: str = "") -> Text:
 
 
 def _wrapped(text: str, console: Console) -> Iterator[Text]:
-    return map(Text, textwrap.wrap(_text(one_line(text), console).plain, console.width, subsequent_indent="  "))
+    plain = _text(one_line(text), console).plain
+    # Hyphens belong to models' names and to paths, which people search for and copy.
+    return map(Text, textwrap.wrap(plain, console.width, subsequent_indent="  ", break_on_hyphens=False))
 
 
 def _fitted(table: Table, console: Console) -> list[RichTable]:

@@ -9,7 +9,8 @@ import pytest
 
 from recbole_poi import run
 from recbole_poi.reporting.comparison import main_table
-from recbole_poi.reporting.console import print_results
+from recbole_poi.reporting.console import print_results, print_table
+from recbole_poi.reporting.table import Table
 from recbole_poi.results.scoreboard import Scoreboard
 from recbole_poi.testing.city import START
 from tests.cities import write_dataset
@@ -44,6 +45,12 @@ def test_the_usual_columns_stay_together_in_80_columns_beside_a_long_name(odd_ru
     lines = printed(results, 80)
     assert sum(line.startswith("SGANet-Unweighted~ ") for line in lines) == 3
     assert "~ an approximation of the published model." in lines
+
+
+def test_a_note_never_splits_a_name_at_its_hyphen():
+    with patch.dict(os.environ, COLUMNS="30"), redirect_stdout(io.StringIO()) as out:
+        print_table(Table("Claims", [], notes=["Under three seeds: BPR, Rank-GeoFM."]))
+    assert "  Rank-GeoFM." in out.getvalue().splitlines()
 
 
 def test_the_notes_give_all_that_qualifies_the_figures(tmp_path):
