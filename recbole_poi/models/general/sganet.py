@@ -82,8 +82,8 @@ class GraphAttention(nn.Module):
         padded = nodes.new_zeros(*edges.apart.shape[:2], nodes.size(1)).index_put_((edges.row, edges.place), nodes)
         scores = padded.new_zeros(*padded.shape[:2], 2) if self.score is None else self.score(padded)
         as_node, as_neighbour = (each.contiguous() for each in scores.unbind(2))
-        logits = F.leaky_relu_(as_node[:, :, None] + as_neighbour[:, None], 0.2)
-        attention = logits.masked_fill_(edges.apart, torch.finfo(logits.dtype).min).softmax(dim=2)
+        sums = (as_node[:, :, None] + as_neighbour[:, None]).masked_fill_(edges.apart, torch.finfo(scores.dtype).min)
+        attention = F.leaky_relu_(sums, 0.2).softmax(dim=2)
         return F.elu((attention @ padded)[edges.row, edges.place])
 
 
