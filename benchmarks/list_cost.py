@@ -96,12 +96,13 @@ def cpu_seconds(*arguments: str) -> float:
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
 
-def through_the_shell(store: str) -> None:
+def through_the_shell(store: str, repeats: int) -> None:
     with recbole_poi.load(store=store) as recommender:
         users = recommender.users
     with tempfile.TemporaryDirectory() as scratch:
         command = "recommend", f"--store={store}", f"--output={Path(scratch) / 'lists.csv'}"
-        one, everybody = cpu_seconds(*command, f"--user={users[0]}"), cpu_seconds(*command)
+        rounds = [(cpu_seconds(*command, f"--user={users[0]}"), cpu_seconds(*command)) for _ in range(repeats)]
+    one, everybody = np.median(rounds, axis=0)
     each = 1000 * (everybody - one) / len(users)
     print(f"Shell: {len(users):,} users {everybody:.1f} s, one user {one:.1f} s: {each:.3f} ms for each further user")
 
@@ -110,6 +111,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("store")
     parser.add_argument("--requests", type=int, default=600, help="in each round")
+    parser.add_argument("--repeats", type=int, default=5, help="of the shell's commands")
     arguments = parser.parse_args()
     through_http(arguments.store, arguments.requests)
-    through_the_shell(arguments.store)
+    through_the_shell(arguments.store, arguments.repeats)
