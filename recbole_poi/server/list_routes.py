@@ -69,7 +69,7 @@ def _is_quick(request: schemas.ForUser, index: Index) -> bool:
     """Whether it takes a millisecond or so, however large the data."""
     history = index.mirror.histories.get(index.mirror.current_id(request.user or ANONYMOUS), b"")
     return (
-        index.model.scores_alike_in_a_batch
+        index.model.is_quick
         and request.model_fields_set <= _QUICK_FIELDS
         and request.offset + request.k <= _QUICK_ENTRIES
         and 0 < len(history) <= _QUICK_HISTORY_BYTES

@@ -48,6 +48,7 @@ class _HabitRankSettings(_Settings):
 class ServedModel(ABC):
     is_portable = True  # it keeps nothing by user or place, so with a store it knows all that the store has
     scores_alike_in_a_batch = True  # so that requests may be worked out together
+    is_quick = True  # a list takes a millisecond or so, whatever the catalogue's size
     _kind_of_settings: type[_Settings] = _Settings
 
     def __init__(self, folder: SavedFolder | None, learns_from_users: bool) -> None:

@@ -42,6 +42,8 @@ def weights_fitted_again(folder: SavedFolder) -> Weights:
 
 
 class RecBoleModel(ServedModel):
+    is_quick = False
+
     def __init__(self, folder: SavedFolder, model_class: str | type | None) -> None:
         self._saved = load_model(folder, model_class)
         self._class = self._saved.entry.load_class()

@@ -13,6 +13,7 @@ from recbole_poi.server.app import create_app
 from recbole_poi.serving import request
 from recbole_poi.serving.answer import Answer
 from recbole_poi.serving.history import read_sent
+from recbole_poi.serving.recbole_scorer import RecBoleModel
 from tests.servers import eventually
 from tests.store import stores
 from tests.store.stores import CENTRE, START, USERS
@@ -162,7 +163,9 @@ def test_only_a_quick_request_is_answered_without_the_thread(served, monkeypatch
     assert quick == client.post("/recommend", json={"user": USERS[0]}).json()
     for slower in ({"k": 500}, {"open_at": "now"}, {"scenario": "discover"}, {"user": "stranger"}):
         client.get("/recommend", params={"user": USERS[0]} | slower).raise_for_status()
-    assert [name == "batcher" for name in threads] == [False, True, True, True, True, True]
+    monkeypatch.setattr(served.index.model, "is_quick", RecBoleModel.is_quick)
+    client.get("/recommend", params={"user": USERS[0]}).raise_for_status()
+    assert [name == "batcher" for name in threads] == [False, *[True] * 6]
 
 
 def test_health_answers_while_a_quick_request_waits_for_the_model(served):
