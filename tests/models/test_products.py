@@ -2,7 +2,8 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from recbole_poi.models.layers.products import linear
+from recbole_poi.models.layers import products
+from recbole_poi.models.layers.products import linear, weight_gradient
 
 LAYOUTS = {
     "by rows": lambda matrix: matrix,
@@ -10,6 +11,14 @@ LAYOUTS = {
     "with gaps": lambda matrix: matrix.repeat_interleave(2, dim=-1)[..., ::2],
     "a tail": lambda matrix: torch.cat([matrix[:1], matrix])[1:],
 }
+
+
+@pytest.fixture(autouse=True)
+def onednn_on_any_cpu(monkeypatch):
+    """Or without AVX-512 these tests would compare torch's product with itself."""
+    if not torch.backends.mkldnn.is_available():
+        pytest.skip("this build of torch lacks oneDNN")
+    monkeypatch.setattr(products, "_HAS_WIDE_KERNELS", True)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
@@ -28,6 +37,15 @@ def test_outputs_and_gradients_are_those_of_torchs_linear(shape, outputs, with_b
         output = function(layout(leaves[0]), layout(leaves[1]), *leaves[2:])
         results.append([output, *torch.autograd.grad(output, leaves, layout(of_output))])
     torch.testing.assert_close(*results, atol=5e-3, rtol=1e-4)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
+@pytest.mark.parametrize(("inputs", "outputs"), [(67, 333), (333, 67), (4, 3)])
+def test_a_weights_gradient_is_the_sum_of_outer_products(inputs, outputs, layout):
+    torch.manual_seed(0)
+    values, of_output = torch.randn(701, inputs), torch.randn(701, outputs)
+    found = weight_gradient(layout(of_output), layout(values))
+    torch.testing.assert_close(found, of_output.T @ values, atol=5e-3, rtol=1e-4)
 
 
 def test_mixed_precision_and_float64_are_left_to_torch():
