@@ -405,11 +405,12 @@ def test_troubles_get_plain_words_and_a_way_on(page):
     page["#pin"].click()
     page.type("#km", "0")
     eventually(lambda: page["#error"].text == "The distance from the pin must be more than 0 km.")
-    page.fetch_by("return new Response('<html>Bad Gateway', {status: 502})")
+    page.fetch_by("return window.isBack ? real(path, options) : new Response('<html>Bad Gateway', {status: 502})")
     page["#unpin"].click()
     eventually(lambda: page["#error"].text == "The server has a problem (status 502).")
-    page.fetch_by("return real(path, options)")
     page.script("sessionStorage.setItem('token', 'an-old-one')")
+    # Not before the click, or the map's own late request would be the one to meet the old token.
+    page.script("addEventListener('click', () => (window.isBack = true), {capture: true})")
     page["#retry"].click()
     eventually(page["#token"].is_displayed)
     assert "may have changed" in page["#error"].text
