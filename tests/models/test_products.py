@@ -15,7 +15,7 @@ LAYOUTS = {
 
 @pytest.fixture(autouse=True)
 def onednn_on_any_cpu(monkeypatch):
-    """Or without AVX-512 these tests would compare torch's product with itself."""
+    """A CPU without AVX-512 gets torch's own product, which these tests would then compare with itself."""
     if not torch.backends.mkldnn.is_available():
         pytest.skip("this build of torch lacks oneDNN")
     monkeypatch.setattr(products, "_HAS_WIDE_KERNELS", True)
